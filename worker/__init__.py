@@ -1,0 +1,1 @@
+"""moonbus: an event-bus worker for chat-ops bots."""

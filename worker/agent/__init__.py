@@ -1,0 +1,1 @@
+"""The LLM agent: its loop, models, history and tools."""

@@ -1,0 +1,81 @@
+"""One model step, in our own terms. Messages in this form are what the journal and history store."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NotRequired, TypedDict
+
+from worker.core.data import Json
+from worker.core.errors import Failure
+from worker.core.tool import Tool
+
+
+class ToolCall(TypedDict):
+    id: str
+    name: str
+    arguments: Json
+    """An object; or the model's raw text, if that was not a JSON object."""
+
+
+class UserMessage(TypedDict):
+    role: Literal["user"]
+    text: str
+
+
+class AssistantMessage(TypedDict):
+    role: Literal["assistant"]
+    text: str
+    calls: NotRequired[list[ToolCall]]
+    thinking: NotRequired[list[dict[str, Json]]]
+    """Reasoning with its signatures, which must go back unchanged within a tool loop."""
+
+
+class ToolMessage(TypedDict):
+    role: Literal["tool"]
+    id: str
+    name: str
+    text: str
+    failed: NotRequired[bool]
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """A model and where to reach it. Without `base_url` and `api_key`, the provider's variables apply."""
+
+    model: str
+    """`prefix:name`; or a bare name, which with `base_url` means an OpenAI-compatible server."""
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    system: str
+    messages: list[Message]
+    tools: list[Tool]
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    schema: dict[str, Json] | None = None
+    """Ask for an answer whose text is JSON of this shape. The caller checks it."""
+
+
+class Step(TypedDict):
+    message: AssistantMessage
+    model: str
+    stop_reason: Literal["end_turn", "tool_calls", "max_tokens", "degenerate_reasoning_stream"]
+    input_tokens: int
+    """Cached ones included."""
+    output_tokens: int
+
+
+class ModelFailure(Failure):
+    """One request failed. The code `context_overflow` means that the conversation is too long."""
+
+    def __init__(
+        self, message: str, code: str = "model", *, passing: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message, code)
+        self.passing = passing
+        self.retry_after = retry_after

@@ -1,0 +1,1 @@
+"""Everything in Redis: the stream, leases, the journal, timers and dead letters."""

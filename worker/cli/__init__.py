@@ -1,0 +1,1 @@
+"""The moonbus command."""

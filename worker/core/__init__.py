@@ -1,0 +1,1 @@
+"""What every part shares: the event, settings, errors, logs, metrics and the protocols between parts."""

@@ -1,0 +1,49 @@
+"""What the agent needs from the place where people talk to it: Slack, or the terminal."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from worker.core.data import Json
+from worker.core.run import Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    approved: bool
+    user: str | None
+    reason: str
+    """`approved`, `denied`, `timeout`, or why nobody could be asked."""
+
+
+class LiveReply(Protocol):
+    """An answer that people watch while it grows. Only `finish` is journalled."""
+
+    def show_text(self, text: str) -> None:
+        """The whole text of the current step so far. Never blocks."""
+
+    def show_tools(self, names: list[str]) -> None:
+        """The tools now in use. Never blocks."""
+
+    async def stopped(self) -> None:
+        """Return when the asker has said "stop". Cancel it when the turn ends."""
+
+    async def finish(self, text: str) -> None:
+        """Replace what was shown with the final text."""
+
+    async def close(self) -> None:
+        """Stop updating. Call it however the attempt ends."""
+
+
+class Chat(Protocol):
+    """A `target` is what Lua passed: an event, a posted message or a `slack:CHANNEL:TS` string."""
+
+    async def approve(
+        self, scope: Scope, target: Json, tool: str, arguments: Json, options: dict[str, Json]
+    ) -> Decision:
+        """Ask whether `tool` may run with exactly these arguments. Parks the run meanwhile."""
+
+    async def open_reply(self, scope: Scope, target: Json) -> LiveReply:
+        """Post a sign of life, or find the one that an earlier attempt posted."""
+
+    async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[dict[str, Json]]:
+        """The thread's messages later than the ts `after`, shaped as `slack.thread` returns them."""

@@ -1,0 +1,56 @@
+"""The event: what a sender publishes and a handler receives."""
+
+import secrets
+import time as clock
+from dataclasses import dataclass, field
+from typing import Self
+
+from worker.core.data import Json
+
+MAX_EVENT_BYTES = 2 * 1024 * 1024
+MAX_NAME_LENGTH = 512
+"""Of an event's type, thread and id."""
+
+
+def new_id() -> str:
+    return secrets.token_hex(10)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    type: str
+    thread: str | None = None
+    """The ordering key. An event without one is ordered with nothing."""
+    data: Json = field(default_factory=dict)
+    fields: dict[str, Json] = field(default_factory=dict)
+    """What handlers see beside the common fields, such as `channel`, `user` and `text`."""
+    id: str = field(default_factory=new_id)
+    time: float = field(default_factory=clock.time)
+
+    def as_table(self) -> dict[str, Json]:
+        """The event as handlers see it, which is also how it is stored."""
+        table = {**self.fields, "id": self.id, "type": self.type, "time": self.time, "data": self.data}
+        if self.thread is not None:
+            table["thread"] = self.thread
+        return table
+
+    @classmethod
+    def from_table(cls, table: dict[str, Json]) -> Self:
+        fields = dict(table)
+        return cls(
+            type=fields.pop("type"),
+            thread=fields.pop("thread", None),
+            data=fields.pop("data"),
+            id=fields.pop("id"),
+            time=fields.pop("time"),
+            fields=fields,
+        )
+
+    def fault(self) -> str | None:
+        """Why this event cannot be published, or None."""
+        if not self.type or any(character.isspace() for character in self.type):
+            return f'the type must be a name without spaces, such as "deploy.finished", not {self.type[:80]!r}'
+        for name, value in (("type", self.type), ("thread", self.thread or ""), ("id", self.id)):
+            if len(value) > MAX_NAME_LENGTH:
+                return f"the {name} has {len(value)} characters; the limit is {MAX_NAME_LENGTH}"
+        return None

@@ -1,0 +1,50 @@
+"""Reads text files as people really save them."""
+
+import codecs
+from pathlib import Path
+
+from worker.core.errors import SetupError
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """The file's text with `\\n` line ends, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise SetupError(f"{path}: larger than the limit of {limit:,} bytes")
+    try:
+        text = _decode(content)
+    except UnicodeDecodeError as error:
+        raise SetupError(f"{path}: byte {error.start} is not text; save the file as UTF-8") from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def shipped(name: str) -> Path:
+    """A file or folder from the root of the source tree, which a wheel carries inside the package."""
+    package = Path(__file__).parent.parent
+    installed = package / "shipped" / name
+    return installed if installed.exists() else package.parent / name
+
+
+def _decode(content: bytes) -> str:
+    for mark, encoding in _BOMS:
+        if content.startswith(mark):
+            return content.decode(encoding)
+    if b"\0" in content[:2]:
+        return content.decode("utf-16-be" if content[0] == 0 else "utf-16-le")
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return content.decode("cp1252")

@@ -1,0 +1,68 @@
+"""Logs go to stderr: JSON lines, or readable ones on a terminal. Known secrets are masked."""
+
+import logging
+import sys
+from collections.abc import MutableMapping
+from typing import Any
+
+import orjson
+import structlog
+
+from worker.core.data import mend_text
+from worker.core.secrets import mask
+
+log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+
+
+def configure(level: str, *, readable: bool) -> None:
+    renderer: structlog.typing.Processor = _json
+    if readable:
+        renderer = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), event_key="message")
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%H:%M:%S" if readable else "iso", utc=not readable),
+            structlog.processors.format_exc_info,
+            structlog.processors.EventRenamer("message"),
+            _mask_values,
+            renderer,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: _Stderr(),
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_FromLibraries()], force=True)
+
+
+class _Stderr:
+    """Looks `sys.stderr` up on each line, because the terminal chat replaces it while it prompts."""
+
+    def write(self, line: str) -> None:
+        sys.stderr.write(line + "\n")
+        sys.stderr.flush()
+
+    debug = info = warning = error = critical = write
+
+
+class _FromLibraries(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        level = logging.ERROR if record.levelno >= logging.ERROR else logging.WARNING
+        log.log(level, record.getMessage(), logger=record.name, exc_info=record.exc_info)
+
+
+def _mask_values(_logger: object, _level: str, line: MutableMapping[str, Any]) -> dict[str, Any]:
+    return {key: _masked(value) for key, value in line.items()}
+
+
+def _masked(value: object) -> object:
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    if isinstance(value, dict):
+        return {str(_masked(key)): _masked(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(item) for item in value]
+    return mask(mend_text(str(value)))
+
+
+def _json(_logger: object, _level: str, line: MutableMapping[str, Any]) -> str:
+    return orjson.dumps(line).decode()

@@ -1,0 +1,26 @@
+"""Every Prometheus metric. Label values come from our code or the handler files, never from events."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 120, 600)
+
+# The bus
+PUBLISHED = Counter("moonbus_events_published", "Events offered to the bus.", ["outcome"])
+HANDLED = Counter("moonbus_events_handled", "Events that this worker finished.")
+VANISHED = Counter("moonbus_events_vanished", "Events that were deleted from the stream by hand.")
+BACKLOG = Gauge("moonbus_backlog_events", "Events in Redis that are not finished, as last seen.")
+IN_FLIGHT = Gauge("moonbus_runs_in_flight", "Slots of this worker in use.")
+RUNS = Counter("moonbus_runs", "Attempts at runs, by how they ended.", ["outcome"])
+RUN_SECONDS = Histogram("moonbus_run_seconds", "Duration of an attempt at a run.", buckets=SECONDS)
+TAKEOVERS = Counter("moonbus_takeovers", "Events taken over after their lease ran out.")
+DEAD_LETTERS = Counter("moonbus_dead_letters", "Dead letters that this worker made.")
+
+# Lua
+
+# Models
+
+# The agent
+
+# Slack, incoming
+
+# Slack, outgoing

@@ -1,0 +1,102 @@
+"""How the parts use a run's journal without knowing about Redis."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+from worker.core.data import Json
+from worker.core.errors import Failure
+from worker.core.event import Event
+
+T = TypeVar("T")
+
+
+class Action(NamedTuple):
+    """A function of `bus/scripts/actions/`, which runs inside Redis together with a journal write."""
+
+    name: str
+    arguments: dict[str, Json]
+
+
+class Scope(Protocol):
+    """One place in a run's journal, named by a path such as `3/step2/call1`.
+
+    A scope holds at most one entry, written by `once`, `commit`, `within` or `wait`; work of several
+    parts gives each part a `child`. Every attempt must ask for the same things at the same paths.
+    An entry keeps a digest of its name and *subject* (what it acts on: a target, a tool, a question;
+    never a credential), and an attempt that asks for something else there ends as a dead letter.
+    """
+
+    @property
+    def event(self) -> Event: ...
+
+    @property
+    def key(self) -> str:
+        """Names this place, on every attempt and worker: an idempotency key, and a wait's address."""
+
+    @property
+    def now(self) -> float:
+        """The time of the last entry consumed here or below; at first, the parent's or the event's."""
+
+    def child(self, name: str | int) -> "Scope":
+        """The place `name` below this one. Names are letters, digits, `_`, `-` and `.`."""
+
+    async def once(
+        self,
+        name: str,
+        subject: Json,
+        work: Callable[[], Awaitable[Json]],
+        *,
+        recover: Callable[[float], Awaitable[Json]] | None = None,
+        also: Action | None = None,
+    ) -> Json:
+        """Return the recorded result, or else do `work` and record its result or `Failure`.
+
+        Without `recover`, work that a crash cut short is simply done again. With it, the intent is
+        recorded first, and an attempt that finds an intent with no result calls `recover` with the
+        intent's time instead. `also` commits together with a successful result.
+
+        `work` may use children of this scope. Their entries are dropped when this one commits.
+        """
+
+    async def commit(self, action: Action, subject: Json = None) -> Json:
+        """Run `action` in Redis exactly once, in the same script that records its result."""
+
+    async def guard(self) -> None:
+        """Call before an outside call that `once` does not start itself, such as a retry.
+
+        Raises an `Interrupt` if the lease is gone or the worker is handing its runs back.
+        """
+
+    async def expect(self, name: str, subject: Json, seconds: float, terms: Json = None) -> None:
+        """Open a wait at this place. From now on the first answer sent to `key` is kept.
+
+        `terms` is for whoever answers, such as who may approve.
+        """
+
+    async def wait(self) -> Json:
+        """Return the answer to `expect`, or None when its seconds are over.
+
+        Parks the run once every sibling branch has finished or waits too.
+        """
+
+    async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        """Run branches, each in its own scope, side by side. Never use asyncio for that: parking counts them.
+
+        An exception is raised once all branches have ended, so no call is cut off in flight.
+        """
+
+    async def within(self, seconds: float, work: Callable[[], Awaitable[T]], *, parked: bool = True) -> T:
+        """Run `work`, which uses children of this scope, or raise `Failure` with the code `timeout`.
+
+        A timeout is recorded, so every later attempt sees the same outcome. With `parked`, the time
+        runs from the first attempt and through parks. Without it, the limit is for each stretch of
+        actual work: time spent in `wait` does not count.
+        """
+
+
+async def outcome_unknown(_intent_time: float) -> Json:
+    """The `recover` of a call that must not be repeated."""
+    raise Failure(
+        "the worker stopped while this call was in flight, so it may or may not have taken effect",
+        "outcome_unknown",
+    )

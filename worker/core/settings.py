@@ -1,0 +1,169 @@
+"""Settings, from the environment, then `.env`, then the top level of the config file."""
+
+import io
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal, Self
+from urllib.parse import unquote, urlsplit
+
+from dotenv.parser import parse_stream
+from pydantic import Field, PrivateAttr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from worker.core import secrets
+from worker.core.config import Config
+from worker.core.errors import SetupError, did_you_mean
+from worker.core.files import read_text, shipped
+
+_UNPREFIXED = re.compile(r"redis_url|port|slack_\w+_(token|secret)")
+_CREDENTIAL = re.compile(r".*_(TOKEN|SECRET|PASSWORD|API_KEY)")
+_REDIS_SCHEMES = ("redis", "rediss", "unix", "redis+sentinel")
+
+
+def variable_of(field: str) -> str:
+    """The environment variable of a setting."""
+    return field.upper() if _UNPREFIXED.fullmatch(field) else f"MOONBUS_{field.upper()}"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        alias_generator=variable_of, env_ignore_empty=True, str_strip_whitespace=True, frozen=True
+    )
+
+    redis_url: str | None = Field(None, repr=False)
+    namespace: str = Field("moonbus", pattern=r"^[\w.:-]{1,64}$")
+    handlers: Path | None = None
+    model: str | None = None
+
+    slack_bot_token: str | None = Field(None, repr=False)
+    slack_signing_secret: str | None = Field(None, repr=False)
+    slack_app_token: str | None = Field(None, repr=False)
+    slack_api_url: str = Field("https://slack.com/api/", pattern=r"^https?://\S+/api/$")
+
+    host: str = "127.0.0.1"
+    port: int = Field(3000, ge=1, le=65535)
+    metrics_port: int = Field(9464, ge=0, le=65535)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    concurrency: int = Field(256, ge=1, le=100_000)
+    """Too low leaves a worker idle while its runs wait on models; too high costs memory."""
+    lease_seconds: float = Field(15, ge=0.5, le=3600)
+    """Too low takes runs from a worker that merely paused; too high delays answers after a crash."""
+    max_backlog: int = Field(1_000_000, ge=1)
+    max_thread_backlog: int = Field(10_000, ge=1)
+    """Too low refuses a burst; too high lets a runaway sender fill Redis."""
+
+    _config: Config = PrivateAttr(default_factory=Config)
+
+    @classmethod
+    def load(cls) -> Self:
+        """Read all three sources. `.env` also reaches `os.environ`, where model SDKs look for keys."""
+        _load_env_file(Path(".env"))
+        config = _find_config()
+        from_file = _settings_in(config)
+        try:
+            settings = cls(**from_file)
+        except ValidationError as error:
+            raise SetupError(_explain(error, config, from_file)) from None
+        settings._config = config
+        for name, value in (*from_file.items(), *os.environ.items()):
+            if _CREDENTIAL.fullmatch(name):
+                secrets.remember(str(value).strip())
+        secrets.remember(unquote(urlsplit(settings.redis_url or "").password or ""))
+        return settings
+
+    @property
+    def config(self) -> Config:
+        return self._config
+
+    @property
+    def handlers_folder(self) -> Path:
+        if self.handlers is None:
+            return Path("handlers") if Path("handlers").is_dir() else shipped("handlers")
+        if not self.handlers.is_dir():
+            raise SetupError(f"MOONBUS_HANDLERS: {self.handlers} is not a folder")
+        return self.handlers
+
+    def require(self, field: str, purpose: str) -> str:
+        """The value of a setting that the command cannot do without."""
+        value = getattr(self, field)
+        if not value:
+            raise SetupError(f"{variable_of(field)} is not set; it is needed {purpose}")
+        return str(value)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings  # the config file's values arrive as arguments
+
+    @field_validator("redis_url")
+    @classmethod
+    def _known_scheme(cls, url: str | None) -> str | None:
+        if url and urlsplit(url).scheme not in _REDIS_SCHEMES:
+            raise ValueError("must start with " + ", ".join(f"{scheme}://" for scheme in _REDIS_SCHEMES))
+        return url
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: object) -> str:
+        return str(level).strip().lower()
+
+
+def _load_env_file(path: Path) -> None:
+    if not path.is_file():
+        return
+    values = {}
+    for line in parse_stream(io.StringIO(read_text(path))):
+        if line.error or (line.key and line.value is None):
+            text = line.original.string  # it includes the blank lines before it
+            blank_lines = text.removesuffix(text.lstrip()).count("\n")
+            raise SetupError(f"{path}:{line.original.line + blank_lines}: expected NAME=value")
+        if line.key and line.value:
+            value = re.sub(r"^[“‘](.*)[”’]$", r"\1", line.value)
+            values[line.key] = values[line.key.upper()] = value
+    taken = {name.upper() for name, value in os.environ.items() if value}
+    os.environ.update({name: value for name, value in values.items() if name.upper() not in taken})
+
+
+def _find_config() -> Config:
+    if named := os.environ.get("MOONBUS_CONFIG", "").strip():
+        if not Path(named).is_file():
+            raise SetupError(f"MOONBUS_CONFIG: {named} is not a file")
+        return Config.read(Path(named))
+    default = Config()
+    return Config.read(default.path) if default.path.is_file() else default
+
+
+def _settings_in(config: Config) -> dict[str, Any]:
+    """The file's top-level settings, written as `model` or as `MOONBUS_MODEL`, by variable name."""
+    found = {}
+    for key, value in config.values.items():
+        name = key.removeprefix("moonbus_")
+        if isinstance(value, dict):
+            continue
+        if name in Settings.model_fields:
+            found[variable_of(name)] = config.expand(value, key)
+        elif name not in _AGENT_KEYS:
+            known = (*Settings.model_fields, *_AGENT_KEYS)
+            raise SetupError(f'{config.path}: unknown setting "{key}"{did_you_mean(name, known)}')
+    return found
+
+
+_AGENT_KEYS = ("base_url", "api_key_env", "default_agent", "$schema")
+"""Top-level keys of the config file that are not settings; the agent's profiles read them."""
+
+
+def _explain(error: ValidationError, config: Config, from_file: dict[str, Any]) -> str:
+    fault = error.errors()[0]
+    name = str(fault["loc"][0]).upper()
+    source = f" (from {config.path})" if name in from_file and not os.environ.get(name) else ""
+    shown = "" if name == "REDIS_URL" or _CREDENTIAL.fullmatch(name) else f", not {fault['input']!r}"
+    problem = re.sub(r"^(Value error,|Input|String) ", "", fault["msg"]).split(", unable")[0]
+    return f"{name}{source} {problem}{shown}"

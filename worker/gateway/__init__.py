@@ -1,0 +1,1 @@
+"""The process that receives requests: verify, normalise, publish."""

@@ -1,0 +1,1 @@
+"""The sandboxed Lua state that handlers run in."""

@@ -1,0 +1,1 @@
+"""The worker process: take an event, run its handlers, finish."""
