@@ -26,6 +26,8 @@ class Event:
     """What handlers see beside the common fields, such as `channel`, `user` and `text`."""
     id: str = field(default_factory=new_id)
     time: float = field(default_factory=clock.time)
+    hops: int = 0
+    """How many emits lie between this event and the outside world."""
 
     def as_table(self) -> dict[str, Json]:
         """The event as handlers see it, which is also how it is stored."""
@@ -35,7 +37,7 @@ class Event:
         return table
 
     @classmethod
-    def from_table(cls, table: dict[str, Json]) -> Self:
+    def from_table(cls, table: dict[str, Json], hops: int = 0) -> Self:
         fields = dict(table)
         return cls(
             type=fields.pop("type"),
@@ -44,6 +46,7 @@ class Event:
             id=fields.pop("id"),
             time=fields.pop("time"),
             fields=fields,
+            hops=hops,
         )
 
     def fault(self) -> str | None:

@@ -1,0 +1,74 @@
+"""Counts the branches of a run, so that it parks only when none of them has anything left to do."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from worker.core.errors import Interrupt, Retry
+
+T = TypeVar("T")
+
+
+class Parked(Interrupt):
+    """Every branch waits. The run leaves the worker, and replays when it is woken."""
+
+
+class Branches:
+    def __init__(self) -> None:
+        self.deadline = math.inf
+        """When a parked run must wake at the latest."""
+        self.parked_at: set[str] = set()
+        """The paths of the waits whose answer wakes it."""
+        self._working = 1
+        self._idle: dict[asyncio.Future[None], tuple[str, float]] = {}
+
+    async def idle(self, path: str, deadline: float, seconds: float) -> None:
+        """Stand still for `seconds` while other branches work. Raises `Parked` as soon as none does."""
+        signal = asyncio.get_running_loop().create_future()
+        self._idle[signal] = path, deadline
+        self._stop_working()
+        try:
+            await asyncio.wait([signal], timeout=seconds)
+        finally:
+            self._working += 1
+            self._idle.pop(signal, None)
+        if signal.done():
+            raise Parked
+
+    async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        if len(branches) <= 1:
+            return [await branch() for branch in branches]
+        running = len(branches)
+
+        def ended(_task: object) -> None:
+            nonlocal running
+            running -= 1
+            if running:  # the last one hands its place back to the caller
+                self._stop_working()
+
+        self._working += running - 1
+        tasks = [asyncio.ensure_future(branch()) for branch in branches]
+        for task in tasks:
+            task.add_done_callback(ended)
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if errors := [error for task in tasks if (error := task.exception())]:
+            raise max(errors, key=_urgency)
+        return [task.result() for task in tasks]
+
+    def _stop_working(self) -> None:
+        self._working -= 1
+        if self._working:
+            return
+        for signal, (path, deadline) in self._idle.items():
+            self.parked_at.add(path)
+            self.deadline = min(self.deadline, deadline)
+            signal.set_result(None)
+        self._idle.clear()
+
+
+def _urgency(error: BaseException) -> int:
+    """An ordinary error must not hide that a sibling is unfinished; replay raises it again later."""
+    if not isinstance(error, Interrupt):
+        return 0
+    return 1 if isinstance(error, Parked) else 2 if isinstance(error, Retry) else 3

@@ -1,0 +1,108 @@
+"""The bus as any process sees it: publish an event, answer a wait, name a key."""
+
+from hashlib import blake2b
+from typing import Any, Self, cast
+
+from redis.asyncio import Redis
+from redis.commands.core import AsyncScript
+
+from worker.bus.job import Job
+from worker.bus.script import source_of
+from worker.core import data, metrics
+from worker.core.data import Json
+from worker.core.event import MAX_EVENT_BYTES, Event
+from worker.core.settings import Settings
+
+DEDUPE_SECONDS = 25 * 3600  # Slack's delayed events are retried for 24 hours
+_RESEND_SECONDS = 60
+
+
+class BacklogFull(Exception):
+    """The bus takes no more events for now. The sender should try again later."""
+
+
+class Bus:
+    def __init__(self, redis: Redis, settings: Settings, private: str | None = None) -> None:
+        self.redis = redis
+        self.settings = settings
+        self.private = private
+        """Names a queue that only this process serves. It shares the namespace's store and history."""
+        self.home = f"{{{settings.namespace}}}:"
+        self.queue = self._prefix_of(private)
+        self._scripts: dict[str, AsyncScript] = {}
+
+    def with_queue(self, private: str | None) -> Self:
+        return type(self)(self.redis, self.settings, private)
+
+    def key(self, *parts: str) -> str:
+        return self.home + ":".join(parts)
+
+    def offer(self, event: Event, dedupe: str | None = None) -> dict[str, Json]:
+        """What a script needs to publish `event`. Raises ValueError if it is not fit to be published."""
+        if fault := event.fault():
+            raise ValueError(fault)
+        job = Job(event)
+        record = job.encode()
+        if (size := len(record.encode())) > MAX_EVENT_BYTES:
+            raise ValueError(f"the event has {size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
+        offer = {
+            "id": job.id,
+            "record": record,
+            "thread": event.thread,
+            "dedupe": dedupe,
+            "dedupe_seconds": DEDUPE_SECONDS,
+            "max_backlog": self.settings.max_backlog,
+            "max_thread_backlog": self.settings.max_thread_backlog,
+        }
+        return {name: value for name, value in offer.items() if value}
+
+    async def publish(self, event: Event, dedupe: str | None = None) -> bool:
+        """Put `event` in Redis. False if one with the same `dedupe` key came within 25 hours."""
+        offer = self.offer(event, dedupe)
+        if dedupe is None:  # the client may send the script twice
+            offer |= {"dedupe": f"job:{offer['id']}", "dedupe_seconds": _RESEND_SECONDS}
+        return self.published(await self.script("publish", offer)) or dedupe is None
+
+    @staticmethod
+    def published(outcome: str) -> bool:
+        """Interpret and count what `queue.publish` returned."""
+        metrics.PUBLISHED.labels(outcome).inc()
+        if outcome == "full":
+            raise BacklogFull("the backlog is full (MOONBUS_MAX_BACKLOG)")
+        if outcome == "thread_full":
+            raise BacklogFull("the thread's backlog is full (MOONBUS_MAX_THREAD_BACKLOG)")
+        return outcome == "published"
+
+    async def terms(self, key: str) -> Json:
+        """The terms of the wait `key`, or None if its run is over."""
+        run, _, path = key.partition("/")
+        private, _, _ = run.rpartition(".")
+        entry = await self.redis.hget(f"{self._prefix_of(private)}journal:{run}", f"{path}/~wait")
+        return data.loads(entry)["r"] if entry else None
+
+    async def answer(self, key: str, value: Json) -> bool:
+        """Answer the wait `key` and wake its run. False if it was answered before, or is over."""
+        return bool(await self.script("answer", {"key": key, "value": data.dumps(value)}))
+
+    async def runs_of(self, job_id: str) -> dict[str, tuple[str, str]]:
+        """The state and id of each run that wrote anything, by handler."""
+        runs = cast(dict[str, str], await self.redis.hgetall(f"{self.queue}job:{job_id}"))
+        runs.pop("~mark", None)
+        return {handler: text.partition(" ")[::2] for handler, text in runs.items()}
+
+    async def journal_of(self, run: str) -> dict[str, str]:
+        return cast(dict[str, str], await self.redis.hgetall(f"{self.queue}journal:{run}"))
+
+    def run_id(self, job_id: str, handler: str) -> str:
+        """It names its queue, so that an answer can find the run from anywhere."""
+        run = blake2b(f"{job_id} {handler}".encode(), digest_size=10).hexdigest()
+        return f"{self.private}.{run}" if self.private else run
+
+    async def script(self, name: str, arguments: dict[str, Json]) -> Any:
+        """Run `scripts/NAME.lua`, which sees `arguments` as INPUT."""
+        if name not in self._scripts:
+            self._scripts[name] = self.redis.register_script(source_of(name))
+        return await self._scripts[name](keys=[self.home, self.queue], args=[data.dumps(arguments)])
+
+    def _prefix_of(self, private: str | None) -> str:
+        return f"{self.home}private:{private}:" if private else self.home

@@ -1,0 +1,122 @@
+"""Takes jobs from the stream for one worker, and keeps their leases alive."""
+
+import asyncio
+import os
+import socket
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from redis.exceptions import ResponseError
+
+from worker.bus.client import Bus
+from worker.bus.committer import Committer
+from worker.bus.lease import SUSPECT_CRASHES, Lease, LeaseLost
+from worker.bus.outage import Outage
+from worker.core import metrics
+from worker.core.event import new_id
+
+T = TypeVar("T")
+
+GROUP = "workers"
+_MOST_AT_ONCE = 512
+_SUSPECT_POLL_SECONDS = 0.02
+
+
+class Consumer:
+    def __init__(self, bus: Bus, outage: Outage) -> None:
+        # Part of the fence, so never reused: containers restart with the same host name and pid.
+        self.name = f"{socket.gethostname()}-{os.getpid()}-{new_id()[:8]}"
+        self.committer = Committer(bus, self.name, outage)
+        self.held: dict[str, Lease] = {}
+        self._bus = bus
+        self._outage = outage
+        self._lease_seconds = bus.settings.lease_seconds
+        self._patience = min(1.0, self._lease_seconds / 4)
+        self._next_claim = 0.0
+
+    async def take(self, count: int) -> list[Lease]:
+        """Up to `count` jobs, abandoned ones first. Waits at most a second for new ones."""
+        count = min(count, _MOST_AT_ONCE)
+        leases = await self._in_group(partial(self._claim, count)) if self._should_claim() else []
+        leases = leases or await self._in_group(partial(self._read, count))
+        fresh = [lease for lease in leases if lease.entry not in self.held]  # a new group delivers them again
+        self.held.update((lease.entry, lease) for lease in fresh)
+        return fresh
+
+    def release(self, lease: Lease) -> None:
+        del self.held[lease.entry]
+
+    async def renew(self, on_lost: Callable[[Lease], object]) -> None:
+        """Keep renewing every lease, and report those that are gone."""
+
+        async def renew_one(lease: Lease) -> None:
+            try:
+                await lease.renew()
+            except LeaseLost:
+                on_lost(lease)
+
+        while True:
+            await asyncio.sleep(self._lease_seconds / 8)
+            old = time.monotonic() - self._lease_seconds / 5
+            await asyncio.gather(*(renew_one(lease) for lease in self.held.values() if lease.renewed < old))
+
+    async def leave(self) -> None:
+        """Hand back whatever is still ours."""
+        while await self._outage.ride_out(partial(self._bus.script, "leave", {"consumer": self.name})):
+            pass
+
+    def _should_claim(self) -> bool:
+        now = time.monotonic()
+        # After an outage every lease looks expired. Their owners get the time to renew them.
+        return now >= max(self._next_claim, self._outage.last_seen + self._lease_seconds / 2 + 1)
+
+    async def _claim(self, count: int) -> list[Lease]:
+        if not self._should_claim():  # Redis failed in between
+            return []
+        asked = time.monotonic()
+        overdue = asked - self._lease_seconds / 2
+        has_suspect = any(lease.crashes >= SUSPECT_CRASHES for lease in self.held.values())
+        passed_over, claimed = await self._bus.script(
+            "claim",
+            {
+                "consumer": self.name,
+                "count": count,
+                "held": {entry: True for entry, lease in self.held.items() if lease.renewed < overdue},
+                "lease_ms": int(self._lease_seconds * 1000),
+                "suspect_crashes": SUSPECT_CRASHES,
+                "suspects": 0 if has_suspect else 1,
+            },
+        )
+        if len(claimed) < count:
+            self._next_claim = asked + (_SUSPECT_POLL_SECONDS if passed_over else self._patience)
+        metrics.TAKEOVERS.inc(len(claimed))
+        return [
+            self._lease(entry, deliveries, dict(zip(fields[::2], fields[1::2], strict=True)), asked)
+            for entry, deliveries, fields in claimed
+        ]
+
+    async def _read(self, count: int) -> list[Lease]:
+        asked = time.monotonic()
+        until_claim = self._next_claim - asked
+        block = until_claim if 0 < until_claim < self._patience else self._patience
+        streams: Any = await self._bus.redis.xreadgroup(
+            GROUP, self.name, {f"{self._bus.queue}events": ">"}, count, block=int(block * 1000) + 1
+        )
+        return [self._lease(entry, 1, fields, asked) for _, entries in streams for entry, fields in entries]
+
+    def _lease(self, entry: str, deliveries: int, fields: dict[str, str], asked: float) -> Lease:
+        return Lease(self.committer, self._lease_seconds, entry, deliveries, fields, asked)
+
+    async def _in_group(self, command: Callable[[], Awaitable[T]]) -> T:
+        async def creating_the_group() -> T:
+            while True:
+                try:
+                    return await command()
+                except ResponseError as error:
+                    if "NOGROUP" not in str(error) and "UNBLOCKED" not in str(error):
+                        raise
+                await self._bus.script("join", {})
+
+        return await self._outage.ride_out(creating_the_group)

@@ -1,0 +1,99 @@
+"""Dead letters: what failed for good, kept with its journal until someone retries or drops it."""
+
+import time
+from dataclasses import asdict, dataclass, field, replace
+
+from worker.bus.client import Bus
+from worker.bus.job import FORMAT, Job, Malformed, check_format
+from worker.core import data
+from worker.core.data import Json
+from worker.core.event import Event, new_id
+from worker.core.secrets import mask
+
+NOTICE = "run.failed"
+_LONGEST_TEXT = 16_000
+
+
+@dataclass(frozen=True, slots=True)
+class DeadLetter:
+    job: dict[str, str]
+    """What a retry queues, as the scripts take it."""
+    handler: str | None
+    """None if the fault is not one handler's: a malformed or poison event."""
+    error: str
+    traceback: str = ""
+    id: str = field(default_factory=lambda: new_id()[:12])
+    time: float = field(default_factory=time.time)
+
+    @property
+    def event(self) -> Event | None:
+        try:
+            return Job.decode(self.job["id"], self.job["record"]).event
+        except Malformed:
+            return None
+
+    def for_script(self) -> dict[str, Json]:
+        """The letter, and the `run.failed` event that announces it."""
+        letter = replace(self, error=_fit(self.error), traceback=_fit(self.traceback))
+        members = {"letter_id": self.id, "letter": data.dumps({"v": FORMAT, **asdict(letter)})}
+        event = self.event
+        if event and event.type == NOTICE:
+            return members
+        notice = Event(
+            NOTICE,
+            event and event.thread,
+            {"id": self.id, "event": event.as_table() if event else {}, "handler": self.handler, "error": letter.error},
+            hops=event.hops + 1 if event else 0,
+        )
+        return {**members, "notice": Job(notice).for_script()}
+
+
+class DeadLetters:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._key = f"{bus.queue}dead"
+
+    async def all(self) -> list[DeadLetter]:
+        """Oldest first."""
+        letters = {id: _decode(text) async for id, text in self._bus.redis.hscan_iter(self._key, count=200)}
+        return sorted(letters.values(), key=lambda letter: letter.time)
+
+    async def get(self, id: str) -> DeadLetter | None:
+        text = await self._bus.redis.hget(self._key, id)
+        return _decode(text) if text else None
+
+    async def journal_of(self, letter: DeadLetter) -> dict[str, dict[str, Json]]:
+        """The entries of each unfinished run, by handler and path."""
+        journals = {}
+        for handler, (state, run) in (await self._bus.runs_of(letter.job["id"])).items():
+            if state == "open":
+                stored = await self._bus.journal_of(run)
+                journals[handler] = {path: data.loads(text) for path, text in stored.items()}
+        return journals
+
+    async def retry(self, letter: DeadLetter, *, fresh: bool) -> bool:
+        """Queue it behind its thread's other events. False if someone else got to it first."""
+        if not fresh:
+            return await self._remove(letter, job=letter.job)
+        # A new run has new idempotency keys, so it does not take the old one's posts for its own.
+        job = {**letter.job, "id": new_id()}
+        if letter.handler and (event := letter.event):
+            job = Job(event, letter.handler).for_script()
+        return await self._remove(letter, job=job, discard=letter.job["id"])
+
+    async def drop(self, letter: DeadLetter) -> bool:
+        return await self._remove(letter, discard=letter.job["id"])
+
+    async def _remove(self, letter: DeadLetter, **then: Json) -> bool:
+        return bool(await self._bus.script("dead", {"id": letter.id, **then}))
+
+
+def _decode(text: str | bytes) -> DeadLetter:
+    record = data.loads(text)
+    check_format(record, "a dead letter")
+    del record["v"]
+    return DeadLetter(**record)
+
+
+def _fit(text: str) -> str:
+    return mask(text)[:_LONGEST_TEXT]

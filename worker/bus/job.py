@@ -1,0 +1,75 @@
+"""The job: an event on its way through the queue, and the record that Redis keeps of it."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from worker.core import data
+from worker.core.data import Json
+from worker.core.errors import TooNew
+from worker.core.event import MAX_EVENT_BYTES, Event, new_id
+
+FORMAT = 1
+
+
+class Malformed(Exception):
+    """A record is no event. It becomes a dead letter."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    event: Event
+    handler: str | None = None
+    """Only this handler runs: the job is a cron tick, or it resumes a parked or dead run."""
+    run: str | None = None
+    """The run that it resumes."""
+    id: str = field(default_factory=new_id)
+    """Unlike the event's id, never chosen by a sender and never repeated."""
+
+    def encode(self) -> str:
+        record = {"v": FORMAT, "event": self.event.as_table(), "hops": self.event.hops}
+        if self.handler:
+            record |= {"handler": self.handler, "run": self.run}
+        return data.dumps(record)
+
+    def for_script(self) -> dict[str, str]:
+        return {"id": self.id, "lane": self.event.thread or f"job:{self.id}", "record": self.encode()}
+
+    @classmethod
+    def decode(cls, id: str, text: str) -> Self:
+        try:
+            record = data.loads(text)
+            check_format(record, "an event")
+            if "inbox" in record:
+                return cls(_from_inbox(record["entry"], record["inbox"]), id=id)
+            event = Event.from_table(record["event"], record["hops"])
+            return cls(event, record.get("handler"), record.get("run"), id)
+        except (ValueError, KeyError, TypeError) as error:
+            raise Malformed(f"a stream entry is not a moonbus record ({error!r}); write to the inbox") from None
+
+
+def check_format(record: dict[str, Json], what: str) -> None:
+    if record["v"] > FORMAT:
+        raise TooNew(what, record["v"])
+
+
+def _from_inbox(entry: str, fields: dict[str, str]) -> Event:
+    place = f"inbox entry {entry}"
+    if (size := sum(len(value.encode()) for value in fields.values())) > MAX_EVENT_BYTES:
+        raise Malformed(f"{place} has {size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
+    if "type" not in fields:
+        raise Malformed(f'{place} has no "type" field')
+    try:
+        payload = data.parse(fields.pop("data", "").strip() or "{}")
+    except ValueError as error:
+        raise Malformed(f'{place}: "data" is not JSON: {error}') from None
+    event = Event(
+        type=fields.pop("type").strip(),
+        thread=fields.pop("thread", None) or None,
+        id=fields.pop("id", None) or entry,
+        data=payload,
+        time=int(entry.partition("-")[0]) / 1000,
+        fields=fields,
+    )
+    if fault := event.fault():
+        raise Malformed(f"{place}: {fault}")
+    return event

@@ -1,0 +1,127 @@
+"""One run's journal: what is in Redis, and the writes that add to it."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import orjson
+
+from worker.bus.job import check_format
+from worker.bus.lease import Lease
+from worker.core import data
+from worker.core.data import Json
+from worker.core.errors import Failure, Fatal
+from worker.core.run import Action
+
+MAX_ENTRIES = 10_000
+MAX_BYTES = 32 * 1024 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    time: float
+    digest: str | None
+    """Starts with the effect's name. The answer to a wait has none."""
+    result: Json
+    failure: list[str] | None
+    size: int
+
+    @classmethod
+    def decode(cls, text: str) -> "Entry":
+        record = data.loads(text)
+        check_format(record, "a journal entry")
+        return cls(record["t"], record.get("d"), record.get("r"), record.get("e"), len(text))
+
+    def outcome(self) -> Json:
+        if self.failure:
+            raise Failure(*self.failure)
+        return self.result
+
+
+def digest_of(name: str, subject: Json) -> str:
+    try:
+        canonical = orjson.dumps(subject, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:
+        return digest_of(name, data.loads(data.dumps(subject)))
+    # The name goes into JSON inside Redis, unescaped.
+    return f"{data.dumps(name)[1:-1]} {blake2b(canonical, digest_size=8).hexdigest()}"
+
+
+class Journal:
+    def __init__(self, lease: Lease, handler: str, run: str, stored: dict[str, str]) -> None:
+        self.lease = lease
+        self.handler = handler
+        self.run = run
+        self.advanced = False
+        """Whether this attempt got further than the ones before it."""
+        self._entries = {path: Entry.decode(text) for path, text in stored.items()}
+        self._bytes = sum(entry.size for entry in self._entries.values())
+        self._touched = bool(stored)
+
+    @property
+    def exists(self) -> bool:
+        """Whether Redis may hold anything for this run."""
+        return self._touched
+
+    def get(self, path: str) -> Entry | None:
+        return self._entries.get(path)
+
+    def below(self, path: str) -> list[str]:
+        return [other for other in self._entries if other.startswith(f"{path}/")]
+
+    async def record(
+        self,
+        path: str,
+        digest: str,
+        *,
+        body: str | None = None,
+        action: Action | None = None,
+        drop: list[str] | None = None,
+    ) -> Entry:
+        """Write an entry whose outcome is `body` (a JSON member), or else what `action` returns."""
+        self._check_room(len(body or ""))
+        write: dict[str, Json] = {"path": path, "digest": digest}
+        size = len(body or "")
+        if body:
+            write["body"] = body
+        if drop:
+            write["drop"] = drop
+        if action:
+            arguments = {name: value for name, value in action.arguments.items() if value is not None}
+            write["action"] = {"name": action.name, "arguments": arguments}
+            size += sum(len(value) for value in arguments.values() if isinstance(value, str))
+        reply = await self.write("record", size, **write)
+        self._forget(drop or [])
+        self.advanced = self.advanced or not path.endswith("~intent")
+        # Redis does not send our own body back. Decoding it gives exactly what a replay would see.
+        echo_left_out = body and reply.endswith(f'"d":"{digest}"}}')
+        return self._keep(path, f"{reply[:-1]},{body}}}" if echo_left_out else reply)
+
+    async def erase(self, path: str) -> None:
+        await self.write("erase", drop=[path])
+        self._forget([path])
+
+    async def settle(self, path: str, deadline: float) -> Entry | float:
+        """The wait's entry if it has one by now, or else the seconds left."""
+        reply = await self.write("settle", path=path, deadline=deadline)
+        return self._keep(path, reply) if reply.startswith("{") else deadline - float(reply)
+
+    async def clock(self) -> float:
+        return float(await self.write("clock"))
+
+    async def write(self, kind: str, size: int = 0, **members: Json) -> str:
+        self._touched = True
+        return await self.lease.write(kind, size, run=self.run, handler=self.handler, **members)
+
+    def _keep(self, path: str, text: str) -> Entry:
+        entry = self._entries[path] = Entry.decode(text)
+        self._bytes += entry.size
+        return entry
+
+    def _forget(self, paths: list[str]) -> None:
+        self._bytes -= sum(self._entries.pop(path).size for path in paths if path in self._entries)
+
+    def _check_room(self, size: int) -> None:
+        if len(self._entries) >= MAX_ENTRIES:
+            raise Fatal(f"the run's journal reached its limit of {MAX_ENTRIES:,} entries; split the work with bus.emit")
+        if self._bytes + size > MAX_BYTES:
+            raise Fatal(f"the run's journal reached its limit of {MAX_BYTES:,} bytes; split the work with bus.emit")

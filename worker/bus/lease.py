@@ -1,0 +1,94 @@
+"""A worker's hold on one job. Every write for the job passes its fence."""
+
+import time
+from dataclasses import dataclass
+
+from worker.bus.committer import Committer
+from worker.core.data import Json
+from worker.core.errors import Fatal, Interrupt, Retry
+from worker.core.event import new_id
+
+SUSPECT_CRASHES = 2
+"""A worker runs one such job at a time, so that a poison job does not take others down with it."""
+POISON_CRASHES = 5
+
+
+class LeaseLost(Interrupt):
+    """Another worker has the job now, or Redis no longer knows it."""
+
+
+@dataclass(slots=True, eq=False)
+class Lease:
+    committer: Committer
+    seconds: float
+    entry: str
+    deliveries: int
+    fields: dict[str, str]
+    """Of the stream entry."""
+    renewed: float
+    """The monotonic time before which the lease was last known to be ours."""
+    handing_back: bool = False
+    mark: str = ""
+    """Tells this lease's writes from an earlier one's. Chosen at the first."""
+
+    @property
+    def job_id(self) -> str:
+        return self.fields.get("id", self.entry)
+
+    @property
+    def crashes(self) -> int:
+        """Any orderly end of an attempt replaces the entry, so each earlier delivery ended in a crash."""
+        return self.deliveries - 1
+
+    @property
+    def failures(self) -> int:
+        return int(self.fields.get("failures") or 0)
+
+    @property
+    def resumed(self) -> bool:
+        """Whether an earlier attempt may have left journals."""
+        return self.deliveries > 1 or bool(self.fields.get("failures"))
+
+    async def guard(self) -> None:
+        """Return only while at least half of the lease is certain to be left."""
+        while time.monotonic() - self.renewed > self.seconds / 2:
+            await self.renew()
+
+    async def renew(self) -> None:
+        asked = time.monotonic()
+        await self._send({"kind": "renew"})
+        self.renewed = max(self.renewed, asked)
+
+    async def write(self, kind: str, size: int = 0, **members: Json) -> str:
+        """A write to one of the job's runs."""
+        return await self._send({"kind": kind, **self._job(), **members}, size)
+
+    async def finish(self, *, has_runs: bool) -> None:
+        """The job is over, and the next one of its thread may start."""
+        runs = self._job() if has_runs or self.mark else {}
+        await self._send({"kind": "finish", "lane": self.lane, **runs})
+
+    async def fail(self, letter: dict[str, Json]) -> None:
+        await self._send({"kind": "fail_job", "lane": self.lane, **letter})
+
+    async def requeue(self, delay: float, failures: int) -> None:
+        await self._send({"kind": "requeue", "delay": delay, "failures": failures})
+
+    @property
+    def lane(self) -> str:
+        return self.fields.get("lane") or f"job:{self.job_id}"
+
+    def _job(self) -> dict[str, Json]:
+        self.mark = self.mark or new_id()
+        return {"job": self.job_id, "mark": self.mark, "resumed": self.resumed}
+
+    async def _send(self, write: dict[str, Json], size: int = 0) -> str:
+        write["entry"], write["deliveries"] = self.entry, self.deliveries
+        reply = await self.committer.submit(write, size)
+        if reply == "lost":
+            raise LeaseLost
+        if reply == "stale":
+            raise Retry("the event has a journal that was not loaded", after=0)
+        if reply.startswith("!"):
+            raise Fatal(f"Redis refused a write: {reply[1:]}")
+        return reply

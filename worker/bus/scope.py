@@ -1,0 +1,205 @@
+"""Replay: the one implementation of `core.run.Scope`, where its methods are described."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from worker.bus.branches import Branches
+from worker.bus.journal import Entry, Journal, digest_of
+from worker.core import data
+from worker.core.data import Json
+from worker.core.errors import Failure, Fatal, Retry
+from worker.core.event import Event
+from worker.core.run import Action
+from worker.core.secrets import mask
+
+T = TypeVar("T")
+
+_NOTHING = '"r":null'
+_ANSWER_POLL_SECONDS = 0.25  # only while a sibling branch keeps the run on this worker
+
+
+class JournalScope:
+    def __init__(
+        self, journal: Journal, branches: Branches, event: Event, parent: "JournalScope | None" = None, path: str = ""
+    ) -> None:
+        self.event = event
+        self.now: float = parent.now if parent else event.time
+        self._journal = journal
+        self._branches = branches
+        self._parent = parent
+        self._path = path
+        self._has_children = False
+        self._deadline: float = parent._deadline if parent else math.inf
+        """Of the nearest `within` that runs through parks."""
+        self._expires = math.inf
+        """Of the wait that `expect` opened here."""
+        self._limit: _WorkLimit | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self._journal.run}/{self._path}"
+
+    def child(self, name: str | int) -> "JournalScope":
+        self._has_children = True
+        return JournalScope(self._journal, self._branches, self.event, self, self._below(name))
+
+    async def once(
+        self,
+        name: str,
+        subject: Json,
+        work: Callable[[], Awaitable[Json]],
+        *,
+        recover: Callable[[float], Awaitable[Json]] | None = None,
+        also: Action | None = None,
+    ) -> Json:
+        digest = digest_of(name, subject)
+        if entry := self._recorded(self._path, digest):
+            return self._consume(entry)
+        try:
+            result = await (self._with_intent(digest, work, recover) if recover else self._guarded(work))
+            body = f'"r":{data.dumps(result)}'
+        except Failure as failure:
+            body, also = f'"e":{data.dumps([mask(failure.message), failure.code])}', None
+        drop = self._journal.below(self._path) if self._has_children or recover else None
+        return self._consume(await self._journal.record(self._path, digest, body=body, action=also, drop=drop))
+
+    async def commit(self, action: Action, subject: Json = None) -> Json:
+        digest = digest_of(action.name, subject)
+        entry = self._recorded(self._path, digest) or await self._journal.record(self._path, digest, action=action)
+        return self._consume(entry)
+
+    async def guard(self) -> None:
+        if self._journal.lease.handing_back:
+            raise Retry("the worker is shutting down", after=0, unsent=True)
+        await self._journal.lease.guard()
+
+    async def expect(self, name: str, subject: Json, seconds: float, terms: Json = None) -> None:
+        opened = await self._note("~wait", digest_of(name, subject), f'"r":{data.dumps(terms)}')
+        self._expires = opened.time + seconds
+
+    async def wait(self) -> Json:
+        settled: Entry | float | None = self._journal.get(self._path)
+        while not isinstance(settled, Entry):
+            if settled is not None:
+                with self._off_the_clock():
+                    seconds = min(settled, _ANSWER_POLL_SECONDS)
+                    await self._branches.idle(self._path, min(self._expires, self._deadline), seconds)
+            settled = await self._journal.settle(self._path, self._expires)
+        return self._consume(settled)
+
+    async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        return await self._branches.gather(branches)
+
+    async def within(self, seconds: float, work: Callable[[], Awaitable[T]], *, parked: bool = True) -> T:
+        digest = digest_of("timeout", None)
+        if entry := self._recorded(self._path, digest):
+            self._consume(entry)  # raises if the time ran out
+            return await work()
+        left = await self._time_left(seconds, digest) if parked else seconds
+        timeout = asyncio.timeout(left)
+        try:
+            if left > 0:
+                async with timeout:
+                    self._limit = None if parked else _WorkLimit(timeout, seconds)
+                    result = await work()
+                if parked:  # otherwise a later replay would find the time over
+                    self._consume(await self._journal.record(self._path, digest, body=_NOTHING))
+                return result
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+        finally:
+            self._limit = None
+        failure = [f"timed out after {seconds:g} s", "timeout"]
+        self._consume(await self._journal.record(self._path, digest, body=f'"e":{data.dumps(failure)}'))
+        raise Failure(*failure)
+
+    async def _time_left(self, seconds: float, digest: str) -> float:
+        resumed = self._journal.get(self._below("~start"))
+        deadline = (await self._note("~start", digest, _NOTHING)).time + seconds
+        self._deadline = min(self._deadline, deadline)
+        return deadline - await self._journal.clock() if resumed else seconds
+
+    async def _guarded(self, work: Callable[[], Awaitable[Json]]) -> Json:
+        await self.guard()
+        return await work()
+
+    async def _with_intent(
+        self, digest: str, work: Callable[[], Awaitable[Json]], recover: Callable[[float], Awaitable[Json]]
+    ) -> Json:
+        path = self._below("~intent")
+        await self.guard()
+        if intent := self._recorded(path, digest):
+            return await recover(intent.time)
+        await self._journal.record(path, digest, body=_NOTHING)
+        await self._journal.lease.guard()
+        try:
+            return await work()
+        except Retry as retry:
+            if retry.unsent:
+                await self._journal.erase(path)
+            raise
+
+    async def _note(self, name: str, digest: str, body: str) -> Entry:
+        """An entry of our own beside this scope's."""
+        path = self._below(name)
+        entry = self._recorded(path, digest) or await self._journal.record(path, digest, body=body)
+        self._consume(entry)
+        return entry
+
+    def _recorded(self, path: str, digest: str) -> Entry | None:
+        entry = self._journal.get(path)
+        if entry and entry.digest != digest:
+            was, now = (entry.digest or "a wait ").rpartition(" ")[0], digest.rpartition(" ")[0]
+            change = f"{now} acts on something else" if was == now else f"it was {was} and is now {now}"
+            raise Fatal(
+                f"replay does not match the journal at effect {self._path}: {change}. The handler was changed, or "
+                "takes its path from something that is not journalled; `moonbus dead retry --fresh` starts it over"
+            )
+        return entry
+
+    def _consume(self, entry: Entry) -> Json:
+        for scope in self._lineage():
+            scope.now = max(scope.now, entry.time)
+        return entry.outcome()
+
+    def _off_the_clock(self) -> ExitStack:
+        stack = ExitStack()
+        for scope in self._lineage():
+            if scope._limit:
+                stack.enter_context(scope._limit.suspended())
+        return stack
+
+    def _lineage(self) -> Iterator["JournalScope"]:
+        scope: JournalScope | None = self
+        while scope:
+            yield scope
+            scope = scope._parent
+
+    def _below(self, name: str | int) -> str:
+        return f"{self._path}/{name}" if self._path else str(name)
+
+
+class _WorkLimit:
+    """A timeout that stands still while anything under it waits, and starts afresh afterwards."""
+
+    def __init__(self, timeout: asyncio.Timeout, seconds: float) -> None:
+        self._timeout = timeout
+        self._seconds = seconds
+        self._waits = 0
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        self._count(+1)
+        try:
+            yield
+        finally:
+            self._count(-1)
+
+    def _count(self, change: int) -> None:
+        self._waits += change
+        if not self._timeout.expired():
+            self._timeout.reschedule(None if self._waits else asyncio.get_running_loop().time() + self._seconds)

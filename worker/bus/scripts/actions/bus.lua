@@ -1,0 +1,39 @@
+-- What a run does to the bus itself.
+
+--- Answer another run's wait with `value` (JSON text). False if it was not open.
+actions["wait.answer"] = function(args)
+  return tostring(waits.answer(args.key, args.value))
+end
+
+local function schedule(q, job, args)
+  local now = queue.now()
+  if not args.debounce then
+    return timers.set(q, "delay:" .. job.id, now + args.delay, job)
+  end
+  local name = "debounce:" .. args.debounce_key
+  job.first = (timers.get(q, name) or {}).first or queue.seconds(now)
+  timers.set(q, name, math.min(now + args.debounce, job.first + (args.max_wait or math.huge)), job)
+end
+
+--- Publish what `Bus.offer` built, to the queue `args.queue` or else the run's own. False for a repeated id.
+actions["bus.emit"] = function(args)
+  local q = args.queue or QUEUE
+  local job = queue.job(args.id, args.thread, args.record)
+  local timed = args.delay or args.debounce
+  if timed and redis.call("ZCARD", q .. "timers") >= args.max_backlog then
+    return nil, "too many delayed events are waiting (MOONBUS_MAX_BACKLOG)", "backlog"
+  end
+  local outcome = queue.admit(q, job, args)
+  if outcome == "full" then
+    return nil, "the backlog is full (MOONBUS_MAX_BACKLOG)", "backlog"
+  elseif outcome == "thread_full" then
+    return nil, "the thread's backlog is full (MOONBUS_MAX_THREAD_BACKLOG)", "backlog"
+  elseif outcome == "repeat" then
+    return "false"
+  elseif timed then
+    schedule(q, job, args)
+  else
+    queue.add(q, job)
+  end
+  return "true"
+end

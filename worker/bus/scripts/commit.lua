@@ -1,0 +1,160 @@
+#!lua flags=allow-oom
+-- Every write that a worker makes for the jobs it holds, in batches. Each is fenced, and may be sent twice.
+-- A reply is "lost" (the lease is gone), "stale" (see `open_job`), "!" and an error, or the write's own.
+
+local q = QUEUE
+local writes = {}
+
+--- A first delivery loads no journal. If there is one all the same (a dead letter was retried, or the
+--- consumer group was destroyed and counts from 1 again), its first write finds another lease's mark.
+local function open_job(write)
+  local job = q .. "job:" .. write.job
+  redis.call("HSETNX", job, "~mark", write.mark)
+  return write.resumed or redis.call("HGET", job, "~mark") == write.mark
+end
+
+local function perform(action)
+  local result, message, code = actions[action.name](action.arguments)
+  if message then
+    return '"e":' .. cjson.encode({ message, code })
+  end
+  return '"r":' .. (result or "null")
+end
+
+local function drop(journal, paths)
+  for _, path in ipairs(paths or {}) do
+    redis.call("HDEL", journal, path)
+  end
+end
+
+--- Write one journal entry, from `body` or else from the action. Returns it, less a body that was given.
+function writes.record(write)
+  local journal = q .. "journal:" .. write.run
+  local recorded = redis.call("HGET", journal, write.path)
+  if recorded then
+    return recorded
+  end
+  local performed = write.action and perform(write.action)
+  local digest = '"d":"' .. write.digest .. '"'
+  local entry = waits.entry(digest .. "," .. (write.body or performed))
+  redis.call("HSETNX", q .. "job:" .. write.job, write.handler, "open " .. write.run)
+  redis.call("HSET", journal, write.path, entry)
+  drop(journal, write.drop)
+  return write.body and entry:sub(1, entry:find(digest, 1, true) + #digest - 1) .. "}" or entry
+end
+
+function writes.erase(write)
+  drop(q .. "journal:" .. write.run, write.drop)
+end
+
+function writes.clock()
+  return queue.seconds(queue.now())
+end
+
+--- A wait's entry if it was answered or its deadline has passed; otherwise the time.
+function writes.settle(write)
+  local journal = q .. "journal:" .. write.run
+  local now = queue.now()
+  if now >= write.deadline then
+    redis.call("HSETNX", journal, write.path, waits.entry('"r":null'))
+  end
+  return redis.call("HGET", journal, write.path) or queue.seconds(now)
+end
+
+--- Note how a run ended, so that no later attempt at this job runs it again. False if it is noted already.
+local function conclude(write, state)
+  local job = q .. "job:" .. write.job
+  local before = redis.call("HGET", job, write.handler)
+  if before and not before:find("^open ") then
+    return false
+  end
+  redis.call("HSET", job, write.handler, state .. " " .. write.run)
+  if write.successor then
+    redis.call("HSET", q .. "job:" .. write.successor.id, write.handler, "open " .. write.run)
+  end
+  return true
+end
+
+function writes.close(write)
+  conclude(write, write.state)
+  redis.call("DEL", q .. "journal:" .. write.run)
+end
+
+function writes.park(write)
+  if not conclude(write, "parked") then
+    return
+  end
+  timers.set(q, "park:" .. write.run, write.deadline, write.successor)
+  for _, path in ipairs(write.waits) do
+    if redis.call("HEXISTS", q .. "journal:" .. write.run, path) == 1 then
+      return timers.fire(q, "park:" .. write.run) -- the answer came while the run was on its way here
+    end
+  end
+end
+
+local function bury(write)
+  redis.call("HSET", q .. "dead", write.letter_id, write.letter)
+  if write.notice then
+    queue.add(q, write.notice)
+  end
+end
+
+function writes.fail_run(write)
+  if conclude(write, "dead") then
+    bury(write)
+  end
+end
+
+--- The whole job is the dead letter, and keeps what its runs wrote.
+function writes.fail_job(write)
+  bury(write)
+  queue.remove(q, write.entry)
+  queue.advance(q, write.lane)
+end
+
+function writes.finish(write)
+  if write.job then
+    queue.drop_runs(q, write.job)
+  end
+  queue.remove(q, write.entry)
+  queue.advance(q, write.lane)
+end
+
+--- Give the job up for now. It keeps its lane, and returns as a new entry whose deliveries count from 1.
+function writes.requeue(write)
+  local job = queue.withdraw(q, write.entry)
+  if not job then
+    return -- deleted by hand: the sweep counts it and frees the lane
+  end
+  job.failures = tostring(write.failures)
+  if write.delay > 0 then
+    redis.call("HSET", q .. "heads", job.lane, queue.BACKING_OFF .. " " .. job.id)
+    timers.set(q, "backoff:" .. job.id, queue.now() + write.delay, job)
+  else
+    queue.start(q, job)
+  end
+end
+
+function writes.renew(write)
+  -- JUSTID keeps the delivery count, which is our fence. An entry that was deleted is not returned.
+  if not redis.call("XCLAIM", q .. "events", queue.GROUP, INPUT.consumer, 0, write.entry, "JUSTID")[1] then
+    return "lost"
+  end
+end
+
+local function apply(write)
+  local consumer, deliveries = queue.holder(q, write.entry)
+  if consumer ~= INPUT.consumer or deliveries ~= write.deliveries then
+    return "lost"
+  elseif write.job and not open_job(write) then
+    return "stale"
+  end
+  return writes[write.kind](write) or "ok"
+end
+
+local replies = {}
+for i, write in ipairs(INPUT.writes) do
+  local applied, reply = pcall(apply, write)
+  replies[i] = applied and reply or "!" .. tostring(type(reply) == "table" and reply.err or reply)
+end
+return replies

@@ -1,0 +1,7 @@
+-- The start of every script. Redis allows no globals, so these locals are what the files share.
+-- luacheck: ignore 211
+
+local HOME = KEYS[1] -- the namespace's key prefix
+local QUEUE = KEYS[2] -- the queue's: HOME, or a private one below it
+local INPUT = cjson.decode(ARGV[1])
+local queue, timers, waits, actions = {}, {}, {}, {}

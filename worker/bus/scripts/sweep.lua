@@ -1,0 +1,39 @@
+#!lua flags=allow-oom
+-- Repair a batch of lanes whose head was deleted by hand, and forget consumers that died long ago.
+-- Returns the next cursor and the threads that were freed.
+
+local q = QUEUE
+local stream = q .. "events"
+
+local function is_gone(entry, id)
+  if entry == queue.BACKING_OFF then
+    return not (redis.call("ZSCORE", q .. "timers", "backoff:" .. id) and timers.get(q, "backoff:" .. id))
+  end
+  -- While a worker still holds it, the thread must not move on.
+  return not redis.call("XRANGE", stream, entry, entry)[1] and not queue.holder(q, entry)
+end
+
+local page = redis.call("HSCAN", q .. "heads", INPUT.cursor, "COUNT", 200)
+local freed = {}
+for lane, head in pairs(queue.fields(page[2])) do
+  local entry, id = head:match("^(%S+) (%S+)$")
+  if is_gone(entry, id) then
+    queue.drop_runs(q, id)
+    queue.advance(q, lane)
+    freed[#freed + 1] = lane
+  end
+end
+
+if redis.call("EXISTS", q .. "heads") == 0 then
+  redis.call("DEL", q .. "backlog") -- it is too high if a thread's list was deleted by hand
+end
+
+if page[1] == "0" then
+  for _, list in ipairs(redis.pcall("XINFO", "CONSUMERS", stream, queue.GROUP)) do
+    local consumer = queue.fields(list)
+    if consumer.pending == 0 and consumer.idle > INPUT.forget_ms then
+      redis.call("XGROUP", "DELCONSUMER", stream, queue.GROUP, consumer.name)
+    end
+  end
+end
+return { page[1], freed }

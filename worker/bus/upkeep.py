@@ -1,0 +1,67 @@
+"""The chores that every worker shares: due timers, the inbox, and repairs after deletions by hand."""
+
+import asyncio
+from functools import partial
+
+from worker.bus.client import DEDUPE_SECONDS, Bus
+from worker.bus.outage import Outage
+from worker.core import metrics
+from worker.core.event import new_id
+from worker.core.logs import log
+
+_TICK_SECONDS = 0.1
+"""How late a timer can be. A worker cannot know of one that another sets meanwhile."""
+_INBOX_SHARE = 0.9
+"""Of the backlog limit. The inbox can wait; the rest is kept free for senders that cannot."""
+_FORGET_CONSUMERS_SECONDS = 3600
+
+
+class Upkeep:
+    def __init__(self, bus: Bus, outage: Outage) -> None:
+        self._bus = bus
+        self._outage = outage
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as chores:
+            chores.create_task(self._fire_timers())
+            chores.create_task(self._move_inbox())
+            chores.create_task(self._sweep())
+
+    async def is_drained(self) -> bool:
+        """Whether no event is waiting, running or due. Parked runs and later timers do not count."""
+        # In this order, an event that moves between the two questions is still seen.
+        if await self._outage.ride_out(partial(self._bus.redis.xlen, f"{self._bus.queue}inbox")):
+            return False
+        _, backlog = await self._tick()
+        return not backlog
+
+    async def _tick(self) -> tuple[float, int]:
+        next_due, backlog = await self._outage.ride_out(partial(self._bus.script, "tick", {}))
+        metrics.BACKLOG.set(backlog)
+        return float(next_due or "inf"), backlog
+
+    async def _fire_timers(self) -> None:
+        while True:
+            next_due, _ = await self._tick()
+            await asyncio.sleep(min(next_due, _TICK_SECONDS))
+
+    async def _move_inbox(self) -> None:
+        watch = partial(self._bus.redis.xread, {f"{self._bus.queue}inbox": "0"}, count=1, block=2000)
+        room = max(1, int(self._bus.settings.max_backlog * _INBOX_SHARE))
+        while True:
+            if not await self._outage.ride_out(watch):
+                continue
+            terms = {"max_backlog": room, "dedupe_seconds": DEDUPE_SECONDS, "batch": new_id()}
+            if not await self._outage.ride_out(partial(self._bus.script, "inbox", terms)):
+                await asyncio.sleep(_TICK_SECONDS)
+
+    async def _sweep(self) -> None:
+        cursor = "0"
+        while True:
+            terms = {"cursor": cursor, "forget_ms": _FORGET_CONSUMERS_SECONDS * 1000}
+            cursor, freed = await self._outage.ride_out(partial(self._bus.script, "sweep", terms))
+            if freed:
+                metrics.VANISHED.inc(len(freed))
+                log.warning("events were deleted from the stream; their threads move on", threads=freed[:10])
+            else:
+                await asyncio.sleep(min(1, self._bus.settings.lease_seconds / 2) if cursor == "0" else 0.2)
