@@ -18,6 +18,9 @@ DEAD_LETTERS = Counter("moonbus_dead_letters", "Dead letters that this worker ma
 # Lua
 
 # Models
+MODEL_REQUESTS = Counter("moonbus_model_requests", "Requests to models.", ["provider", "outcome"])
+MODEL_SECONDS = Histogram("moonbus_model_seconds", "Duration of a request.", ["provider"], buckets=SECONDS)
+MODEL_TOKENS = Counter("moonbus_model_tokens", "Tokens that models reported.", ["provider", "direction"])
 
 # The agent
 

@@ -35,6 +35,8 @@ class Settings(BaseSettings):
     namespace: str = Field("moonbus", pattern=r"^[\w.:-]{1,64}$")
     handlers: Path | None = None
     model: str | None = None
+    model_timeout_seconds: float = Field(300, gt=0, le=3600)
+    """Too low cuts long answers off; too high lets a hung server hold a thread."""
 
     slack_bot_token: str | None = Field(None, repr=False)
     slack_signing_secret: str | None = Field(None, repr=False)

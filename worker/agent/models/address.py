@@ -1,0 +1,108 @@
+"""Works out from a model's name and the environment which server to ask, and with which key."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from worker.agent.step import Endpoint, ModelFailure
+from worker.core import secrets
+from worker.core.errors import SetupError
+
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_DEFAULTS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY": "openai:gpt-6.1-terra"}
+_VENDORS = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "openai-chat": "OPENAI"}
+_HOMES = {"ANTHROPIC": "https://api.anthropic.com", "OPENAI": "https://api.openai.com/v1"}
+_COMPATIBLE_SERVERS = ("ollama", "vllm", "litellm", "openrouter")
+
+OWN_PREFIXES = (*_VENDORS, "local")
+"""The others are left to pydantic-ai."""
+
+
+class ModelSetupError(ModelFailure, SetupError):
+    """The model cannot be used as it is set up: one line in a command, `nil, message` in a run."""
+
+    def __init__(self, model: str, problem: str, *, passing: bool = False) -> None:
+        super().__init__(f"model {model}: {problem}", passing=passing)
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    prefix: str
+    name: str
+    url: str | None = None
+    key: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.prefix}:{self.name}"
+
+    @property
+    def self_hosted(self) -> bool:
+        return self.url is not None and self.url not in _HOMES.values()
+
+    @property
+    def host(self) -> str:
+        """The server, without any credentials in its URL."""
+        return urlsplit(self.url or "").netloc.rpartition("@")[2]
+
+
+def default_model() -> str:
+    return next((model for key, model in _DEFAULTS.items() if _variable(key)), f"local:{SMALL_MODEL}")
+
+
+def locate(endpoint: Endpoint) -> Address:
+    """Raises `ModelSetupError`. Imports nothing, so it is cheap enough for every step."""
+    prefix, name = _split(endpoint)
+    if prefix == "local":
+        return Address(prefix, name or SMALL_MODEL)
+    if not name:
+        raise ModelSetupError(f'"{endpoint.model}"', "the name is empty; write it as PROVIDER:NAME")
+    secrets.remember(endpoint.api_key or "")
+    if prefix not in _VENDORS:
+        return Address(prefix, name, key=endpoint.api_key)
+
+    vendor = _VENDORS[prefix]
+    usual_url = _variable(f"{vendor}_BASE_URL").rstrip("/") or _HOMES[vendor]
+    url = _versioned(endpoint.base_url, vendor) if endpoint.base_url else usual_url
+    if not re.match(r"(?i)https?://[^\s/\[\]]+(/\S*)?$|https?://\[[0-9a-f:]+\]", url):
+        setting = "base_url" if endpoint.base_url else f"{vendor}_BASE_URL"
+        raise ModelSetupError(endpoint.model, f"{setting} must be a URL that starts with http:// or https://")
+    # The environment's key belongs to the environment's server, and goes to no other.
+    key = endpoint.api_key or (_variable(f"{vendor}_API_KEY") if url == usual_url else "")
+    if not key and url == _HOMES[vendor]:
+        other = ", or OPENAI_BASE_URL to a compatible server" if prefix == "openai-chat" else ""
+        raise ModelSetupError(endpoint.model, f"no API key; set {vendor}_API_KEY{other}")
+    if not re.fullmatch(r"[ -~]*", key):
+        raise ModelSetupError(endpoint.model, "the API key has characters that no key has; copy it again")
+    return Address(prefix, name, url, key or None)
+
+
+def _split(endpoint: Endpoint) -> tuple[str, str]:
+    model = endpoint.model.strip()
+    prefix, colon, name = model.partition(":")
+    prefix, name = prefix.strip().lower(), name.strip()
+    if prefix == "local" and (colon or not endpoint.base_url):
+        return prefix, name
+    if colon and prefix in _VENDORS:
+        return prefix, name
+    if endpoint.base_url:  # names such as `mistral:7b` only look as if they had a prefix
+        return "openai-chat", name if colon and prefix in _COMPATIBLE_SERVERS else model
+    if colon:
+        return prefix, name
+    if _variable("OPENAI_BASE_URL"):
+        return "openai-chat", model
+    likely = "anthropic" if model.startswith("claude") else "openai"
+    raise ModelSetupError(model, f'no provider is named; add one, as in "{likely}:{model}", or a base_url')
+
+
+def _versioned(url: str, vendor: str) -> str:
+    url = url.strip().rstrip("/")
+    if vendor == "ANTHROPIC":
+        return url.removesuffix("/v1")  # its SDK adds this
+    url = url.removesuffix("/chat/completions")
+    return url if re.search(r"[^/]/v\d", url) else f"{url}/v1"
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()

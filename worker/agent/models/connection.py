@@ -1,0 +1,166 @@
+"""One request to one model, through `pydantic_ai.direct`."""
+
+import re
+from collections.abc import Callable
+from typing import cast
+
+from pydantic_ai import direct
+from pydantic_ai import messages as ai
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from worker.agent.models import messages, schemas
+from worker.agent.models.address import Address
+from worker.agent.models.failures import classify
+from worker.agent.step import ModelFailure, Request, Step
+from worker.core.data import mend_text
+
+_ANTHROPIC_MAX_TOKENS = 16_384  # its API requires a limit
+_RESPONSES_MIN_TOKENS = 16  # its API refuses a lower limit
+_DEGENERATE = re.compile(
+    r"<\|(channel|im_start|im_end|endoftext|start\||message\|)|(?:[0-9a-fA-F][\s,]?){256}"
+)
+_DEGENERATE_WINDOW = 512
+
+
+class Connection:
+    def __init__(self, address: Address, model: Model) -> None:
+        self._address = address
+        self._model = model
+        self._enforces_schemas = bool(model.profile.get("supports_json_schema_output"))
+
+    async def ask(self, request: Request, on_text: Callable[[str], None] | None) -> Step:
+        if not self._can_enforce(request):
+            return await self._attempt(request, on_text, enforce=False)
+        try:
+            return await self._attempt(request, on_text, enforce=True)
+        except ModelFailure as failure:
+            # Servers refuse `json_schema` in many wordings, a few of them with a 5xx.
+            if failure.code != "model" or (failure.passing and not schemas.is_blamed(failure.message)):
+                raise
+        step = await self._attempt(request, on_text, enforce=False)
+        self._enforces_schemas = False
+        return step
+
+    def _can_enforce(self, request: Request) -> bool:
+        # Compatible servers enforce a schema with a grammar, which leaves no way to call a tool.
+        blocks_tools = bool(request.tools) and self._address.prefix in ("openai-chat", "local")
+        return self._enforces_schemas and schemas.is_enforceable(request.schema) and not blocks_tools
+
+    async def _attempt(
+        self, request: Request, on_text: Callable[[str], None] | None, *, enforce: bool
+    ) -> Step:
+        history = messages.outgoing(request.messages, self._address.prefix)
+        settings, parameters = self._settings(request), _parameters(request, enforce=enforce)
+        try:
+            if on_text is None:
+                response = await direct.model_request(
+                    self._model, history, model_settings=settings, model_request_parameters=parameters
+                )
+            else:
+                async with direct.model_request_stream(
+                    self._model, history, model_settings=settings, model_request_parameters=parameters
+                ) as stream:
+                    watcher = _Watcher(on_text)
+                    async for event in stream:
+                        if not watcher.accepts(event):
+                            break
+                    response = stream.get()
+        except Exception as error:
+            raise classify(error, self._address) from error
+        return self._step(request, response)
+
+    def _settings(self, request: Request) -> ModelSettings:
+        prefix, max_tokens = self._address.prefix, request.max_tokens
+        settings: dict[str, object] = {
+            "temperature": request.temperature,
+            "top_p": request.top_p,
+            "max_tokens": max_tokens,
+            "framing_announcement": "never",  # the system prompt goes out as its author wrote it
+        }
+        if prefix == "anthropic":
+            settings["max_tokens"] = max_tokens or _ANTHROPIC_MAX_TOKENS
+            # Marks on blocks, which proxies pass on more reliably than the request-wide switch.
+            settings["anthropic_cache_instructions"] = settings["anthropic_cache_messages"] = True
+        elif prefix == "openai":
+            settings["max_tokens"] = max_tokens and max(max_tokens, _RESPONSES_MIN_TOKENS)
+            settings["openai_store"] = False  # the history is ours to keep
+        elif self._model.profile.get("supports_cache") and not self._address.self_hosted:
+            settings["cache"] = True
+        return cast(ModelSettings, {name: value for name, value in settings.items() if value is not None})
+
+    def _step(self, request: Request, response: ai.ModelResponse) -> Step:
+        degenerate = _DEGENERATE.search(response.thinking or "")
+        if not degenerate:
+            self._check_whole(response)
+        cut_off = response.finish_reason == "length"
+        # The arguments of a call that was cut off may parse, and still not be what the model meant.
+        message = messages.incoming(response, self._address.prefix, with_calls=not (cut_off or degenerate))
+        if request.schema is not None and "calls" not in message:
+            message["text"] = schemas.unwrapped(message["text"])
+        step = Step(
+            message=message,
+            model=response.model_name or self._address.name,
+            stop_reason="tool_calls" if "calls" in message else "max_tokens" if cut_off else "end_turn",
+            input_tokens=response.usage.input_tokens,
+            output_tokens=response.usage.output_tokens,
+        )
+        if degenerate:
+            step["stop_reason"] = "degenerate_reasoning_stream"
+        return step
+
+    def _check_whole(self, response: ai.ModelResponse) -> None:
+        refusal = (response.provider_details or {}).get("refusal")
+        if refusal or response.finish_reason == "content_filter":
+            reason = f": {refusal}" if isinstance(refusal, str) else ""
+            raise ModelFailure(f"model {self._address}: it declined to answer{reason}", "refused")
+        if response.state != "complete" or response.finish_reason == "error":
+            raise ModelFailure(f"model {self._address}: the answer was cut short", passing=True)
+
+
+def _parameters(request: Request, *, enforce: bool) -> ModelRequestParameters:
+    system = [request.system, schemas.instruction(request.schema) if request.schema is not None else ""]
+    instructions = mend_text("\n\n".join(part for part in system if part.strip()))
+    tools = [
+        # Strict mode would rewrite the schema; the agent checks the arguments against the real one.
+        ToolDefinition(
+            name=tool.name,
+            description=tool.description,
+            parameters_json_schema={"type": "object", "properties": {}} | tool.schema,
+            strict=False,
+        )
+        for tool in request.tools
+    ]
+    output = OutputObjectDefinition(request.schema, "answer") if enforce and request.schema else None
+    return ModelRequestParameters(
+        function_tools=tools,
+        instruction_parts=[ai.InstructionPart(instructions)] if instructions else [],
+        output_mode="native" if output else "text",
+        output_object=output,
+    )
+
+
+class _Watcher:
+    """Passes a stream's text on, and notices reasoning that will never end."""
+
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self._on_text = on_text
+        self._text = self._reasoning = ""
+
+    def accepts(self, event: ai.ModelResponseStreamEvent) -> bool:
+        match event:
+            case (
+                ai.PartStartEvent(part=ai.TextPart(content=piece))
+                | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=piece))
+            ) if piece:
+                self._text += piece
+                self._on_text(mend_text(self._text))
+            case (
+                ai.PartStartEvent(part=ai.ThinkingPart(content=thought))
+                | ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=str(thought)))
+            ):
+                self._reasoning = self._reasoning[-_DEGENERATE_WINDOW:] + thought
+                return not _DEGENERATE.search(self._reasoning)
+        return True

@@ -1,0 +1,145 @@
+"""Our messages to pydantic-ai's and back.
+
+A message's `thinking` is the layout of the provider's answer: its reasoning, and the place and ids of
+its texts and calls, which providers check together. Without it the message is still a valid plain one.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_ai import messages as ai
+
+from worker.agent.step import AssistantMessage, Message, ToolCall
+from worker.core import data
+from worker.core.data import Json, mend_text
+
+_NATIVE_FIELDS = {"id": "id", "provider": "provider_name", "details": "provider_details"}
+
+
+def outgoing(messages: list[Message], prefix: str) -> list[ai.ModelMessage]:
+    turn_start = _turn_start(messages)
+    converted: list[ai.ModelMessage] = []
+    if prefix == "anthropic" and messages and messages[0]["role"] == "assistant":
+        converted.append(ai.ModelRequest([ai.UserPromptPart("(the conversation begins)")]))
+    for index, message in enumerate(messages):
+        if message["role"] == "assistant":
+            # Reasoning is worth its tokens only within its turn, and means nothing to another provider.
+            layout = message.get("thinking", []) if index > turn_start else []
+            if parts := _response_parts(message, [each for each in layout if each.get("by") == prefix]):
+                provider = next((part.provider_name for part in parts if part.provider_name), None)
+                converted.append(ai.ModelResponse(parts, provider_name=provider))
+        elif converted and isinstance(converted[-1], ai.ModelRequest):
+            converted[-1].parts = [*converted[-1].parts, _request_part(message)]
+        else:
+            converted.append(ai.ModelRequest([_request_part(message)]))
+    _make_ids_unique(converted)
+    return converted
+
+
+def incoming(response: ai.ModelResponse, prefix: str, *, with_calls: bool) -> AssistantMessage:
+    message = AssistantMessage(role="assistant", text="")
+    layout: list[dict[str, Json]] = []
+    for part in response.parts:
+        if isinstance(part, ai.TextPart):
+            message["text"] += mend_text(part.content)
+            layout.append({"kind": "text", "end": len(message["text"]), **_stored(part, prefix)})
+        elif isinstance(part, ai.ThinkingPart):
+            reasoning = {"text": mend_text(part.content), "signature": part.signature}
+            layout.append({"kind": "reasoning", **reasoning, **_stored(part, prefix)})
+        elif isinstance(part, ai.ToolCallPart) and with_calls:
+            calls = message.setdefault("calls", [])
+            calls.append(_call(part, taken={call["id"] for call in calls}))
+            layout.append({"kind": "call", "call": calls[-1]["id"], **_stored(part, prefix)})
+    # Only a tool loop sends the layout back. Gemini keeps its signatures in a call's details.
+    if "calls" in message and any(each["kind"] == "reasoning" or "details" in each for each in layout):
+        message["thinking"] = layout
+    return message
+
+
+def _turn_start(messages: list[Message]) -> int:
+    """The index of the last user message that does not continue a tool loop."""
+    for index in range(len(messages) - 1, 0, -1):
+        if messages[index]["role"] == "user" and messages[index - 1]["role"] != "tool":
+            return index
+    return 0
+
+
+def _make_ids_unique(messages: list[ai.ModelMessage]) -> None:
+    """Some servers give the same call ids in every step, and Anthropic refuses a repeat."""
+    uses: Counter[str] = Counter()
+    for part in (part for message in messages for part in message.parts):
+        if isinstance(part, ai.ToolCallPart | ai.ToolReturnPart):
+            uses[part.tool_call_id] += isinstance(part, ai.ToolCallPart)
+            if uses[part.tool_call_id] > 1:
+                part.tool_call_id += f"-{uses[part.tool_call_id]}"
+
+
+def _request_part(message: Message) -> ai.ModelRequestPart:
+    text = mend_text(message["text"])
+    blank = not text.strip()  # which Anthropic refuses
+    if message["role"] != "tool":
+        return ai.UserPromptPart("(empty message)" if blank else text)
+    return ai.ToolReturnPart(
+        _legal(message["name"]),
+        "(no output)" if blank else text,
+        _legal(message["id"]),
+        outcome="failed" if message.get("failed") else "success",
+    )
+
+
+def _response_parts(
+    message: AssistantMessage, layout: list[dict[str, Json]]
+) -> list[ai.TextPart | ai.ThinkingPart | ai.ToolCallPart]:
+    parts = _laid_out(message, layout)
+    return [part for part in parts if not isinstance(part, ai.TextPart) or part.content.strip()]
+
+
+def _laid_out(
+    message: AssistantMessage, layout: list[dict[str, Json]]
+) -> Iterator[ai.TextPart | ai.ThinkingPart | ai.ToolCallPart]:
+    text, start = mend_text(message["text"]), 0
+    calls = list(message.get("calls", []))
+    for each in layout:
+        native = {theirs: each[ours] for ours, theirs in _NATIVE_FIELDS.items() if ours in each}
+        if each["kind"] == "reasoning":
+            yield ai.ThinkingPart(each["text"], signature=each["signature"], **native)
+        elif each["kind"] == "text":
+            yield ai.TextPart(text[start : each["end"]], **native)
+            start = each["end"]
+        elif calls and calls[0]["id"] == each["call"]:
+            yield _call_part(calls.pop(0), native)
+    yield ai.TextPart(text[start:])
+    yield from (_call_part(call, {}) for call in calls)
+
+
+def _call_part(call: ToolCall, native: dict[str, Any]) -> ai.ToolCallPart:
+    arguments = call["arguments"]
+    if not isinstance(arguments, dict):
+        arguments = {"INVALID_JSON": arguments}  # providers refuse their own malformed calls
+    return ai.ToolCallPart(_legal(call["name"]), arguments, _legal(call["id"]), **native)
+
+
+def _call(part: ai.ToolCallPart, taken: set[str]) -> ToolCall:
+    raw = part.args if isinstance(part.args, str) else data.dumps(part.args or {})
+    try:
+        arguments = data.parse(raw.strip() or "{}")
+    except ValueError:
+        arguments = None
+    call_id = mend_text(part.tool_call_id)
+    return ToolCall(
+        id=f"{call_id}_{len(taken)}" if call_id in taken else call_id,  # some servers number none
+        name=mend_text(part.tool_name),
+        arguments=arguments if isinstance(arguments, dict) else mend_text(raw),
+    )
+
+
+def _stored(part: ai.ModelResponsePart, prefix: str) -> dict[str, Json]:
+    native = {ours: getattr(part, theirs) for ours, theirs in _NATIVE_FIELDS.items()}
+    return {"by": prefix} | {name: value for name, value in native.items() if value}
+
+
+def _legal(name: str) -> str:
+    """A model may invent a name, or another provider an id, that would spoil every later request."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[-64:] or "_"

@@ -1,0 +1,98 @@
+"""Builds pydantic-ai's model for an address. This imports an SDK, which takes seconds: use a thread."""
+
+import re
+import threading
+import warnings
+from typing import Any
+
+import httpx2
+from pydantic_ai.exceptions import UnsupportedSettingWarning, UserError
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers import Provider, infer_provider_class
+
+from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError
+from worker.core.errors import did_you_mean
+
+_NO_KEY = "none"  # the SDKs insist on one
+_COMMON_PREFIXES = (*OWN_PREFIXES, "azure", "bedrock", "deepseek", "google", "groq", "ollama", "openrouter")
+
+
+class Providers:
+    """All models of one SDK share its connections, so a model is cheap to make and needs no closing."""
+
+    def __init__(self) -> None:
+        self._clients: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        # A profile's temperature is meant for the models that take one.
+        warnings.filterwarnings("ignore", category=UnsupportedSettingWarning)
+
+    def build(self, address: Address) -> Model:
+        with self._lock:
+            if address.prefix == "anthropic":
+                return self._anthropic(address)
+            return self._openai(address) if address.prefix in OWN_PREFIXES else _other(address)
+
+    async def close(self) -> None:
+        while self._clients:
+            await self._clients.popitem()[1].aclose()
+
+    def _options(self, sdk: Any, address: Address) -> dict[str, Any]:
+        if sdk.__name__ not in self._clients:
+            # The worker's concurrency is the only limit. A redirect could lead past `[http] allow`.
+            limits = httpx2.Limits(max_connections=100_000, keepalive_expiry=5)
+            self._clients[sdk.__name__] = sdk.DefaultAioHttpClient(limits=limits, follow_redirects=False)
+        return {
+            "base_url": address.url,
+            "api_key": address.key or _NO_KEY,
+            "http_client": self._clients[sdk.__name__],
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(None, connect=10),
+        }
+
+    def _anthropic(self, address: Address) -> Model:
+        import anthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        client = anthropic.AsyncAnthropic(**self._options(anthropic, address))
+        _ = client.beta.messages  # imported on first use, which would be on the event loop
+        return AnthropicModel(address.name, provider=AnthropicProvider(anthropic_client=client))
+
+    def _openai(self, address: Address) -> Model:
+        import openai
+        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        client = openai.AsyncOpenAI(**self._options(openai, address))
+        _ = client.chat.completions, client.responses  # as above
+        provider = OpenAIProvider(openai_client=client)
+        if address.prefix == "openai":
+            return OpenAIResponsesModel(address.name, provider=provider)
+        # Compatible servers know `max_tokens`; OpenAI's own models, also behind a proxy, want the new name.
+        openais_own = not address.self_hosted or bool(re.match(r"gpt-\d|o\d", address.name))
+        profile = OpenAIModelProfile(
+            openai_chat_streaming_requires_finish_reason=True,
+            openai_chat_supports_max_completion_tokens=openais_own,
+        )
+        return OpenAIChatModel(address.name, provider=provider, profile=profile)
+
+
+def _other(address: Address) -> Model:
+    def provider(name: str) -> Provider[Any]:
+        kind: Any = infer_provider_class(name)
+        made: Provider[Any] = kind(api_key=address.key) if address.key else kind()
+        return made
+
+    try:
+        infer_provider_class(address.prefix)
+    except ValueError:
+        hint = did_you_mean(address.prefix, _COMMON_PREFIXES) or f"; use one of {', '.join(OWN_PREFIXES)}"
+        raise ModelSetupError(str(address), f'unknown provider "{address.prefix}"{hint}') from None
+    except ImportError as error:
+        raise ModelSetupError(str(address), str(error)) from None
+    try:
+        return infer_model(str(address), provider) if address.key else infer_model(str(address))
+    except (UserError, ImportError, TypeError) as error:
+        advice = re.sub(r" or pass it via .*", "", str(error), flags=re.DOTALL)  # that is about Python code
+        raise ModelSetupError(str(address), " ".join(advice.split())) from None

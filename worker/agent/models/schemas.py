@@ -1,0 +1,42 @@
+"""Asks for JSON of a given shape in a way that every provider can follow."""
+
+import re
+
+from worker.core import data
+from worker.core.data import Json
+
+_FENCED = re.compile(r"^```(?:json)?[ \t]*\n(.*?)\n```[ \t]*$", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+
+
+def instruction(schema: dict[str, Json]) -> str:
+    """Always sent: even a server that enforces the schema may not show it to the model."""
+    return (
+        f"Give your final answer as JSON that matches this schema, with no other text:\n{data.dumps(schema)}"
+    )
+
+
+def is_enforceable(schema: dict[str, Json] | None) -> bool:
+    """Providers enforce only objects, and some close each one, which would empty a free-form one."""
+    return schema is not None and schema.get("type") == "object" and not _has_free_form(schema)
+
+
+def is_blamed(message: str) -> bool:
+    return bool(re.search(r"schema|response_format|grammar", message, re.IGNORECASE))
+
+
+def unwrapped(text: str) -> str:
+    """The JSON of an answer, without the code block and the remarks that models put around it."""
+    blocks = _FENCED.findall(text)
+    return str(blocks[0] if len(blocks) == 1 else text).strip()
+
+
+def _has_free_form(schema: Json) -> bool:
+    if isinstance(schema, list):
+        return any(map(_has_free_form, schema))
+    if not isinstance(schema, dict):
+        return False
+    if schema.get("type") == "object" and (
+        not schema.get("properties") or schema.get("additionalProperties")
+    ):
+        return True
+    return any(map(_has_free_form, schema.values()))
