@@ -1,0 +1,229 @@
+"""One model step over each wire format, against a server that is as strict as the real ones."""
+
+import asyncio
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.support.model import WIRES, Answer, Fault, Hold, ModelServer, call, overflow, quota
+from worker.agent.models import Models
+from worker.agent.step import Endpoint, ModelFailure, Request
+from worker.core.settings import Settings
+from worker.core.tool import Tool
+
+LOOKUP = Tool("lookup", "Finds an incident.", {"type": "object", "properties": {"id": {}}}, None, "lua")
+VERDICT = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+LONG = "A sentence that takes a good many pieces to stream. " * 4
+
+
+def user(text):
+    return {"role": "user", "text": text}
+
+
+def results(step, text="found"):
+    return [
+        {"role": "tool", "id": c["id"], "name": c["name"], "text": text} for c in step["message"]["calls"]
+    ]
+
+
+@pytest.fixture
+async def server():
+    async with ModelServer() as server:
+        yield server
+    assert not server.rejected
+
+
+@pytest.fixture
+async def models():
+    models = Models(Settings(MOONBUS_MODEL_TIMEOUT_SECONDS=60))
+    yield models
+    await models.close()
+
+
+@pytest.fixture(params=WIRES)
+def endpoint(request, server):
+    return Endpoint(f"{request.param}:{WIRES[request.param]}", server.url, "a-test-key")
+
+
+@pytest.fixture(params=["whole", "streamed"])
+def ask(request, models, endpoint):
+    async def ask(*messages, to=endpoint, tools=(LOOKUP,), **options):
+        asked = Request("Be brief.", list(messages or [user("hi")]), list(tools), **options)
+        step = await models.ask(to, asked, (lambda _: None) if request.param == "streamed" else None)
+        return json.loads(json.dumps(step))  # as the journal would hand it back
+
+    return ask
+
+
+async def failure_of(asking):
+    with pytest.raises(ModelFailure) as caught:
+        await asking
+    return caught.value
+
+
+async def test_an_answer_comes_with_its_usage_and_cached_tokens_count(ask, server):
+    server.script(Answer("héllo 🌙", input_tokens=100, cached_tokens=60, output_tokens=7))
+    step = await ask(max_tokens=500)
+    assert step["message"] == {"role": "assistant", "text": "héllo 🌙"}
+    assert (step["stop_reason"], step["input_tokens"], step["output_tokens"]) == ("end_turn", 100, 7)
+    [seen] = server.requests
+    assert (seen.system, seen.prompt, seen.max_tokens, seen.api_key) == ("Be brief.", "hi", 500, "a-test-key")
+    assert seen.tools["lookup"] == {"description": LOOKUP.description, "schema": LOOKUP.schema}
+
+
+async def test_thinking_goes_back_signed_within_a_tool_loop_and_not_after_it(ask, server):
+    calls = [("lookup", {"id": "1"}), ("lookup", {"id": "2"})]
+    server.script(Answer("Looking.", calls, thinking="Two of them."), "Both found.", "Welcome.")
+    first = await ask()
+    assert first["stop_reason"] == "tool_calls"
+    assert [(c["name"], c["arguments"]) for c in first["message"]["calls"]] == calls
+    turn = [user("hi"), first["message"], *results(first)]
+    second = await ask(*turn)  # the server refuses this without the signature
+    assert server.requests[1].messages[1]["text"] == "Looking."
+    await ask(*turn, second["message"], user("thanks"))
+    assert "Two of them." not in json.dumps(server.requests[2].body)
+
+
+async def test_another_provider_can_take_over_in_the_middle_of_a_tool_loop(ask, server):
+    server.script(Answer(calls=[("lookup", {})], thinking="Hmm."))
+    server.default = "done"
+    first = await ask()
+    for wire, name in WIRES.items():
+        step = await ask(
+            user("hi"), first["message"], *results(first), to=Endpoint(f"{wire}:{name}", server.url)
+        )
+        assert step["message"]["text"] == "done"
+
+
+async def test_an_invented_name_or_broken_arguments_do_not_spoil_the_conversation(ask, server):
+    server.script(Answer(calls=[("functions.look up", '{"id": ')]), "Sorry.")
+    first = await ask()
+    assert first["message"]["calls"][0]["arguments"] == '{"id": '
+    assert (await ask(user("hi"), first["message"], *results(first)))["message"]["text"] == "Sorry."
+
+
+async def test_a_call_cut_off_by_the_token_limit_is_not_made(ask, server):
+    server.script(Answer("Let me", [("lookup", {"id": "1"})], stop="max_tokens"))
+    step = await ask(max_tokens=5)
+    assert (step["stop_reason"], step["message"]) == ("max_tokens", {"role": "assistant", "text": "Let me"})
+
+
+async def test_an_empty_answer_is_an_answer(ask, server):
+    server.script("")
+    assert (await ask())["message"]["text"] == ""
+
+
+@pytest.mark.parametrize("thinking", ["so <|channel>thought " + LONG, "a 1 f 0 " * 80])
+async def test_degenerate_reasoning_ends_the_step(ask, server, thinking):
+    server.script(Answer(calls=[("lookup", {})], thinking=thinking))
+    step = await ask()
+    assert (step["stop_reason"], step["message"].get("calls")) == ("degenerate_reasoning_stream", None)
+
+
+async def test_faults_are_told_apart_and_never_retried_here(ask, server):
+    cases = [
+        (Fault(500), "model", True, None),
+        (Fault(529, "Overloaded"), "model", True, None),
+        (Fault(429, "Slow down.", retry_after=7), "rate_limited", True, 7),
+        (quota(), "quota", False, None),
+        (overflow(), "context_overflow", False, None),
+        (Fault(401, "Bad key a-test-key."), "model", False, None),
+        (Fault(404, "No such model."), "model", False, None),
+        (Answer(stop="refusal"), "refused", False, None),
+    ]
+    for entry, *expected in cases:
+        server.script(entry)
+        failure = await failure_of(ask())
+        assert [failure.code, failure.passing, failure.retry_after] == expected, failure.message
+        assert "a-test-key" not in failure.message
+    assert len(server.requests) == len(cases)
+
+
+@pytest.mark.parametrize("how", ["cut", "drop", "error"])
+async def test_half_an_answer_is_a_passing_fault(ask, server, how):
+    server.script(Answer(LONG, breaks=how))
+    assert (await failure_of(ask())).passing
+
+
+async def test_text_is_passed_on_while_the_model_still_writes(models, endpoint, server):
+    hold, texts, some = Hold(), [], asyncio.Event()
+    server.script(Answer(LONG, pause=hold))
+    request = Request("", [user("hi")], [])
+    asking = asyncio.create_task(models.ask(endpoint, request, lambda text: (texts.append(text), some.set())))
+    await asyncio.wait_for(some.wait(), 60)
+    hold.release()
+    assert (await asking)["message"]["text"] == texts[-1] == LONG
+    assert all(LONG.startswith(text) for text in texts)
+
+
+async def test_a_schema_is_enforced_where_possible_and_asked_for_elsewhere(ask, server):
+    server.default = 'Here it is:\n```json\n{"ok": true}\n```'
+    await ask(schema=VERDICT, tools=())
+    assert server.requests[0].schema["required"] == ["ok"]
+    server.enforces_schemas = False
+    for _ in range(2):
+        assert (await ask(schema=VERDICT, tools=()))["message"]["text"] == '{"ok": true}'
+    assert [bool(seen.schema) for seen in server.requests] == [True, True, False, False]
+    assert '"required":["ok"]' in server.requests[-1].system
+
+
+async def test_anthropic_is_told_to_cache_the_prompt_and_the_conversation(models, server):
+    server.script("ok")
+    await models.ask(Endpoint("anthropic:claude-sonnet-5-5", server.url), Request("Rules.", [user("hi")], []))
+    body = server.requests[0].body
+    assert "cache_control" in body["system"][-1]
+    assert "cache_control" in body["messages"][-1]["content"][-1]
+
+
+async def test_more_than_a_hundred_requests_wait_at_once(models, server):
+    hold = server.default = Hold()
+    endpoint, request = Endpoint("any", server.url), Request("", [user("hi")], [])
+    asking = asyncio.gather(*(models.ask(endpoint, request) for _ in range(150)))
+    await server.received(150)
+    hold.release()
+    assert len(await asking) == 150
+
+
+async def test_a_server_that_hangs_is_a_passing_timeout(server):
+    models = Models(Settings(MOONBUS_MODEL_TIMEOUT_SECONDS=0.2))
+    server.script(Hold())
+    failure = await failure_of(models.ask(Endpoint("any", server.url), Request("", [user("hi")], [])))
+    await models.close()
+    assert (failure.code, failure.passing) == ("timeout", True)
+
+
+async def test_a_server_that_is_down_is_a_passing_fault_that_names_it(models):
+    async with ModelServer() as gone:
+        pass
+    failure = await failure_of(models.ask(Endpoint("any", gone.url), Request("", [user("hi")], [])))
+    assert failure.passing
+    assert gone.url.removeprefix("http://") in failure.message
+
+
+TEXTS = st.sampled_from(["", " \n", "text", "\ud83d", "\0"])
+CALLS = st.lists(
+    st.tuples(st.sampled_from(["lookup", "a.b", ""]), st.sampled_from([{}, "", "[1]"])), max_size=2
+)
+STEPS = st.lists(st.tuples(st.booleans(), TEXTS, CALLS), max_size=4)
+
+
+async def test_any_well_paired_history_is_accepted(models, endpoint, server):
+    histories = []
+
+    @settings(derandomize=True, max_examples=25, database=None, deadline=None)
+    @given(STEPS)
+    def collect(steps):
+        history = []
+        for spoken_to, text, made in steps:
+            # The same ids in every step, as some servers give them.
+            calls = [{"id": f"fn.x:{n}", "name": name, "arguments": a} for n, (name, a) in enumerate(made)]
+            step = {"message": {"role": "assistant", "text": text, "calls": calls}}
+            history += [user(text)] * spoken_to + [step["message"], *results(step, text)]
+        histories.append([*history, user("and now?")])
+
+    collect()
+    server.default = call("lookup")
+    for history in histories:
+        assert (await models.ask(endpoint, Request(" ", history, [LOOKUP])))["stop_reason"] == "tool_calls"

@@ -1,0 +1,232 @@
+"""A loopback stand-in for hosted models. It speaks all three wire formats and rejects what they reject.
+
+    async def test_something(bot, model):                    # the fixture points `bot` at the stand-in
+        model.script(call("get_incident", id="7"), "It is resolved.")
+        ...
+        assert model.requests[1].results == ["resolved"]
+
+    async with ModelServer() as model:                       # in a wider fixture, or outside pytest
+        env = model.env("anthropic")
+
+A script's entries answer one request each, in order; after them `model.default` answers. An entry is a
+string, an `Answer`, a `Fault`, a `Hold`, or a function (sync or async) from the `Seen` request to an entry.
+"""
+
+import asyncio
+import inspect
+import json
+import re
+from collections import deque
+from dataclasses import dataclass
+from functools import partial
+
+import pytest
+from aiohttp import web
+
+from tests.support.model_anthropic import Messages
+from tests.support.model_openai import Chat, Responses
+from tests.support.model_script import Answer, Fault, Hold, Seen, call, overflow, quota, require
+
+__all__ = ["WIRES", "Answer", "Fault", "Hold", "ModelServer", "Seen", "call", "overflow", "quota"]
+
+WIRES = {"openai-chat": "stand-in", "openai": "gpt-5.6-terra", "anthropic": "claude-sonnet-4-6"}
+"""Each prefix with a model name. Like the real one, the `openai` model gets no `temperature`."""
+API_KEY = "stand-in-api-key"
+
+
+@dataclass
+class _Step:
+    """An answer, with what the server adds to it."""
+
+    answer: Answer
+    number: int
+    model: str
+    calls: list
+    signature: str
+    input_tokens: int
+    output_tokens: int
+
+
+class ModelServer:
+    def __init__(self):
+        self._issued = 0
+        self._signatures = {}  # by tool call id: what must come back with that call
+        self._arrived = asyncio.Condition()
+        self.reset()
+
+    def reset(self):
+        """Forget the script and the requests, between tests that share the server."""
+        self._script = deque()
+        self.default = Fault(400, "The test scripted no answer for this request.")
+        self.requests: list[Seen] = []
+        self.rejected: list[str] = []
+        """Why each malformed request was refused. Such a request is not in `requests`."""
+        self.window = 200_000
+        """In tokens of four bytes. A longer request is recorded, and refused as the real ones do."""
+        self.enforces_schemas = True
+        """False refuses `json_schema` output, like some compatible servers."""
+
+    def script(self, *entries):
+        self._script.extend(entries)
+
+    def env(self, wire="openai-chat"):
+        """The variables that send every provider here, and make `wire` the default."""
+        return {
+            "MOONBUS_MODEL": f"{wire}:{WIRES[wire]}",
+            "OPENAI_BASE_URL": f"{self.url}/v1",
+            "OPENAI_API_KEY": API_KEY,
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": API_KEY,
+        }
+
+    async def received(self, count, timeout=60):
+        """Wait until `count` requests have come, and return them all."""
+        async with asyncio.timeout(timeout), self._arrived:
+            await self._arrived.wait_for(lambda: len(self.requests) >= count)
+        return self.requests
+
+    async def __aenter__(self):
+        app = web.Application(client_max_size=32 * 1024 * 1024)
+        for wire in (Chat(), Responses(), Messages()):
+            app.router.add_post(wire.path, partial(self._serve, wire))
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()
+
+    async def _serve(self, wire, request):
+        try:
+            seen = self._read(wire, request, await request.read())
+            self.requests.append(seen)
+            if seen.size / 4 > self.window:
+                raise overflow()
+            require(
+                self.enforces_schemas or not seen.schema, "The response format json_schema is unavailable."
+            )
+            step = self._step(seen, await self._answer(seen))
+        except Fault as fault:
+            headers = {} if fault.retry_after is None else {"Retry-After": str(fault.retry_after)}
+            return web.json_response(wire.error(fault), status=fault.status, headers=headers)
+        if seen.stream:
+            return await _stream(wire, request, step)
+        if step.answer.breaks:
+            text = json.dumps(wire.whole(step))
+            return web.Response(text=text[: len(text) // 2], content_type="application/json")
+        return web.json_response(wire.whole(step))
+
+    def _read(self, wire, request, content):
+        try:
+            body = json.loads(content)
+            seen = wire.read(body)
+            seen.tools = _checked_tools(wire.tools(body))
+            _check_pairs(seen.messages)
+            self._check_signatures(seen)
+        except (Fault, KeyError, TypeError, ValueError) as error:
+            self.rejected.append(error.message if isinstance(error, Fault) else f"Malformed: {error!r}")
+            raise Fault(400, self.rejected[-1]) from None
+        seen.size = len(content)
+        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        seen.api_key = request.headers.get("x-api-key", bearer)
+        return seen
+
+    def _check_signatures(self, seen):
+        for message in seen.messages:
+            for signature in message.get("signatures", []):
+                require(str(signature).startswith(f"signed-{seen.wire}-"), "Invalid signature in thinking.")
+        if seen.results and seen.wire != Chat.name:
+            last = seen.messages[-len(seen.results) - 1]
+            due = self._signatures.get((seen.wire, last["calls"][0]["id"]))
+            require(not due or due in last["signatures"], "The thinking of a tool call must be sent back.")
+
+    async def _answer(self, seen):
+        entry = self._script.popleft() if self._script else self.default
+        async with self._arrived:
+            self._arrived.notify_all()
+        while not isinstance(entry, Answer):
+            if isinstance(entry, Fault):
+                raise entry
+            if isinstance(entry, Hold):
+                await entry.wait()
+                entry = entry.then
+            elif inspect.isawaitable(entry):
+                entry = await entry
+            else:
+                entry = Answer(entry) if isinstance(entry, str) else entry(seen)
+        return entry
+
+    def _step(self, seen, answer):
+        self._issued += 1
+        calls = [(f"call_{self._issued}_{index}", *each) for index, each in enumerate(answer.calls)]
+        signature = f"signed-{seen.wire}-{self._issued}"
+        if answer.thinking and calls:
+            self._signatures[seen.wire, calls[0][0]] = signature
+        read = seen.size // 4 if answer.input_tokens is None else answer.input_tokens
+        written = len(answer.text) // 4 + 1 if answer.output_tokens is None else answer.output_tokens
+        return _Step(answer, self._issued, seen.model, calls, signature, read, written)
+
+
+def _checked_tools(tools):
+    for name, _, schema in tools:
+        require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name), f"The tool name {name!r} is invalid.")
+        require(schema.get("type") == "object", f"The schema of {name} must be of type object.")
+        require(isinstance(schema.get("properties", {}), dict), f"{name}: properties must be an object.")
+        require(isinstance(schema.get("required", []), list), f"{name}: required must be an array.")
+    by_name = {name: {"description": description, "schema": schema} for name, description, schema in tools}
+    require(len(by_name) == len(tools), "Tool names must be unique.")
+    return by_name
+
+
+def _check_pairs(messages):
+    require(messages, "At least one message is required.")
+    waiting, used = set(), set()
+    for message in messages:
+        if message["role"] == "tool":
+            require(message["id"] in waiting, f"The tool result {message['id']} follows no call.")
+            waiting.remove(message["id"])
+            continue
+        require(not waiting, f"The tool calls {sorted(waiting)} have no result right after them.")
+        for each in message.get("calls", []):
+            require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", each["name"]), "A call's tool name is invalid.")
+            require(each["id"] not in used, f"The tool call id {each['id']} is not unique.")
+            used.add(each["id"])
+            waiting.add(each["id"])
+    require(not waiting, f"The tool calls {sorted(waiting)} have no result right after them.")
+
+
+async def _stream(wire, request, step):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+
+    async def send(events):
+        for name, data in events:
+            line = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n"
+            await response.write(((f"event: {name}\n" if name else "") + line).encode())
+
+    events, answer = list(wire.events(step)), step.answer
+    half = len(events) // 2
+    try:
+        await send(events[:half])
+        if answer.pause:
+            await answer.pause.wait()
+        if answer.breaks == "error":
+            await send([wire.error_event(Fault(529, "Overloaded"))])
+        elif answer.breaks == "drop":
+            request.transport.abort()
+        elif not answer.breaks:
+            await send(events[half:])
+    except ConnectionError:
+        pass  # the client hung up, as it may
+    return response
+
+
+@pytest.fixture
+async def model(bot):
+    """A stand-in that the `bot` uses. For another wire format: `bot.env |= model.env("anthropic")`."""
+    async with ModelServer() as server:
+        bot.env.update(server.env())
+        yield server
+    assert not server.rejected, "a real provider would have refused these requests"

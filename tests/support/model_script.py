@@ -1,0 +1,126 @@
+"""What a test tells the stand-in model to do, and the one form in which it sees every request."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Answer:
+    """A model step. A plain string in a script is short for `Answer(text)`."""
+
+    text: str = ""
+    calls: list = field(default_factory=list)
+    """Pairs of a tool name and its arguments: a dict, or a string that is sent as it is."""
+    thinking: str = ""
+    stop: str | None = None
+    """`max_tokens` or `refusal`; otherwise it follows from `calls`."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """Without them, a token is four bytes."""
+    cached_tokens: int = 0
+    chunk: int = 8
+    """Characters per piece of a stream."""
+    pause: "Hold | None" = None
+    """A stream waits here after half of its pieces."""
+    breaks: str | None = None
+    """After half of the answer: `cut` ends the body, `drop` the connection, `error` reports a fault in it."""
+
+
+def call(name, /, **arguments):
+    """A step that calls one tool."""
+    return Answer(calls=[(name, arguments)])
+
+
+@dataclass
+class Fault(Exception):
+    """An HTTP error, in the shape of the wire format in use."""
+
+    status: int = 500
+    message: str = "The server had an error."
+    code: str | None = None
+    retry_after: float | str | None = None
+
+
+def overflow():
+    return Fault(400, "", "context_length_exceeded")  # each wire format has its own wording
+
+
+def quota():
+    return Fault(429, "You exceeded your current quota.", "insufficient_quota")
+
+
+class Hold:
+    """Keeps a request waiting: `await hold.reached()`, then `hold.release()` lets `then` answer it."""
+
+    def __init__(self, then="released"):
+        self.then = then
+        self._reached = asyncio.Event()
+        self._released = asyncio.Event()
+
+    async def reached(self, timeout=60):
+        await asyncio.wait_for(self._reached.wait(), timeout)
+
+    def release(self):
+        self._released.set()
+
+    async def wait(self):
+        self._reached.set()
+        await self._released.wait()
+
+
+@dataclass
+class Seen:
+    """A request, the same whichever wire format carried it."""
+
+    wire: str
+    model: str
+    system: str
+    messages: list
+    """`{role: user, text}`, `{role: assistant, text, calls: [{id, name, arguments}], signatures}` and
+    `{role: tool, id, text}`."""
+    tools: dict
+    """Each tool's `{description, schema}` by name, in the order sent."""
+    temperature: float | None
+    top_p: float | None
+    max_tokens: int | None
+    schema: dict | None
+    """Only if the provider was asked to enforce it."""
+    stream: bool
+    body: dict = field(repr=False)
+    api_key: str = ""
+    size: int = 0
+    """Bytes of the body."""
+
+    def texts(self, role):
+        return [message["text"] for message in self.messages if message["role"] == role]
+
+    @property
+    def prompt(self):
+        """The last thing that the user said."""
+        return self.texts("user")[-1]
+
+    @property
+    def results(self):
+        """The texts of the tool results that end the request; empty on the first step of a turn."""
+        found = []
+        for message in reversed(self.messages):
+            if message["role"] != "tool":
+                break
+            found.insert(0, message["text"])
+        return found
+
+
+def require(condition, message):
+    if not condition:
+        raise Fault(400, message)
+
+
+def pieces(text, size):
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def text_of(content):
+    """The text of a content field, which every format allows as a string or as a list of blocks."""
+    if isinstance(content, list):
+        return "\n\n".join(block["text"] for block in content if "text" in block)
+    return content or ""
