@@ -1,0 +1,45 @@
+"""What a Slack payload comes to: an event, and what is needed to decide about publishing it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from worker.core.event import Event
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    id: str
+    """A user id, or the bot id of an app that has no user."""
+    team: str
+    """The sender's workspace or organisation, or "" where the payload does not say."""
+    home: frozenset[str]
+    """The ids of the workspace and organisation in which the app is installed."""
+    may_be_external: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    event: Event
+    dedupe: str | None
+    sender: Sender
+    is_own: bool = False
+    """The bot's own message. It is never published, but reactions to it need its thread."""
+
+    @property
+    def channel(self) -> str:
+        return str(self.event.fields["channel"])
+
+    def in_thread(self, thread_ts: str) -> Self:
+        fields = {**self.event.fields, "thread_ts": thread_ts}
+        return replace(
+            self, event=replace(self.event, thread=thread_of(self.channel, thread_ts), fields=fields)
+        )
+
+
+def thread_of(channel: str, thread_ts: str) -> str:
+    return f"slack:{channel}:{thread_ts}"
+
+
+def is_dm(channel: str) -> bool:
+    """By the id, because `app_mention`, reactions and clicks have no `channel_type`."""
+    return channel.startswith("D")
