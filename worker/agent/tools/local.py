@@ -1,0 +1,134 @@
+"""The `local` group of tools: this machine's files and commands."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from pydantic import Field
+
+from worker.agent.tools.files import Files
+from worker.agent.tools.folders import Folders
+from worker.agent.tools.shell import ShellConfig, run_command
+from worker.agent.tools.threads import in_thread
+from worker.core.config import Table
+from worker.core.data import Json, mend_text
+from worker.core.errors import Failure, SetupError
+from worker.core.run import Scope
+from worker.core.settings import Settings
+from worker.core.tool import Tool
+
+__all__ = ["NAMES", "FileReadConfig", "LocalConfig", "ShellConfig", "local_tools"]
+
+NAMES = ("file_read", "file_write", "file_edit", "list_dir", "glob", "grep", "shell")
+
+
+class FileReadConfig(Table):
+    max_output_bytes: int = Field(default=256 * 1024, ge=1, le=4 * 1024 * 1024)
+
+
+class LocalConfig(Table):
+    """The keys of a profile that concern the local tools. Folders start from the config file's."""
+
+    read_folders: list[str] = Field(default_factory=lambda: ["."])
+    write_folders: list[str] | None = None
+    """Without it, the same as `read_folders`."""
+    shell_config: ShellConfig = ShellConfig()
+    file_read_config: FileReadConfig = FileReadConfig()
+
+
+def local_tools(local: LocalConfig, settings: Settings) -> list[Tool]:
+    """Writes and `shell` come with `approval = {}`; a profile's `tool_approval` may lift that."""
+    home = settings.config.folder.resolve()
+    writable = local.read_folders if local.write_folders is None else local.write_folders
+    protected = [settings.handlers_folder, settings.config.path, Path(".env"), Path(".moonbus")]
+    folders = Folders(home, local.read_folders, writable, protected)
+    files = Files(folders, local.file_read_config.max_output_bytes)
+    return [*_readers(files), *_writers(files), _shell(local.shell_config, home)]
+
+
+def _readers(files: Files) -> list[Tool]:
+    folder = _text("The folder; by default the working folder.")
+    tools: list[tuple[str, str, Callable[..., str], Json, list[str]]] = [
+        (
+            "file_read",
+            "Read a text file.",
+            files.read,
+            {
+                "path": _text("The file."),
+                "offset": {"type": "integer", "minimum": 0, "description": "The first line to read, from 1."},
+                "limit": {"type": "integer", "minimum": 1, "description": "How many lines to read."},
+            },
+            ["path"],
+        ),
+        ("list_dir", "List a folder. The names of folders end in /.", files.list_dir, {"path": folder}, []),
+        (
+            "glob",
+            "Find files by name.",
+            files.glob,
+            {"pattern": _text("Such as *.log or **/*.yaml."), "path": folder},
+            ["pattern"],
+        ),
+        (
+            "grep",
+            "Find lines in files. Gives path:line:text.",
+            files.grep,
+            {
+                "pattern": _text("A regular expression."),
+                "path": _text("A file or folder; by default the working folder."),
+                "glob": _text("Only in files with such a name, such as *.log."),
+            },
+            ["pattern"],
+        ),
+    ]
+    return [
+        Tool(name, description, _schema(properties, required), partial(_run, work), "builtin", read_only=True)
+        for name, description, work, properties, required in tools
+    ]
+
+
+def _writers(files: Files) -> list[Tool]:
+    write = {"path": _text("The file."), "content": _text("Its whole new text.")}
+    edit = {
+        "path": _text("The file."),
+        "old_string": _text("Text that occurs exactly once in the file."),
+        "new_string": _text("What to put in its place."),
+    }
+    tool = partial(Tool, server="builtin", approval={})
+    return [
+        tool("file_write", "Create or replace a file.", _schema(write, [*write]), partial(_run, files.write)),
+        tool("file_edit", "Replace a passage of a file.", _schema(edit, [*edit]), partial(_run, files.edit)),
+    ]
+
+
+def _shell(config: ShellConfig, home: Path) -> Tool:
+    async def run(arguments: dict[str, Json], _: Scope) -> Json:
+        return await run_command(config, home, arguments["cmd"], arguments.get("args") or [])
+
+    allowed = ", ".join(config.allowed_commands) or "none"
+    properties = {"cmd": _text("The program."), "args": {"type": "array", "items": {"type": "string"}}}
+    return Tool(
+        "shell",
+        f"Run a program. There is no shell: no pipes, globs or variables. Allowed programs: {allowed}.",
+        _schema(properties, ["cmd"]),
+        run,
+        "builtin",
+        approval={},
+        timeout=config.timeout_seconds + 5,  # its own limit comes first, and keeps the output so far
+    )
+
+
+async def _run(work: Callable[..., str], arguments: dict[str, Json], _: Scope) -> Json:
+    try:
+        return mend_text(await in_thread(partial(work, **arguments)))
+    except OSError as error:
+        raise Failure(f"{arguments.get('path', '.')}: {error.strerror}") from None
+    except SetupError as error:
+        raise Failure(str(error)) from None
+
+
+def _text(description: str) -> dict[str, Json]:
+    return {"type": "string", "description": description}
+
+
+def _schema(properties: Json, required: list[str]) -> dict[str, Json]:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
