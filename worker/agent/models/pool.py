@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from worker.agent.models.address import SMALL_MODEL, Address, default_model, locate
+from worker.agent.models.local.process import LocalServer, check_installed
 from worker.agent.step import Endpoint, ModelFailure, Request, Step
 from worker.core import metrics
 from worker.core.settings import Settings
@@ -23,11 +24,13 @@ class Models:
         self._timeout = settings.model_timeout_seconds
         self._providers: Providers | None = None
         self._connections: dict[Address, Connection] = {}
+        self._local: dict[Address, LocalServer] = {}
         self._connecting = asyncio.Lock()
 
     def check(self, endpoint: Endpoint) -> None:
         """Raise `ModelSetupError` for what is plainly wrong, such as a missing key. Takes no time."""
-        locate(endpoint)
+        if (address := locate(endpoint)).prefix == "local":
+            check_installed(address)
 
     def describe(self, endpoint: Endpoint) -> str:
         """A line for the terminal that says which model answers."""
@@ -67,6 +70,8 @@ class Models:
 
     async def close(self) -> None:
         self._connections.clear()
+        while self._local:
+            await self._local.popitem()[1].close()
         if self._providers:
             await self._providers.close()
 
@@ -85,6 +90,8 @@ class Models:
             raise ModelFailure(f"model {address}: {problem}", "timeout", passing=True) from None
 
     async def _connect(self, address: Address) -> "Connection":
+        if address.prefix == "local":
+            address = await self._local.setdefault(address, LocalServer(address)).served()
         if address in self._connections:
             return self._connections[address]
         async with self._connecting:

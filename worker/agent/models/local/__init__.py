@@ -1,0 +1,1 @@
+"""`local:` models: llama.cpp in a child process, which also downloads and converts what it serves."""

@@ -1,0 +1,78 @@
+"""The child process. It reads one JSON line, answers with one, and serves until its stdin closes."""
+
+import json
+import os
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+from worker.agent.models.local.fetch import gguf_file
+from worker.core.errors import SetupError
+
+_CONTEXT_TOKENS = 8192
+_MAX_ANSWER_TOKENS = 2048  # a small model can repeat itself for ever
+
+
+def main() -> None:
+    order = json.loads(sys.stdin.readline())
+    watch = threading.Thread(target=_exit_with_parent, daemon=True)
+    watch.start()
+    with os.fdopen(os.dup(1), "w") as parent:
+        os.dup2(2, 1)
+        try:
+            server = _serve(gguf_file(order["model"]), order["key"])
+            reply = {"url": server.listening_address}
+        except (SetupError, OSError) as error:
+            reply = {"error": str(error)}
+        parent.write(json.dumps(reply) + "\n")
+    watch.join()
+
+
+def _exit_with_parent() -> None:
+    while os.read(0, 1024):
+        pass
+    os._exit(0)
+
+
+def _serve(file: Path, key: str) -> Any:
+    with tempfile.TemporaryFile("w+", errors="replace") as logs:
+        _redirect_output(logs.fileno())
+        import xllamacpp
+
+        try:
+            server = xllamacpp.Server(_configured(xllamacpp.CommonParams(), file, key))
+        except RuntimeError as error:
+            logs.seek(0)
+            reason = next((line for line in logs if "error" in line.lower()), str(error))
+            raise SetupError(f"llama.cpp cannot load {file}: {reason.strip()}") from None
+    _redirect_output(os.open(os.devnull, os.O_WRONLY))
+    return server
+
+
+def _configured(params: Any, file: Path, key: str) -> Any:
+    params.model.path = str(file)
+    params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
+    params.n_ctx, params.n_predict, params.cache_ram_mib = _CONTEXT_TOKENS, _MAX_ANSWER_TOKENS, 512
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Its threads wait for each other, so a thread without a core of its own slows all of them.
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, max(2, cores // 2), 8)
+    if _drops_tools(file):
+        params.chat_template = Path(__file__).with_name("chatml_tools.jinja").read_text(encoding="utf-8")
+    return params
+
+
+def _drops_tools(file: Path) -> bool:
+    """Whether the model has a ChatML template that leaves tools out without a word."""
+    with file.open("rb") as stream:
+        head = stream.read(32 * 1024 * 1024)  # `gguf` takes seconds to parse a vocabulary
+    _, found, rest = head.partition(b"\x17\0\0\0\0\0\0\0tokenizer.chat_template\x08\0\0\0")
+    template = rest[8 : 8 + int.from_bytes(rest[:8], "little")]
+    return bool(found) and b"<|im_start|>" in template and b"tool" not in template
+
+
+def _redirect_output(descriptor: int) -> None:
+    """llama.cpp writes straight to the descriptors."""
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
