@@ -145,7 +145,7 @@ def click(
     channel=CHANNEL,
     response_url="http://127.0.0.1:9/respond",
 ):
-    """A click on a button of `message`, which has a `ts` and perhaps a `thread_ts`, `channel` and `blocks`."""
+    """A click on `message`, which has a `ts` and perhaps a `thread_ts`, `channel` and `blocks`."""
     channel = message.get("channel", channel)
     return {
         "type": "block_actions",

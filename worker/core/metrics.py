@@ -24,6 +24,7 @@ MODEL_TOKENS = Counter("moonbus_model_tokens", "Tokens that models reported.", [
 
 # The agent
 
-# Slack, incoming
+# The gateway
+DELIVERIES = Counter("moonbus_deliveries", "What senders brought to the gateway.", ["source", "outcome"])
 
 # Slack, outgoing

@@ -1,0 +1,156 @@
+"""The gateway: verifies what comes in, publishes it, and only then acknowledges it."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Awaitable, Callable
+
+import aiohttp
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from redis.exceptions import RedisError
+
+from worker.bus.client import Bus
+from worker.core.errors import SetupError
+from worker.core.logs import log
+from worker.core.settings import Settings
+from worker.gateway.refusals import Refusal, SparseLog
+from worker.gateway.slack.api import Api
+from worker.gateway.slack.intake import Intake
+from worker.gateway.slack.socket_mode import SocketMode
+from worker.slack.incoming.access import Access
+
+DRAIN_SECONDS = 5
+PROBE_SECONDS = 1
+
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+
+class Gateway:
+    def __init__(self, settings: Settings, bus: Bus) -> None:
+        self._settings = settings
+        self._bus = bus
+        self._trouble = SparseLog()
+        self._socket_mode: SocketMode | None = None
+        self._is_listening = False
+
+    @staticmethod
+    def configured(settings: Settings) -> bool:
+        """Whether any way in has its credentials."""
+        return bool(settings.slack_signing_secret or settings.slack_app_token)
+
+    @staticmethod
+    def check(settings: Settings) -> Access:
+        """Raise SetupError for a setting or an access rule that is wrong on its face."""
+        if settings.slack_app_token and not settings.slack_app_token.startswith("xapp-"):
+            raise SetupError('SLACK_APP_TOKEN must be an app-level token, which starts with "xapp-"')
+        return settings.config.section("slack", Access)
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        """Listen until `stop` is set, then finish what is in flight."""
+        settings = self._settings
+        if not self.configured(settings):
+            raise SetupError(
+                "SLACK_SIGNING_SECRET is not set; the gateway needs it, or SLACK_APP_TOKEN for Socket Mode,"
+                " or a webhook credential such as MOONBUS_WEBHOOK_TOKEN"
+            )
+        access = self.check(settings)
+        api = Api(aiohttp.ClientSession(trust_env=True), settings.slack_api_url, settings.slack_bot_token)
+        intake = Intake(self._bus, api, access, self._trouble)
+        runner = web.AppRunner(
+            self._application(intake),
+            access_log=None,
+            logger=_server_logger(),
+            shutdown_timeout=DRAIN_SECONDS,
+            auto_decompress=False,  # signatures cover the bytes as sent
+        )
+        if settings.slack_app_token:
+            self._socket_mode = SocketMode(settings.slack_app_token, api, intake, self._trouble)
+        try:
+            await self._listen(runner)
+            await (self._socket_mode.serve(stop) if self._socket_mode else stop.wait())
+        finally:
+            self._is_listening = False
+            await runner.cleanup()
+            await api.close()
+
+    async def faults(self) -> list[str]:
+        """Why an event would not be taken right now. Empty when the gateway is ready."""
+        found = (
+            None if self._is_listening else "the gateway is not listening",
+            await self._bus_fault(),
+            self._socket_mode.fault() if self._socket_mode else None,
+        )
+        return [fault for fault in found if fault]
+
+    async def _bus_fault(self) -> str | None:
+        try:
+            async with asyncio.timeout(PROBE_SECONDS):
+                backlog = await self._bus.redis.get(self._bus.key("backlog"))
+        except (RedisError, OSError) as error:
+            return f"Redis is not available ({type(error).__name__})"
+        return "the backlog is full" if int(backlog or 0) >= self._settings.max_backlog else None
+
+    async def _listen(self, runner: web.AppRunner) -> None:
+        host, port = self._settings.host, self._settings.port
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except (socket.gaierror, UnicodeError):
+            raise SetupError(f"MOONBUS_HOST: {host} is not an address or a known name") from None
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno else "no such address here"
+            raise SetupError(
+                f"cannot listen on {host}:{port}: {reason}; change PORT or MOONBUS_HOST"
+            ) from None
+        self._is_listening = True
+        log.info("the gateway is listening", host=host, port=port)
+
+    def _application(self, intake: Intake) -> web.Application:
+        application = web.Application()
+        application.router.add_get("/healthz", _healthy)
+        application.router.add_get("/readyz", self._ready)
+        application.router.add_post("/slack/events", self._refusing("slack", self._slack_handler(intake)))
+        return application
+
+    def _slack_handler(self, intake: Intake) -> Handler:
+        if not self._settings.slack_signing_secret:
+            return _closed_to_slack
+        from worker.gateway.slack.signed import SignedRequests  # Bolt is slow to import
+
+        return SignedRequests(self._settings.slack_signing_secret, intake).handle
+
+    def _refusing(self, source: str, handler: Handler) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                return await handler(request)
+            except Refusal as refusal:
+                self._trouble.refused(source, refusal)
+                return web.Response(status=refusal.status, text=refusal.reason + "\n")
+
+        return handle
+
+    async def _ready(self, _request: web.Request) -> web.Response:
+        faults = await self.faults()
+        return web.Response(status=503 if faults else 200, text="\n".join(faults or ["ok"]) + "\n")
+
+
+async def _healthy(_request: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+async def _closed_to_slack(_request: web.Request) -> web.Response:
+    raise Refusal(401, "this route is closed until SLACK_SIGNING_SECRET is set")
+
+
+def _server_logger() -> logging.Logger:
+    logger = logging.getLogger("moonbus.http")
+    logger.addFilter(_is_our_fault)
+    return logger
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a traceback for each request that is not HTTP, and a public port gets plenty."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError | ConnectionError)
