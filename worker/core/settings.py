@@ -43,6 +43,11 @@ class Settings(BaseSettings):
     slack_app_token: str | None = Field(None, repr=False)
     slack_api_url: str = Field("https://slack.com/api/", pattern=r"^https?://\S+/api/$")
 
+    webhook_token: str | None = Field(None, repr=False)
+    grafana_secret: str | None = Field(None, repr=False)
+    pagerduty_secret: str | None = Field(None, repr=False)
+    github_secret: str | None = Field(None, repr=False)
+
     host: str = "127.0.0.1"
     port: int = Field(3000, ge=1, le=65535)
     metrics_port: int = Field(9464, ge=0, le=65535)

@@ -19,10 +19,20 @@ from worker.gateway.refusals import Refusal, SparseLog
 from worker.gateway.slack.api import Api
 from worker.gateway.slack.intake import Intake
 from worker.gateway.slack.socket_mode import SocketMode
+from worker.gateway.webhooks.routes import Webhooks, source_of
 from worker.slack.incoming.access import Access
 
 DRAIN_SECONDS = 5
 PROBE_SECONDS = 1
+
+_CREDENTIALS = (
+    "slack_signing_secret",
+    "slack_app_token",
+    "webhook_token",
+    "grafana_secret",
+    "pagerduty_secret",
+    "github_secret",
+)
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 
@@ -38,7 +48,7 @@ class Gateway:
     @staticmethod
     def configured(settings: Settings) -> bool:
         """Whether any way in has its credentials."""
-        return bool(settings.slack_signing_secret or settings.slack_app_token)
+        return any(getattr(settings, credential) for credential in _CREDENTIALS)
 
     @staticmethod
     def check(settings: Settings) -> Access:
@@ -111,7 +121,9 @@ class Gateway:
         application = web.Application()
         application.router.add_get("/healthz", _healthy)
         application.router.add_get("/readyz", self._ready)
-        application.router.add_post("/slack/events", self._refusing("slack", self._slack_handler(intake)))
+        application.router.add_post("/slack/events", self._refusing(self._slack_handler(intake)))
+        webhooks = self._refusing(Webhooks(self._settings, self._bus).handle)
+        application.router.add_post("/webhooks/{name}{slash:/?}", webhooks)
         return application
 
     def _slack_handler(self, intake: Intake) -> Handler:
@@ -121,12 +133,12 @@ class Gateway:
 
         return SignedRequests(self._settings.slack_signing_secret, intake).handle
 
-    def _refusing(self, source: str, handler: Handler) -> Handler:
+    def _refusing(self, handler: Handler) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             try:
                 return await handler(request)
             except Refusal as refusal:
-                self._trouble.refused(source, refusal)
+                self._trouble.refused(source_of(request) if request.match_info else "slack", refusal)
                 return web.Response(status=refusal.status, text=refusal.reason + "\n")
 
         return handle

@@ -1,0 +1,1 @@
+"""`POST /webhooks/NAME`: Alertmanager, Grafana, PagerDuty, GitHub and named JSON hooks."""
