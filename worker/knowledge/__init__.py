@@ -1,1 +1,1 @@
-"""Indexing and search of runbooks."""
+"""The knowledge base: runbooks in folders, searchable by handlers and by the agent."""

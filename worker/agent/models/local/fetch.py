@@ -65,7 +65,7 @@ def _download(repository: str, choice: str | None, folder: Path) -> Path:
     try:
         files = list_repo_files(repository)
         if shards := choose(files, choice):
-            return [fetch(name) for name in shards][0]
+            return min(map(fetch, shards))
         if not {"config.json", "tokenizer.json", "model.safetensors"} <= set(files):
             raise SetupError("the repository has no GGUF file; name one that has")
         config = read_config(fetch("config.json"))  # before the large download
