@@ -1,0 +1,158 @@
+"""Runbooks as people save them can be found, whatever is typed into the search."""
+
+import asyncio
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from worker.core.errors import Failure
+from worker.core.settings import Settings
+from worker.knowledge.base import KnowledgeBase
+from worker.knowledge.documents import MAX_CHUNK, outline
+from worker.knowledge.index import Index
+from worker.knowledge.sources import sources_of
+
+FAILOVER = """\
+# Database failover
+
+For the café's primary.
+
+## Checks
+```sh
+# not a heading
+pg_isready
+```
+
+Promotion
+---------
+Promote the replica, then restart the api-gateway.
+"""
+
+
+def write(path, text, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, **options)
+
+
+@pytest.fixture
+async def open_base(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("handlers/knowledge/db/failover.md", FAILOVER)
+    write("handlers/knowledge/disk-full.txt", "Delete old logs. Then the gateway and the api recover.")
+    opened = []
+
+    def open_base(config=""):
+        write("moonbus.toml", config)
+        opened.append(KnowledgeBase(sources_of(Settings.load())))
+        return opened[-1]
+
+    yield open_base
+    for base in opened:
+        await base.close()
+
+
+async def found(base, query, **options):
+    return [result["source_id"] for result in await base.search(query, **options)]
+
+
+async def test_a_question_finds_the_section_by_word_stems(open_base):
+    base = open_base()
+    [result] = await base.search("How do I start promoting replicas?")
+    assert (result["title"], result["source"]) == ("Database failover", "filesystem:knowledge")
+    assert result["snippet"].startswith("Promotion")
+    assert result["score"] > 0
+    document = await base.get(result["id"])
+    assert (document["body"], document["content_type"]) == (FAILOVER, "text/markdown")
+    assert [chunk["text"].split("\n")[0] for chunk in document["chunks"]] == [
+        "# Database failover",
+        "## Checks",
+        "Promotion",
+    ]
+
+
+async def test_names_phrases_accents_and_unspaced_scripts_match(open_base):
+    write("handlers/knowledge/再起動.MD", "データベースを再起動してください。")
+    base = open_base()
+    assert await found(base, "disk") == ["disk-full.txt"]
+    assert await found(base, "api-gateway") == ["db/failover.md", "disk-full.txt"]
+    assert await found(base, "CAFE") == ["db/failover.md"]
+    assert [result["snippet"] for result in await base.search("再起動")] == [
+        "データベースを再起動してください。"
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+async def test_a_file_from_windows_reads_the_same(open_base, encoding):
+    write("handlers/knowledge/db/failover.md", FAILOVER, encoding=encoding, newline="\r\n")
+    base = open_base()
+    [result] = await base.search("café")
+    assert (await base.get(result["id"]))["body"] == FAILOVER
+
+
+async def test_edits_new_files_and_deletions_are_picked_up_and_ids_stay(open_base):
+    base = open_base()
+    [before] = await base.search("replica")
+    write("handlers/knowledge/db/failover.md", "---\ntitle: 'Switchover'\n---\nCall the vendor.")
+    write("handlers/knowledge/new.md", "Page the vendor's vendor.")
+    Path("handlers/knowledge/disk-full.txt").unlink()
+    while await found(base, "vendor logs replica") != ["new.md", "db/failover.md"]:
+        await asyncio.sleep(0.05)
+    assert (await base.get(before["id"]))["title"] == "Switchover"
+    assert uuid.UUID(before["id"]) == uuid.uuid5(
+        uuid.uuid5(uuid.NAMESPACE_URL, "moonbus:knowledge"), "filesystem:knowledge/db/failover.md"
+    )
+    with pytest.raises(Failure, match="no document has the id"):
+        await base.get("nonsense")
+
+
+async def test_configured_folders_have_globs_and_a_bad_one_costs_only_itself(open_base):
+    for name in ("a.md", "deep/b.md", "deep/drafts/c.md", "d.txt", ".hidden/e.md"):
+        write(f"docs/{name}", "the replica")
+    write("docs/binary.md", "PK\3\4\0\0")
+    base = open_base("""
+        [connectors.filesystem.docs]
+        root = "docs"
+        include_globs = ["**/*.md"]
+        exclude_globs = ["drafts/"]
+        [connectors.filesystem.gone]
+        root = "nowhere"
+    """)
+    assert sorted(await found(base, "replica", source="filesystem:docs")) == ["a.md", "deep/b.md"]
+    assert len(await found(base, "replica", source="filesystem")) == 3
+    assert len(await found(base, "replica", limit=1)) == 1
+    _, docs, gone = await base.sources()
+    assert docs["healthy"]
+    assert "binary.md: not a text file" in docs["notes"]
+    assert (gone["name"], gone["healthy"]) == ("filesystem:gone", False)
+
+
+async def test_in_a_large_base_common_words_neither_hide_a_document_nor_find_nothing(open_base):
+    for number in range(2100):
+        write(f"handlers/knowledge/many/{number}.md", f"# Note {number}\nRestart the service.")
+    write("handlers/knowledge/zz/last.md", "# Restart policy\nRestart with care.")
+    base = open_base()
+    assert (await found(base, "restart"))[0] == "zz/last.md"
+    assert (await found(base, "restart service replica"))[0] == "db/failover.md"
+    assert len(await found(base, "service")) == 12
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(st.lists(st.sampled_from(['"', "*", "NEAR(", " OR ", "-", "title:", "^", "\0", "\ud800"]) | st.text()))
+def test_a_query_is_never_syntax(pieces):
+    index = Index()
+    assert index.search("".join(pieces), 12, None) == []
+    index.close()
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(
+    st.lists(st.sampled_from(["# a", "```", "---", "===", "", "text", "x" * 4500, "word " * 900, "title: t"]))
+)
+def test_chunks_are_bounded_and_lose_nothing(lines):
+    text = "\n".join(lines)
+    _, _, chunks = outline(text)
+    assert all(len(chunk) <= MAX_CHUNK for chunk in chunks)
+    assert "".join("".join(chunks).split()) == "".join(text.split())
