@@ -34,6 +34,8 @@ class ToolMessage(TypedDict):
     name: str
     text: str
     failed: NotRequired[bool]
+    set_aside: NotRequired[bool]
+    """`text` is the preview of a larger result."""
 
 
 Message = UserMessage | AssistantMessage | ToolMessage
@@ -64,10 +66,11 @@ class Request:
 class Step(TypedDict):
     message: AssistantMessage
     model: str
-    stop_reason: Literal["end_turn", "tool_calls", "max_tokens", "degenerate_reasoning_stream"]
+    stop_reason: Literal["end_turn", "tool_calls", "max_tokens", "degenerate_reasoning_stream", "cancelled"]
     input_tokens: int
     """Cached ones included."""
     output_tokens: int
+    by_fallback: NotRequired[bool]
 
 
 class ModelFailure(Failure):

@@ -23,6 +23,11 @@ MODEL_SECONDS = Histogram("moonbus_model_seconds", "Duration of a request.", ["p
 MODEL_TOKENS = Counter("moonbus_model_tokens", "Tokens that models reported.", ["provider", "direction"])
 
 # The agent
+TURNS = Counter("moonbus_agent_turns", "Turns, by stop reason or failure code.", ["outcome"])
+TOOL_CALLS = Counter("moonbus_tool_calls", "Tool calls, by how they ended.", ["tool", "outcome"])
+TOOL_SECONDS = Histogram("moonbus_tool_seconds", "Duration of a tool call.", ["tool"], buckets=SECONDS)
+COMPACTIONS = Counter("moonbus_compactions", "Attempts to summarise a conversation.", ["outcome"])
+HOOK_FAILURES = Counter("moonbus_hook_failures", "Hooks and filters that failed.", ["kind"])
 
 # The gateway
 DELIVERIES = Counter("moonbus_deliveries", "What senders brought to the gateway.", ["source", "outcome"])

@@ -1,0 +1,61 @@
+"""Limits on tokens, counted in Redis so that all workers share them."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from worker.core.config import Table
+from worker.core.errors import Failure
+from worker.core.run import Action, Scope
+
+
+class Budgets(Table):
+    """Input and output tokens together. Days are UTC. Absent is unlimited."""
+
+    per_run: int | None = Field(default=None, ge=0)
+    per_user_per_day: int | None = Field(default=None, ge=0)
+    per_channel_per_day: int | None = Field(default=None, ge=0)
+    per_day: int | None = Field(default=None, ge=0)
+
+
+_OWNERS = {
+    "per_run": "this run's budget",
+    "per_user_per_day": "this user's daily budget",
+    "per_channel_per_day": "this channel's daily budget",
+    "per_day": "the bot's daily budget",
+}
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What one turn may spend. It is checked before each step, so the last step may overshoot."""
+
+    limits: dict[str, int] | None
+    """By the keys of `Budgets`. None when no profile has a budget: then nothing is counted."""
+    run: str
+    _spent: str | None = None
+    _known: bool = False
+
+    async def require(self, scope: Scope) -> None:
+        """Raise `Failure` with the code `budget` if one is used up."""
+        if not self.limits:
+            return
+        if not self._known:
+            await self.charge(scope, 0)
+        if self._spent:
+            renewal = "" if self._spent == "per_run" else "; it starts again at 00:00 UTC"
+            tokens = f"{self.limits[self._spent]:,} tokens"
+            raise Failure(f"{_OWNERS[self._spent]} of {tokens} is used up{renewal}", "budget")
+
+    async def charge(self, scope: Scope, tokens: int) -> None:
+        if self.limits is None:
+            return
+        fields = scope.event.fields
+        owners = (self.run, fields.get("user"), fields.get("channel"), "bot")
+        counters = [
+            {"budget": budget, "owner": str(owner), "limit": self.limits.get(budget, -1)}
+            for budget, owner in zip(_OWNERS, owners, strict=True)
+            if owner
+        ]
+        self._spent = await scope.commit(Action("budget.charge", {"tokens": tokens, "counters": counters}))
+        self._known = True

@@ -1,0 +1,168 @@
+"""Hooks and filters: which of a team's functions hear about what, and how their answers are read."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from worker.core import data, metrics
+from worker.core.config import Table
+from worker.core.data import Json
+from worker.core.errors import Failure
+from worker.core.logs import log
+from worker.core.run import Scope
+from worker.core.tool import Tool
+
+OPENING_TYPES = (
+    *("session_start", "session_restore", "conversation_start", "user_prompt", "capability_check"),
+    *("provider_select", "template_section", "prompt_compose", "system_prompt"),
+)
+TYPES = (
+    *OPENING_TYPES,
+    *("session_end", "agent_response_finish", "evaluation_complete"),
+    *("cache_store", "cache_evict", "cache_clear"),
+)
+
+
+class HookSettings(Table):
+    strict: bool = True
+    """Whether a filter that fails takes its tool call with it."""
+    timeout: float = Field(default=5, gt=0, le=600)
+
+
+class Listener(NamedTuple):
+    """One hook or filter."""
+
+    place: str
+    function: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Hooks:
+    files: Sequence[Mapping[str, Listener]]
+    """Each file's hooks and filters, by the name of their global."""
+    settings: HookSettings
+    call: Callable[[Listener, Scope, Json], Awaitable[Json]]
+    """Raises `Failure` if the function fails or runs out of time."""
+    session_id: str = ""
+
+    def of_session(self, session_id: str) -> "Hooks":
+        return replace(self, session_id=session_id)
+
+    def hear(self, *types: str) -> bool:
+        return any(self._listeners(f"hook_{name}", "hook_global") for name in types)
+
+    async def notify(self, scope: Scope, name: str, **fields: Json) -> None:
+        """Fire a hook whose answer nobody reads, so that a replay does not run it again."""
+        if self.hear(name):
+            await scope.once("agent.hook", name, partial(self.fire, scope, name, fields))
+
+    async def fire(self, scope: Scope, name: str, fields: dict[str, Json], *read: str) -> dict[str, Json]:
+        """Pass `fields` down the chain of hooks, and return those in `read` as the last one left them."""
+        fields = {"session_id": self.session_id, **fields}
+        for index, hook in enumerate(self._listeners(f"hook_{name}", "hook_global"), 1):
+            try:
+                context = {**fields, "hook_type": name, "parameters": fields}
+                answer = await self.call(hook, scope.child(index), context)
+                fields = fields | {key: _read_back(answer, key, fields[key]) for key in read}
+            except Failure as failure:
+                metrics.HOOK_FAILURES.labels("hook").inc()
+                log.warning("a hook failed and was skipped", hook=hook.place, error=failure.message)
+            if fields.get("modified_content"):
+                fields["user_content"] = fields["modified_content"]  # the next hook builds on it
+        return {key: fields[key] for key in read}
+
+    async def filter_input(self, scope: Scope, tool: Tool, call_id: str, arguments: Json) -> Json:
+        """The arguments as the filters want them. Recorded, since an approval is for exactly these."""
+        if not self._filters(tool, "input"):
+            return arguments
+        chain = partial(self._filter, scope, tool, "input", {"request_id": call_id}, arguments)
+        return await scope.once("agent.filter", tool.name, chain)
+
+    async def filter_output(self, scope: Scope, tool: Tool, call_id: str, text: str, seconds: float) -> str:
+        fields = {"request_id": call_id, "duration": round(seconds * 1000)}
+        return str(await self._filter(scope, tool, "output", fields, text))
+
+    async def _filter(self, scope: Scope, tool: Tool, side: str, fields: Json, value: Json) -> Json:
+        fields |= {"server_name": tool.server, "tool_name": tool.name, "filter_type": side}
+        fields |= {"session_id": self.session_id, "timestamp": int(scope.now)}
+        show, read = (_show_arguments, _read_arguments) if side == "input" else (_show_output, _read_output)
+        for index, listener in enumerate(self._filters(tool, side), 1):
+            try:
+                answer = await self.call(listener, scope.child(index), fields | show(value))
+                value = value if answer is None else read(answer, value)
+            except Failure as failure:
+                metrics.HOOK_FAILURES.labels("filter").inc()
+                log.warning("a filter failed", filter=listener.place, tool=tool.name, error=failure.message)
+                if self.settings.strict:
+                    # The filter's own message may quote what it was meant to hide.
+                    loss = "the tool was not run" if side == "input" else "the tool's result is withheld"
+                    raise Failure(f"the {side} filter failed, so {loss}", "filter") from None
+        return value
+
+    def _filters(self, tool: Tool, side: str) -> list[Listener]:
+        server = tool.server.replace("_", "-").replace(".", "-")
+        return self._listeners(f"{server}-{side}", f"global-{side}")
+
+    def _listeners(self, name: str, otherwise: str) -> list[Listener]:
+        # The choice is made per file, so that a filter in one cannot switch off the redactor in another.
+        return [found for file in self.files if (found := file.get(name) or file.get(otherwise))]
+
+
+def _read_back(answer: Json, key: str, before: Json) -> Json:
+    """The new value of a field, which the hook may have set on `ctx` or under `ctx.parameters`."""
+    if answer is None or answer == []:
+        return before
+    if not isinstance(answer, dict):
+        raise Failure("a hook must return ctx, a table of changed fields, or nil")
+    nested = answer.get("parameters")
+    candidates = (answer.get(key), nested.get(key) if isinstance(nested, dict) else None)
+    value = next((value for value in candidates if value not in (None, before)), before)
+    if key == "sections":
+        return _sections(value)
+    if not isinstance(value, type(before)):
+        raise Failure(f"{key} must be {'a string' if isinstance(before, str) else 'true or false'}")
+    return value
+
+
+def _sections(value: Json) -> Json:
+    sections = value or []
+    if isinstance(sections, list) and all(
+        isinstance(section, dict) and isinstance(section.get("content"), str) for section in sections
+    ):
+        return sections
+    raise Failure("sections must be a list of {name, content}")
+
+
+def _show_arguments(arguments: Json) -> dict[str, Json]:
+    return {"parameters": arguments, "arguments": arguments}
+
+
+def _read_arguments(answer: Json, before: Json) -> Json:
+    if answer == []:
+        return {}
+    if not isinstance(answer, dict):
+        raise Failure("an input filter must return ctx, the new parameters, or nil")
+    wrappers = answer.keys() & {"parameters", "arguments"}
+    is_context = answer.get("filter_type") == "input" and "tool_name" in answer
+    if not is_context and (not wrappers or wrappers != answer.keys() or wrappers & before.keys()):
+        return answer
+    changed = (answer[key] for key in sorted(wrappers, reverse=True) if answer[key] != before)
+    arguments = next(changed, before) or {}
+    if not isinstance(arguments, dict):
+        raise Failure("parameters must be a table of named arguments")
+    return arguments
+
+
+def _show_output(text: Json) -> dict[str, Json]:
+    return {"result": {"output": text}}
+
+
+def _read_output(answer: Json, _before: Json) -> Json:
+    result = answer.get("result", answer) if isinstance(answer, dict) else answer
+    output = result.get("output") if isinstance(result, dict) else result
+    if output is None or isinstance(output, bool):
+        raise Failure('an output filter must return ctx, {output = "…"}, or nil')
+    return output if isinstance(output, str) else data.dumps(output)

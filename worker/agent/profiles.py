@@ -1,0 +1,142 @@
+"""Profiles: named sets of model, prompt, tools and limits, from the config file."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from pydantic import Field
+
+from worker.agent.budget import Budgets
+from worker.agent.skills import Skill, Skills, project_instructions
+from worker.agent.step import Endpoint
+from worker.agent.tools.local import LocalConfig
+from worker.core import secrets
+from worker.core.config import Config, Table
+from worker.core.errors import Misuse, SetupError, did_you_mean
+
+DEFAULT = "default"
+DEFAULT_THRESHOLD = 80_000
+BYTES_PER_TOKEN = 3
+_VARIABLE = r"^([A-Za-z_]\w*)?$"
+
+
+class ToolGroups(Table):
+    """Each group is on or off, or lists the tools that are on; `mcp` lists servers."""
+
+    lua: bool | list[str] = True
+    python: bool | list[str] = True
+    mcp: bool | list[str] = True
+    knowledge: bool | list[str] = True
+    local: bool | list[str] = False
+    orchestration: bool | list[str] = False
+
+    def allows(self, group: str, tool: str) -> bool:
+        """The group of an MCP tool is `mcp:SERVER`."""
+        kind, _, server = group.partition(":")
+        setting: bool | list[str] = getattr(self, kind)
+        return setting if isinstance(setting, bool) else (server or tool) in setting
+
+
+class Profile(LocalConfig):
+    model: str | None = None
+    fallback_model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = Field(default=None, pattern=_VARIABLE)
+    system_prompt: str | None = None
+    initial_prompt: str = ""
+    max_tokens: int | None = Field(default=None, ge=0)
+    skills: list[str] = Field(default_factory=list)
+    inject_agents_md: bool = False
+    context: int | None = Field(default=None, ge=0)
+    """The model's window, in tokens."""
+    compaction_prompt: str | None = None
+    tools: ToolGroups = ToolGroups()
+    tool_approval: dict[str, bool] = Field(default_factory=dict)
+    budgets: Budgets = Budgets()
+
+    @property
+    def threshold(self) -> int:
+        """The bytes of conversation past which it is compacted."""
+        return self.context * BYTES_PER_TOKEN if self.context else DEFAULT_THRESHOLD
+
+
+class Profiles:
+    """Reads and checks everything at once, files included, so that a fault shows at load time."""
+
+    def __init__(self, config: Config, handlers_folder: Path, default_model: str) -> None:
+        self._config = config
+        self._default_model = default_model
+        named = config.section("profiles", dict[str, Profile])
+        self.default = self._text("default_agent") or DEFAULT
+        if self.default not in named and self.default != DEFAULT:
+            hint = did_you_mean(self.default, named)
+            raise SetupError(f'{config.path}: default_agent: unknown profile "{self.default}"{hint}')
+        self.all = {self.default: Profile(), **named}
+        self._budgets = config.section("budgets", Budgets).model_dump(exclude_none=True)
+        self._counts_tokens = bool(self._budgets) or any(each.budgets != Budgets() for each in named.values())
+        self._endpoints = {name: self._endpoint(name, profile) for name, profile in self.all.items()}
+
+        self.skills = Skills(handlers_folder, config.folder)
+        for name, profile in named.items():
+            for skill in profile.skills:
+                self.skills.get(skill, f"{config.path}: profiles.{name}.skills")
+        wanted = any(profile.inject_agents_md for profile in named.values())
+        self.project_instructions = project_instructions() if wanted else ""
+
+    def get(self, name: str) -> tuple[Profile, Endpoint]:
+        if name not in self.all:
+            raise Misuse(f'unknown profile "{name}"{did_you_mean(name, self.all)}')
+        return self.all[name], self._endpoints[name]
+
+    def skill(self, name: str) -> Skill:
+        return self.skills.get(name, str(self._config.path))
+
+    def limits_of(self, profile: Profile) -> dict[str, int] | None:
+        """The profile's budgets over the file's. None if nobody has any."""
+        return self._budgets | profile.budgets.model_dump(exclude_none=True) if self._counts_tokens else None
+
+    def check_tool_names(self, groups: dict[str, list[str]], servers: Collection[str]) -> None:
+        """`groups` holds all tools but those of MCP servers, which may be down while we load."""
+        known = {**groups, "mcp": list(servers)}
+        every = [name for names in groups.values() for name in names]
+        for name, profile in self.all.items():
+            place = f"{self._config.path}: profiles.{name}"
+            for group, setting in profile.tools:
+                for listed in setting if isinstance(setting, list) else []:
+                    if listed not in known[group]:
+                        kind, hint = (
+                            "server" if group == "mcp" else "tool",
+                            did_you_mean(listed, known[group]),
+                        )
+                        raise SetupError(f'{place}.tools.{group}: unknown {kind} "{listed}"{hint}')
+            check_names(profile.tool_approval, every, f"{place}.tool_approval", servers)
+
+    def _endpoint(self, name: str, profile: Profile) -> Endpoint:
+        place = f"profiles.{name}"
+        model = self._config.expand(profile.model, f"{place}.model") or self._default_model
+        url = self._config.expand(profile.base_url, f"{place}.base_url") or self._text("base_url")
+        key = os.environ.get(profile.api_key_env or self._text("api_key_env") or "", "").strip()
+        secrets.remember(key)
+        return Endpoint(model, url, key or None)
+
+    def _text(self, key: str) -> str | None:
+        value = self._config.expand(self._config.values.get(key), key)
+        if not isinstance(value, str | None):
+            raise SetupError(f"{self._config.path}: {key} must be a string")
+        return (value or "").strip() or None
+
+
+def check_names(names: Collection[str], known: Collection[str], place: str, servers: Collection[str]) -> None:
+    """With MCP `servers` an unknown name may be one of theirs, so only a plain slip is refused."""
+    for name in names:
+        if name not in known and (not servers or any(_one_slip_apart(name, other) for other in known)):
+            raise SetupError(f'{place}: unknown tool "{name}"{did_you_mean(name, known)}')
+
+
+def _one_slip_apart(one: str, other: str) -> bool:
+    """One character is wrong, missing, extra or swapped. A final `s` more often marks another tool."""
+
+    def shortened(name: str) -> set[str]:
+        return {name, *(name[:index] + name[index + 1 :] for index in range(len(name)))}
+
+    return one.removesuffix("s") != other.removesuffix("s") and bool(shortened(one) & shortened(other))
