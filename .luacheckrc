@@ -1,0 +1,20 @@
+std = "lua54"
+max_line_length = 120
+exclude_files = { ".venv/", ".moonbus/" }
+
+local modules = { "agent", "bus", "config", "context", "http", "json", "log", "slack", "store", "text", "unpack" }
+
+files["worker/lua/sandbox/boot.lua"] = { globals = { "python", "require" } }
+files["worker/lua/modules"] = { read_globals = modules }
+files["worker/lua/lib"] = { read_globals = modules }
+
+-- Hooks, filters and scripted agents are globals that the worker reads.
+files["handlers"] = { read_globals = modules, globals = { "hook_global" }, ignore = { "111/hook_.*" } }
+files["handlers/agents"] = { globals = { "agent" } }
+files["handlers/tests"] = { read_globals = { "test" } }
+
+-- Redis runs Lua 5.1. These files are joined into one script, so each uses names that another defines.
+files["worker/bus/scripts"] = {
+  std = "lua51",
+  read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV" },
+}

@@ -1,0 +1,183 @@
+-- Handlers, timers and events.
+local kit = ...
+
+local bus = {}
+
+--- Return this from a handler to keep the event from the handlers after it.
+bus.STOP = kit.freeze("bus.STOP", {})
+
+local function field_of(event, path)
+  local value = event
+  for index = 1, #path do
+    if type(value) ~= "table" then
+      return nil
+    end
+    value = value[path[index]]
+  end
+  return value
+end
+
+local function condition(field, wanted)
+  local path, accepted = {}, {}
+  for name in kit.check("bus.on", "a filter's field", field, "string"):gmatch("[^.]+") do
+    path[#path + 1] = name:find("^%d+$") and tonumber(name) or name
+  end
+  local is_ts = field:find("%f[^\0._]ts$") or field == "ts"
+  local what = 'the filter\'s "' .. field .. '"'
+  if type(wanted) == "table" and next(wanted) ~= nil and wanted[1] == nil then
+    kit.fail("bus.on", what .. ' must be a value or a list; name a nested field as ["' .. field .. '.name"]')
+  end
+  for _, value in ipairs(type(wanted) == "table" and wanted or { wanted }) do
+    accepted[kit.check("bus.on", what, value, is_ts and "ts" or "string|number|boolean")] = true
+  end
+  return function(event)
+    return accepted[field_of(event, path) or false]
+  end
+end
+
+local function matching(pattern)
+  kit.check("bus.on", "match", pattern, "string")
+  return function(event)
+    local captures = type(event.text) == "string" and { event.text:match(pattern) }
+    event.match = captures and captures[1] and captures or nil
+    return event.match
+  end
+end
+
+local function conditions_of(filter)
+  local conditions = {}
+  for field, wanted in pairs(filter) do
+    if field ~= "match" then
+      conditions[#conditions + 1] = condition(field, wanted)
+    end
+  end
+  if filter.match ~= nil then
+    conditions[#conditions + 1] = matching(filter.match)
+  end
+  return conditions
+end
+
+local function handler(fn, conditions)
+  return function(event)
+    kit.running(fn)
+    for index = 1, #conditions do
+      if not conditions[index](event) then
+        return
+      end
+    end
+    if rawequal(fn(event), bus.STOP) then
+      return true
+    end
+  end
+end
+
+local function refuse_in_script(name)
+  if kit.in_script() then
+    kit.fail(name, "a script runs once and receives no events; move this to a file in handlers/")
+  end
+end
+
+--- Handles events of a type, or of the types that match a glob. Only while a file loads.
+--- Every field of the filter must match: a list means any of its values, and `false` also matches an
+--- absent field. `match` is a Lua pattern for `event.text`, whose captures become `event.match`.
+---
+---     bus.on("slack.mention", { channel = { "C1", "C2" }, match = "^deploy (%S+)" }, function(event) end)
+---@param pattern string
+---@param filter? table<string, any>
+---@param fn fun(event: table): any
+---@overload fun(pattern: string, fn: fun(event: table): any)
+function bus.on(pattern, filter, fn)
+  refuse_in_script("bus.on")
+  if fn == nil and type(filter) ~= "table" then
+    filter, fn = nil, filter
+  end
+  if not kit.check("bus.on", "the event type", pattern, "string"):find("^%S+$") then
+    kit.fail("bus.on", 'the event type must be a name or glob without spaces, such as "alert.*"')
+  end
+  kit.check("bus.on", "the handler", fn, "function")
+  local conditions = conditions_of(kit.check("bus.on", "the filter", filter, "table?") or {})
+  kit.register("handler", { pattern = pattern, fn = handler(fn, conditions) }, "bus.on")
+end
+
+--- Runs `fn` on a schedule, once across all workers. Only while a file loads.
+---
+---     bus.cron("0 9 * * MON-FRI", { tz = "Europe/Berlin" }, function(event) end)
+---@param spec string
+---@param options? { name?: string, tz?: string, catch_up?: boolean|number }
+---@param fn fun(event: table)
+---@overload fun(spec: string, fn: fun(event: table))
+function bus.cron(spec, options, fn)
+  refuse_in_script("bus.cron")
+  if fn == nil and type(options) ~= "table" then
+    options, fn = nil, options
+  end
+  local cron = kit.options("bus.cron", options, { name = "string", tz = "string", catch_up = "boolean|seconds" })
+  cron.spec = kit.check("bus.cron", "the schedule", spec, "string")
+  cron.fn = handler(kit.check("bus.cron", "the handler", fn, "function"), {})
+  kit.register("cron", cron, "bus.cron")
+end
+
+local EMIT_OPTIONS = { thread = "ts", id = "text", delay = "seconds", debounce = "seconds", max_wait = "seconds" }
+
+--- Publishes an event, exactly once. A repeated `id` is dropped. `debounce` keeps one pending event
+--- per type and thread, the latest, for at most `max_wait` seconds.
+---
+---     bus.emit("deploy.check", { service = "api" }, { thread = event.thread, delay = 300 })
+---@param event_type string
+---@param data? any
+---@param options? { thread?: string, id?: string, delay?: number, debounce?: number, max_wait?: number }
+---@return any result, string? err, string? code
+function bus.emit(event_type, data, options)
+  local arguments = kit.options("bus.emit", options, EMIT_OPTIONS)
+  arguments.type = kit.check("bus.emit", "the event type", event_type, "string")
+  arguments.data = kit.check("bus.emit", "data", data, "data?")
+  return kit.effect("bus.emit", arguments)
+end
+
+--- Parks the run. Its thread is free meanwhile, so later events may be handled first.
+---
+---     bus.sleep(60)
+---@param seconds number
+function bus.sleep(seconds)
+  return kit.effect("bus.sleep", { seconds = kit.check("bus.sleep", "the duration", seconds, "seconds") })
+end
+
+local POSITIONS = { value = 1, err = 2, code = 3 }
+local Outcome = {
+  __metatable = false,
+  __index = function(outcome, name)
+    return POSITIONS[name] and rawget(outcome, POSITIONS[name])
+  end,
+}
+
+local function outcome_of(branch)
+  local outcome = branch.values and {} or { nil, branch.error, branch.code }
+  for index, value in ipairs(branch.values or {}) do
+    if value ~= kit.null then
+      outcome[index] = value
+    end
+  end
+  return setmetatable(outcome, Outcome)
+end
+
+--- Runs functions side by side and returns their outcomes in order. Each is `{ value, err, code }`,
+--- by position and by those names. A branch that raises or times out has `err` set.
+---
+---     local results = bus.parallel({ check_api, check_database }, { timeout = 30 })
+---@param branches function[]
+---@param options? { timeout?: number }
+---@return { value: any, err: string?, code: string? }[]? results, string? err, string? code
+function bus.parallel(branches, options)
+  local arguments = kit.options("bus.parallel", options, { timeout = "seconds" })
+  arguments.branches = kit.check("bus.parallel", "the branches", branches, "functions")
+  local results, err, code = kit.effect("bus.parallel", arguments)
+  if not results then
+    return nil, err, code
+  end
+  for index, branch in ipairs(results) do
+    results[index] = outcome_of(branch)
+  end
+  return results
+end
+
+return bus

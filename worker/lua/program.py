@@ -1,0 +1,147 @@
+"""One loaded set of handler files, and the way to call the functions in them."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from worker.core.data import Json
+from worker.core.errors import Failure, LuaError, Misuse, SetupError
+from worker.core.logs import log
+from worker.lua import pacing, sources
+from worker.lua.state import Meter, State, Step, Task
+from worker.lua.values import Function
+
+__all__ = ["File", "Function", "Host", "Meter", "Program", "Registration"]
+
+Read = Callable[[str, dict[str, Json]], Json]
+
+
+class Host(Protocol):
+    """The world as one Lua coroutine sees it."""
+
+    @property
+    def seed(self) -> str: ...
+
+    @property
+    def now(self) -> float: ...
+
+    def print(self, text: str) -> None: ...
+
+    async def perform(self, name: str, arguments: dict[str, Json]) -> Json: ...
+
+
+class Registration(NamedTuple):
+    """What a module passed to `kit.register`, and the author's line that made it do so."""
+
+    file: str
+    line: int
+    value: dict[str, Json]
+
+
+class File(NamedTuple):
+    """What a Lua file defined, as plain data with `Function`s."""
+
+    name: str
+    globals: dict[str, Json]
+    returned: Json = None
+
+
+class Program:
+    """Loads `folder/*.lua` into a fresh state, or raises `SetupError`. It needs no closing.
+
+    `read(name, arguments)` answers the reads that are allowed while a file loads.
+    """
+
+    def __init__(self, folder: Path, read: Read) -> None:
+        self.folder = folder
+        self.revision = 0
+        """Changes when a running script alters what `registered` or `globals` returns."""
+        self._read = read
+        self._state = State()
+        self._registered: dict[str, list[Registration]] = {}
+        self._files: list[str] = []
+        for name, path in sources.libraries(folder).items():
+            self._state.add_library(name, self._compile(path))
+        for path in sources.lua_files(folder):
+            self._load(self._state.discarding(self._compile(path)))
+            self._files.append(sources.name_of(path, folder))
+
+    def registered(self, kind: str) -> list[Registration]:
+        """By file name, then position."""
+        return list(self._registered.get(kind, ()))
+
+    def globals(self) -> list[File]:
+        """The handler files in order, then any script, each with the globals that are functions."""
+        return [File(name, self._state.functions_of(name)) for name in self._files]
+
+    def load_file(self, path: Path, writable: Sequence[str] = ("agent",)) -> File:
+        """Load a file that describes something, such as a scripted agent. Raises `SetupError`.
+
+        The file may assign fields of the modules named in `writable`; they appear among its globals.
+        """
+        describe = self._state.describing(self._compile(path), writable)
+        defined, returned = self._load(describe)
+        return File(sources.name_of(path, self.folder), defined, returned)
+
+    def script(self, path: Path) -> Function:
+        """A file as a function, whose top level may use effects and define tools and hooks."""
+        function = self._compile(path)
+        name = sources.name_of(path, self.folder)
+        if name not in self._files:
+            self._files.append(name)
+        return Function(function.reference, script=name)
+
+    async def call(
+        self, function: Function, arguments: Sequence[Json], host: Host, meter: Meter
+    ) -> list[Json]:
+        """Run `function` as a coroutine and return its results. Raises `LuaError`.
+
+        Only this frame refers to the coroutine, so an interrupt or a cancellation frees it.
+        """
+        task = self._state.task(function, arguments, "script" if function.script else "run", host.seed)
+        while True:
+            while pacing.resting():
+                await pacing.rest()
+            step = self._advance(task, meter, host.now, host.print)
+            if function.script and self._state.functions_changed(function.script):
+                self.revision += 1
+            if step.kind == "return":
+                return step.values
+            try:
+                self._state.answer(task, await host.perform(*step.values))
+            except (Failure, Misuse, LuaError) as error:
+                self._state.refuse(task, error)
+
+    def _compile(self, path: Path) -> Function:
+        return self._state.compile(sources.name_of(path, self.folder), sources.read(path))
+
+    def _load(self, function: Function) -> list[Json]:
+        try:
+            task = self._state.task(function, (), "load", seed="")
+            return self._advance(task, Meter(), time.time(), log.info).values
+        except LuaError as error:
+            raise SetupError(error.message) from None
+
+    def _advance(self, task: Task, meter: Meter, now: float, show: Callable[[str], None]) -> Step:
+        """Resume until the coroutine returns or needs an effect, answering what takes no waiting."""
+        began = meter.seconds
+        while True:
+            step = self._state.resume(task, meter, now, show, meter.seconds - began)
+            if step.kind == "register":
+                kind, *registration = step.values
+                self._registered.setdefault(kind, []).append(Registration(*registration))
+                self.revision += 1
+                self._state.answer(task, None)
+            elif step.kind == "read":
+                self._answer_read(task, meter, *step.values)
+            else:
+                return step
+
+    def _answer_read(self, task: Task, meter: Meter, name: str, arguments: dict[str, Json]) -> None:
+        began = time.thread_time()
+        try:
+            self._state.answer(task, self._read(name, arguments))
+        except (Failure, Misuse) as error:
+            self._state.refuse(task, error)
+        meter.seconds += time.thread_time() - began  # or a loop of reads would hardly use up its time

@@ -1,0 +1,74 @@
+-- The `string` and `utf8` libraries, with a look at the clock before each call that may be slow.
+local limits, order = require("limits"), require("order")
+
+local type, format, rep = type, string.format, string.rep
+
+local LONG = 16 * 1024
+
+--- For a function whose time grows with the length of its first argument.
+local function watched(fn)
+  return function(text, ...)
+    if type(text) == "string" and #text > LONG then
+      limits.check()
+    end
+    return fn(text, ...)
+  end
+end
+
+local function library(original, replaced)
+  local result = {}
+  for name, value in pairs(original) do
+    result[name] = replaced[name] or type(value) == "function" and watched(value) or value
+  end
+  return result
+end
+
+local function repeated(text, count, separator)
+  if text == "" and (separator or "") == "" then
+    return rep(text, math.tointeger(count) and 0 or count) -- C would loop without allocating
+  end
+  local times = math.tointeger(count)
+  if not times or times <= LONG then
+    return rep(text, count, separator)
+  end
+  -- C copies each repeat by itself, so let it repeat long blocks.
+  limits.check()
+  local block = rep(rep(text, 1024, separator), times // 1024, separator)
+  return times % 1024 == 0 and block or block .. (separator or "") .. rep(text, times % 1024, separator)
+end
+
+local function formatted(template, ...)
+  if type(template) == "string" then
+    if #template > LONG then
+      limits.check()
+    end
+    if string.find(template, "p", 1, true) and string.find(string.gsub(template, "%%%%", ""), "%%[-%d]*p") then
+      error("string.format: %p is not available, since addresses differ between workers")
+    end
+  end
+  local values = table.pack(...)
+  for index = 1, values.n do
+    local kind = type(values[index])
+    if kind == "table" or kind == "function" or kind == "thread" then
+      values[index] = order.tostring(values[index])
+    elseif kind == "string" and #values[index] > LONG then
+      limits.check()
+    end
+  end
+  return format(template, table.unpack(values, 1, values.n))
+end
+
+local strings = {
+  string = library(string, {
+    format = formatted,
+    rep = repeated,
+    char = string.char,
+    len = string.len,
+    sub = string.sub, -- one copy, like `..`
+  }),
+  utf8 = library(utf8, { char = utf8.char }),
+  tonumber = watched(tonumber),
+}
+strings.string.dump = nil
+
+return strings

@@ -1,0 +1,60 @@
+"""Finds Lua files, names them for error messages, and reads them."""
+
+import re
+from pathlib import Path
+
+from worker.core.errors import SetupError
+from worker.core.files import read_text
+
+MAX_SOURCE_BYTES = 1024 * 1024
+
+_TOKENS = re.compile(
+    r"""(?:--)?\[(=*)\[.*?(?:\]\1\]|\Z) | --[^\n]* | "(?:\\.|[^"\\])*"? | '(?:\\.|[^'\\])*'?
+    | (?P<tail>\breturn(?=\s+[A-Za-z_]\w*\s*[.:]))""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def lua_files(folder: Path, pattern: str = "*") -> list[Path]:
+    """By name, without the hidden files that editors and macOS leave beside the real ones."""
+    try:
+        paths = [
+            path
+            for path in folder.glob(pattern)
+            if path.suffix.lower() == ".lua" and not path.name.startswith(".") and not path.is_dir()
+        ]
+    except OSError as error:
+        raise SetupError(f"{folder}: {error.strerror}") from None
+    return sorted(paths, key=Path.as_posix)
+
+
+def by_module_name(folder: Path) -> dict[str, Path]:
+    """The files at and below `folder`, under the names that `require` takes: `a/b.lua` is `a.b`."""
+    paths = lua_files(folder, "**/*")
+    return {".".join(path.relative_to(folder).with_suffix("").parts): path for path in paths}
+
+
+def libraries(handlers: Path) -> dict[str, Path]:
+    return by_module_name(handlers / "lib")
+
+
+def name_of(path: Path, handlers: Path) -> str:
+    """`handlers/deploy.lua`, wherever that folder is."""
+    path, handlers = path.absolute(), handlers.absolute()
+    if path.is_relative_to(handlers):
+        return path.relative_to(handlers.parent).as_posix()
+    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.as_posix()
+
+
+def read(path: Path) -> str:
+    text = read_text(path, MAX_SOURCE_BYTES)
+    return "--" + text if text.startswith("#!") else text
+
+
+def keep_callers(source: str) -> str:
+    """Make `return slack.reply(...)` an ordinary call, on the same line.
+
+    A tail call drops the author's frame, and with it the line that an error should name. Lua makes
+    no tail call while a to-be-closed variable is in scope. `return walk(n - 1)` stays a tail call.
+    """
+    return _TOKENS.sub(lambda token: "local __frame <close> return" if token["tail"] else token[0], source)

@@ -1,0 +1,181 @@
+"""The Lua state: its mutex, and the caps on time and memory around each resume."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from lupa import lua54
+
+from worker.core.data import Json
+from worker.core.errors import Failure, LuaError, Misuse, SetupError
+from worker.core.secrets import mask
+from worker.lua import output, pacing, sources
+from worker.lua.values import Function, Values
+
+MEGABYTE = 1024 * 1024
+STRETCH_SECONDS = 0.5
+RUN_SECONDS = 5
+RUN_BYTES = 64 * MEGABYTE
+STATE_BYTES = 512 * MEGABYTE
+SPARE_BYTES = MEGABYTE
+"""What a stretch may use however full the state is, so that a leak stops only greedy handlers."""
+
+_STRETCH_FAULT = f"Lua ran for {STRETCH_SECONDS} s without a pause, which is the limit; is a loop endless?"
+_RUN_FAULT = f"the run used up its {RUN_SECONDS} s of Lua time; split the work over several events"
+_MEMORY_FAULT = f"not enough memory: a run may use {RUN_BYTES // MEGABYTE} MB"
+_STATE_FAULT = f"not enough memory: handlers hold {STATE_BYTES // MEGABYTE} MB; does a variable keep growing?"
+
+Task: TypeAlias = Any
+"""A coroutine with its bookkeeping: a Lua table, which `sandbox/tasks.lua` describes."""
+
+
+@dataclass(slots=True)
+class Meter:
+    """What one run has used, over all of its coroutines."""
+
+    seconds: float = 0.0
+    bytes: int = 0
+
+
+class Step(NamedTuple):
+    """Why a coroutine stopped."""
+
+    kind: Literal["return", "effect", "read", "register"]
+    values: list[Json]
+
+
+class State:
+    def __init__(self) -> None:
+        self._mutex = threading.Lock()
+        self._lua: Any = lua54.LuaRuntime(
+            register_eval=False, register_builtins=False, attribute_filter=_no_attributes, max_memory=0
+        )
+        shipped = self._lua.table_from(_shipped(), recursive=True)
+        # Lua's own clock counts all threads. This one stays a private local of `limits.lua`.
+        self._sandbox = self._lua.execute(_shipped()["sandbox"]["boot"], shipped, time.thread_time)
+        self._values = Values(self._lua, self._sandbox["shapes"])
+        if fault := self._sandbox["start"](self._values.marker):
+            raise SetupError(fault)
+        self._resume = self._sandbox["resume"]
+
+    def compile(self, name: str, source: str) -> Function:
+        """The file as a function with globals of its own."""
+        with self._mutex:
+            chunk, fault = self._sandbox["compile"](name, source, sources.keep_callers(source))
+        if fault:
+            quoted = "near '<\\226>'" in fault  # how Lua shows the first byte of a typographic quote
+            raise SetupError(mask(fault) + ("; use straight quotes and dashes" if quoted else ""))
+        return Function(chunk)
+
+    def add_library(self, name: str, chunk: Function) -> None:
+        with self._mutex:
+            self._sandbox["add_library"](name, chunk.reference)
+
+    def discarding(self, chunk: Function) -> Function:
+        """A function that runs the file and returns nothing."""
+        with self._mutex:
+            return Function(self._sandbox["discarding"](chunk.reference))
+
+    def describing(self, chunk: Function, writable: Sequence[str]) -> Function:
+        """A function that runs the file and returns its globals and its result."""
+        with self._mutex:
+            return Function(self._sandbox["describing"](chunk.reference, *writable))
+
+    def functions_of(self, file: str) -> dict[str, Function]:
+        with self._mutex:
+            found = self._sandbox["functions_of"](file)
+            return {name: Function(function) for name, function in sorted(found.items())}
+
+    def functions_changed(self, file: str) -> bool:
+        """Whether `functions_of` differs from when this was last asked."""
+        with self._mutex:
+            return bool(self._sandbox["functions_changed"](file))
+
+    def task(
+        self, function: Function, arguments: Sequence[Json], mode: Literal["load", "run", "script"], seed: str
+    ) -> Task:
+        with self._mutex:
+            fields: dict[int | str, Any] = dict(enumerate(map(self._values.to_lua, arguments), 1))
+            fields.update(n=len(arguments), fn=function.reference, mode=mode, seed=seed)
+            return self._lua.table_from(fields)
+
+    def answer(self, task: Task, value: Json) -> None:
+        with self._mutex:
+            task["answer"] = self._values.to_lua(value)
+
+    def refuse(self, task: Task, error: Failure | Misuse | LuaError) -> None:
+        if isinstance(error, Failure):
+            refusal = {"kind": "failure", "message": error.message, "code": error.code}
+        else:
+            refusal = {"kind": "misuse" if isinstance(error, Misuse) else "error", "message": str(error)}
+        with self._mutex:
+            task["refusal"] = self._values.to_lua(refusal)
+
+    def resume(self, task: Task, meter: Meter, now: float, show: Callable[[str], None], used: float) -> Step:
+        """Run the coroutine until it stops, in a stretch that has lasted `used` seconds already."""
+        with self._mutex:
+            kind, encoded, functions, lines = self._capped(self._resume, task, meter, now, used)
+            error = None if kind else self._error(task, meter, now)
+            values = self._values.from_lua(encoded, functions) if encoded else []
+            if error or lines:
+                lines = self._sandbox["take_output"](task)
+        if lines:
+            output.write(lines, show)
+        if error:
+            raise error
+        return Step(kind, values)
+
+    def _error(self, task: Task, meter: Meter, now: float) -> LuaError:
+        self._sandbox["inspect"](task)
+        time_fault = _RUN_FAULT if meter.seconds >= RUN_SECONDS else _STRETCH_FAULT
+        state_is_full = self._lua.get_memory_used() - meter.bytes > STATE_BYTES - RUN_BYTES
+        memory_fault = _STATE_FAULT if state_is_full else _MEMORY_FAULT
+        self._capped(self._sandbox["unwind"], task, meter, now, used=STRETCH_SECONDS / 2)
+        message, traceback = self._sandbox["report"](task, time_fault, memory_fault)
+        return LuaError(mask(message), mask(traceback))
+
+    def _capped(self, enter: Any, task: Task, meter: Meter, now: float, used: float) -> Any:
+        """The memory cap is on only in here: under it, lupa aborts the process if it cannot pass a value."""
+        lua = self._lua
+        seconds = min(STRETCH_SECONDS - used, RUN_SECONDS - meter.seconds)
+        before = lua.get_memory_used()
+        if meter.bytes > RUN_BYTES // 2 or before > STATE_BYTES - RUN_BYTES:
+            before = self._collect(meter, before)
+        room = max(min(RUN_BYTES - meter.bytes, STATE_BYTES - before), SPARE_BYTES)
+        began = time.thread_time()
+        lua.set_max_memory(before + room)
+        try:
+            return enter(task, now, began, seconds, room, meter.bytes > RUN_BYTES)
+        finally:
+            lua.set_max_memory(0)
+            spent = time.thread_time() - began
+            meter.seconds += spent
+            meter.bytes = max(0, meter.bytes + lua.get_memory_used() - before)
+            pacing.record(spent)
+
+    def _collect(self, meter: Meter, before: int) -> int:
+        """Lua cannot tell whose garbage is whose, so the run gets the benefit of the doubt."""
+        self._lua.gccollect()
+        after: int = self._lua.get_memory_used()
+        meter.bytes = max(0, min(meter.bytes - (before - after), after))
+        return after
+
+
+def _no_attributes(_object: object, name: object, _setting: bool) -> None:
+    raise AttributeError(name)
+
+
+@cache
+def _shipped() -> dict[str, dict[str, str]]:
+    """The sources of our own Lua files, by folder and name."""
+    return {
+        folder: {
+            name: path.read_text(encoding="utf-8")
+            for name, path in sources.by_module_name(Path(__file__).parent / folder).items()
+        }
+        for folder in ("sandbox", "modules", "lib")
+    }
