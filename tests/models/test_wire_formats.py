@@ -73,6 +73,14 @@ async def test_an_answer_comes_with_its_usage_and_cached_tokens_count(ask, serve
     assert seen.tools["lookup"] == {"description": LOOKUP.description, "schema": LOOKUP.schema}
 
 
+@pytest.mark.parametrize("model", ["openai-chat:qwen3", "openai:gpt-4.1", "anthropic:claude-haiku-4-5"])
+@pytest.mark.parametrize("option", ["temperature", "top_p"])
+async def test_sampling_options_reach_the_models_that_take_them(models, server, model, option):
+    server.script("ok")
+    await models.ask(Endpoint(model, server.url), Request("", [user("hi")], [], **{option: 0.3}))
+    assert getattr(server.requests[0], option) == 0.3
+
+
 async def test_thinking_goes_back_signed_within_a_tool_loop_and_not_after_it(ask, server):
     calls = [("lookup", {"id": "1"}), ("lookup", {"id": "2"})]
     server.script(Answer("Looking.", calls, thinking="Two of them."), "Both found.", "Welcome.")

@@ -60,6 +60,9 @@ class Connection:
                     self._model, history, model_settings=settings, model_request_parameters=parameters
                 )
             else:
+                if (self._address.url or "").startswith("http:"):
+                    # llama.cpp hangs up after a stream without saying so, which would fail the next step.
+                    settings["extra_headers"] = {"Connection": "close"}
                 async with direct.model_request_stream(
                     self._model, history, model_settings=settings, model_request_parameters=parameters
                 ) as stream:

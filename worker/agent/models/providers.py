@@ -26,6 +26,7 @@ class Providers:
         self._lock = threading.Lock()
         # A profile's temperature is meant for the models that take one.
         warnings.filterwarnings("ignore", category=UnsupportedSettingWarning)
+        warnings.filterwarnings("ignore", "Sampling parameters", UserWarning)
 
     def build(self, address: Address) -> Model:
         with self._lock:
@@ -55,7 +56,9 @@ class Providers:
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        client = anthropic.AsyncAnthropic(**self._options(anthropic, address))
+        # The SDK's newer version of the API has no `temperature` or `top_p`, whatever the model.
+        version = {"anthropic-version": "2023-06-01"}
+        client = anthropic.AsyncAnthropic(**self._options(anthropic, address), default_headers=version)
         _ = client.beta.messages  # imported on first use, which would be on the event loop
         return AnthropicModel(address.name, provider=AnthropicProvider(anthropic_client=client))
 
