@@ -123,6 +123,14 @@ async def test_the_server_is_on_loopback_and_wants_its_key(served):
         assert response.status == 401
 
 
+async def test_a_server_that_dies_is_started_again(models):
+    await models.prepare(LOCAL)
+    child = models._local[Address("local", SMALL_MODEL)]._process
+    child.kill()
+    await child.wait()
+    assert (await models.ask(LOCAL, request("hello")))["message"]["text"]
+
+
 async def test_a_broken_file_is_one_line(models, tmp_path):
     (tmp_path / "broken.gguf").write_bytes(b"GGUF but not really")
     with pytest.raises(SetupError, match=r"llama\.cpp cannot load .*broken\.gguf"):

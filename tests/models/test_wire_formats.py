@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.model import WIRES, Answer, Fault, Hold, ModelServer, call, overflow, quota
+from tests.support.model_openai import Chat
 from worker.agent.models import Models
 from worker.agent.step import Endpoint, ModelFailure, Request
 from worker.core.settings import Settings
@@ -15,6 +16,7 @@ from worker.core.tool import Tool
 
 LOOKUP = Tool("lookup", "Finds an incident.", {"type": "object", "properties": {"id": {}}}, None, "lua")
 VERDICT = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+LOOSE_CALL = {"name": "lookup", "arguments": {"id": "7"}}
 LONG = "A sentence that takes a good many pieces to stream. " * 4
 
 
@@ -183,6 +185,20 @@ async def test_anthropic_is_told_to_cache_the_prompt_and_the_conversation(models
     body = server.requests[0].body
     assert "cache_control" in body["system"][-1]
     assert "cache_control" in body["messages"][-1]["content"][-1]
+
+
+async def test_a_compatible_server_may_leave_out_all_but_the_answer(models, server, monkeypatch):
+    message = {
+        "role": "assistant",
+        "tool_calls": [{"id": "", "type": "function", "function": LOOSE_CALL}] * 2,
+    }
+    monkeypatch.setattr(Chat, "whole", lambda *_: {"choices": [{"message": message}]})
+    server.script("replaced above")
+    step = await models.ask(Endpoint("any", server.url), Request("", [user("hi")], [LOOKUP]))
+    one, other = step["message"]["calls"]
+    assert one["arguments"] == other["arguments"] == {"id": "7"}
+    assert one["id"] != other["id"]
+    assert step["input_tokens"] > 0
 
 
 async def test_more_than_a_hundred_requests_wait_at_once(models, server):

@@ -15,6 +15,7 @@ from worker.agent.models import messages, schemas
 from worker.agent.models.address import Address
 from worker.agent.models.failures import classify
 from worker.agent.step import ModelFailure, Request, Step
+from worker.core import data
 from worker.core.data import mend_text
 
 _ANTHROPIC_MAX_TOKENS = 16_384  # its API requires a limit
@@ -23,6 +24,7 @@ _DEGENERATE = re.compile(
     r"<\|(channel|im_start|im_end|endoftext|start\||message\|)|(?:[0-9a-fA-F][\s,]?){256}"
 )
 _DEGENERATE_WINDOW = 512
+_BYTES_PER_TOKEN = 4
 
 
 class Connection:
@@ -110,6 +112,9 @@ class Connection:
             input_tokens=response.usage.input_tokens,
             output_tokens=response.usage.output_tokens,
         )
+        if not response.usage.total_tokens:  # budgets must hold on servers that report nothing
+            step["input_tokens"] = len(data.dumps([request.system, request.messages])) // _BYTES_PER_TOKEN
+            step["output_tokens"] = len(data.dumps(message)) // _BYTES_PER_TOKEN
         if degenerate:
             step["stop_reason"] = "degenerate_reasoning_stream"
         return step

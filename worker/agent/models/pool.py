@@ -1,6 +1,7 @@
 """The models that a process has in use."""
 
 import asyncio
+import importlib
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -91,7 +92,7 @@ class Models:
 
     async def _connect(self, address: Address) -> "Connection":
         if address.prefix == "local":
-            address = await self._local.setdefault(address, LocalServer(address)).served()
+            address = await self._serve(address)
         if address in self._connections:
             return self._connections[address]
         async with self._connecting:
@@ -100,6 +101,16 @@ class Models:
                     del self._connections[next(iter(self._connections))]
                 self._connections[address] = await asyncio.to_thread(self._build, address)
             return self._connections[address]
+
+    async def _serve(self, address: Address) -> Address:
+        if address not in self._local:
+            check_installed(address)
+            self._local[address] = LocalServer(address)
+            # The SDK takes as long to import as the model to load, so the two go side by side.
+            self._local[address].start()
+            async with self._connecting:
+                await asyncio.to_thread(importlib.import_module, "worker.agent.models.compatible")
+        return await self._local[address].served()
 
     def _build(self, address: Address) -> "Connection":
         from worker.agent.models.connection import Connection

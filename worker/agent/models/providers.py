@@ -64,8 +64,10 @@ class Providers:
 
     def _openai(self, address: Address) -> Model:
         import openai
-        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.models.openai import OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
+
+        from worker.agent.models.compatible import CompatibleChatModel
 
         client = openai.AsyncOpenAI(**self._options(openai, address))
         _ = client.chat.completions, client.responses  # as above
@@ -78,7 +80,7 @@ class Providers:
             openai_chat_streaming_requires_finish_reason=True,
             openai_chat_supports_max_completion_tokens=openais_own,
         )
-        return OpenAIChatModel(address.name, provider=provider, profile=profile)
+        return CompatibleChatModel(address.name, provider=provider, profile=profile)
 
 
 def _other(address: Address) -> Model:

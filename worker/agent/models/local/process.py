@@ -33,14 +33,20 @@ class LocalServer:
         self._process: asyncio.subprocess.Process | None = None
         self._starting: asyncio.Task[Address | str] | None = None
 
-    async def served(self) -> Address:
-        """Where the model answers. Starts the server, again if it has died."""
-        dead = self._process is None or self._process.returncode is not None
+    def start(self) -> asyncio.Task[Address | str]:
+        """Begin to start the server, again if it has died."""
+        dead = self._process is not None and self._process.returncode is not None
         if self._starting is None or (self._starting.done() and dead):
-            check_installed(self._address)
             self._starting = asyncio.create_task(self._start())
-        outcome = await asyncio.shield(self._starting)  # one caller's timeout must not end a download
+        return self._starting
+
+    async def served(self) -> Address:
+        """Where the model answers. After a failed start, the next call tries again."""
+        starting = self.start()
+        outcome = await asyncio.shield(starting)  # one caller's timeout must not end a download
         if isinstance(outcome, str):
+            if self._starting is starting:
+                self._starting = None
             raise ModelSetupError(str(self._address), outcome)
         return outcome
 

@@ -60,6 +60,7 @@ def _configured(params: Any, file: Path, key: str) -> Any:
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, max(2, cores // 2), 8)
     if _drops_tools(file):
         params.chat_template = Path(__file__).with_name("chatml_tools.jinja").read_text(encoding="utf-8")
+        params.sampling.temp = 0.2  # at the usual 0.8 such a model rambles
     return params
 
 
