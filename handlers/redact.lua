@@ -1,0 +1,99 @@
+-- Takes credentials out of every tool's output before the model, the history or the thread sees it.
+-- If this filter fails, the tool's result is withheld.
+
+local HIDDEN = "[redacted]"
+
+-- Tokens that their issuers made recognisable. A match counts from 16 characters, so "sk-learn" stays.
+local TOKENS = {
+  "%f[%w]xox%l%-[%w-]+", -- Slack
+  "%f[%w]xapp%-[%w-]+",
+  "hooks%.slack%.com/services/[%w/]+",
+  "%f[%w]gh[pousr]_%w+", -- GitHub
+  "%f[%w]github_pat_[%w_]+",
+  "%f[%w]glpat%-[%w_-]+", -- GitLab
+  "%f[%w]A[KS]IA[%u%d]+", -- AWS
+  "%f[%w]AIza[%w_-]+", -- Google
+  "%f[%w][sr]k_live_%w+", -- Stripe
+  "%f[%w]sk%-[%w_-]+", -- OpenAI, Anthropic
+  "%f[%w_-]eyJ[%w_-]+%.[%w_.-]+", -- JWT
+}
+
+-- What a key's name ends in when its value is a credential.
+local NAMES = { "password", "passwd", "secret", "token", "api_key", "api-key", "apikey", "_key", "authorization" }
+local HARMLESS = { "page_token", "next_token", "sort_key", "cache_key", "group_key", "dedup_key", "public_key" }
+
+local function hide_private_keys(text)
+  local kept, from = {}, 1
+  for start in text:gmatch("()%-%-%-%-%-BEGIN [%u ]*PRIVATE KEY") do
+    if start >= from then
+      kept[#kept + 1] = text:sub(from, start - 1) .. HIDDEN
+      local _, stop = text:find("%-%-%-%-%-END [%u ]*%-%-%-%-%-", start)
+      from = (stop or #text) + 1
+    end
+  end
+  return table.concat(kept) .. text:sub(from)
+end
+
+local function ends_in(name, endings)
+  for _, ending in ipairs(endings) do
+    if name:sub(-#ending) == ending then
+      return true
+    end
+  end
+  return false
+end
+
+--- The last position of the value that starts at `start`: a quoted string, or one word.
+local function end_of_value(text, start, quote)
+  if quote == "" then
+    return (text:find("[%s\"'&]", start) or #text + 1) - 1
+  end
+  local stop = text:find(quote, start, true)
+  while stop and #quote == 1 and text:sub(stop - 1, stop - 1) == "\\" do
+    stop = text:find(quote, stop + 1, true)
+  end
+  return (stop or #text + 1) - 1
+end
+
+--- Hides the value in `password=…`, `"api_key": "…"`, `Authorization: Bearer …` and their like.
+local function hide_named_values(text)
+  local lower, spans = text:lower(), {}
+  for _, name in ipairs(NAMES) do
+    local _, stop = lower:find(name, 1, true)
+    while stop do
+      local after = lower:sub(stop + 1, stop + 40)
+      local lead, quote = after:match("^(\\?[\"']? *[:=][ \t]*(\\?[\"']?))")
+      if lead and not ends_in(lower:sub(math.max(1, stop - 12), stop), HARMLESS) then
+        local scheme = name == "authorization" and quote == "" and after:match("^%a+ ", #lead + 1) or ""
+        local start = stop + #lead + #scheme + 1
+        spans[start] = end_of_value(text, start, quote)
+        stop = math.max(stop, spans[start])
+      end
+      _, stop = lower:find(name, stop + 1, true)
+    end
+  end
+  local kept, from = {}, 1
+  for start, stop in pairs(spans) do -- numbers come in ascending order
+    if start >= from and stop >= start then
+      kept[#kept + 1] = text:sub(from, start - 1) .. HIDDEN
+      from = stop + 1
+    end
+  end
+  return table.concat(kept) .. text:sub(from)
+end
+
+local function hide_token(token)
+  return #token >= 16 and HIDDEN or token
+end
+
+_G["global-output"] = function(ctx)
+  local text = hide_private_keys(ctx.result.output)
+  for _, pattern in ipairs(TOKENS) do
+    text = text:gsub(pattern, hide_token)
+  end
+  text = text:gsub("[Bb]earer [%w._~+/=-]+", function(found)
+    return "Bearer " .. hide_token(found:sub(8))
+  end)
+  text = text:gsub("(://[^%s/:@]*:)[^%s/@]+@", "%1" .. HIDDEN .. "@")
+  return { output = hide_named_values(text) }
+end

@@ -1,0 +1,110 @@
+"""The module's lifetime: what it loads, and which effects and handlers it provides."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+
+from worker.agent import children
+from worker.agent.models import Models
+from worker.agent.profiles import Profiles
+from worker.agent.step import Endpoint
+from worker.agent.tools.mcp import McpServers
+from worker.agent.tools.python import python_tools
+from worker.agent.turn import Services
+from worker.bus.client import Bus
+from worker.core.chat import Chat
+from worker.core.data import Json
+from worker.core.errors import Misuse, SetupError
+from worker.core.settings import Settings
+from worker.effects.agent.asking import Agent
+from worker.effects.agent.catalogue import Catalogue, Sources
+from worker.effects.agent.descendants import Subagents, report_dead_child, run_child
+from worker.effects.agent.listeners import Listeners
+from worker.effects.agent.scripts import Scripts
+from worker.effects.context import ContextModule
+from worker.effects.module import Builtin, Call, Effect, Module
+from worker.lua.program import Program
+
+
+class AgentModule(Module):
+    """`chat` is the Slack module's. `check_url` raises `Failure` for a URL outside `[http] allow`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        bus: Bus,
+        chat: Chat,
+        context: ContextModule,
+        check_url: Callable[[str], object],
+    ) -> None:
+        super().__init__(settings, bus)
+        self.models = Models(settings)
+        self.mcp = McpServers(settings.config)
+        self._chat = chat
+        self._check_url = check_url
+        self._sources = Sources(python_tools(settings.config), self.mcp, context)
+
+    def effects(self, program: Program) -> Mapping[str, Effect]:
+        config = self.settings.config
+        services = Services(self.models, self._chat, Profiles(config, program.folder, self.models.default))
+        scripts = Scripts(program, config)
+
+        @lru_cache(maxsize=1)
+        def at_revision(_revision: int) -> Mapping[str, Effect]:
+            catalogue = Catalogue(program, self._sources, services.profiles, self.bus)
+            scripts.check_tool_names(catalogue.names, catalogue.servers)
+            return self._effects_of(Agent(services, catalogue, Listeners(program, config), scripts))
+
+        async def perform(name: str, call: Call, arguments: dict[str, Json]) -> Json:
+            try:  # a `moonbus run` script may have added tools or hooks since the files were loaded
+                effects = at_revision(program.revision)
+            except SetupError as error:
+                raise Misuse(str(error)) from None
+            return await effects[name](call, arguments)
+
+        return {name: partial(perform, name) for name in at_revision(program.revision)}
+
+    def _effects_of(self, agent: Agent) -> Mapping[str, Effect]:
+        subagents = Subagents(agent, self._check_url)
+        return {
+            "agent.ask": agent.ask,
+            "agent.tools": agent.tools,
+            "agent.servers": agent.servers,
+            "agent.history": agent.history,
+            "agent.forget": agent.forget,
+            "agent.new": subagents.new,
+            "agent.submit": subagents.submit,
+            "agent.free": subagents.free,
+            # These have no Lua function. As effects, they go with the files that their run began on.
+            "agent.child": partial(run_child, agent),
+            "agent.rate": agent.rate,
+        }
+
+    def builtins(self) -> Mapping[str, Builtin]:
+        return {
+            children.EVENT_TYPE: partial(_perform, "agent.child"),
+            "slack.reaction": partial(_perform, "agent.rate"),
+            "run.failed": report_dead_child,
+        }
+
+    @property
+    def endpoint(self) -> Endpoint:
+        """The model that answers where a handler names neither a model nor a profile."""
+        profiles = Profiles(self.settings.config, self.settings.handlers_folder, self.models.default)
+        return profiles.get(profiles.default)[1]
+
+    async def warm_up(self) -> str:
+        """Get that model ready, and return a line that describes it. Raises `SetupError`."""
+        endpoint = self.endpoint
+        await self.models.prepare(endpoint)
+        return self.models.describe(endpoint)
+
+    async def start(self) -> None:
+        self.mcp.start()
+
+    async def close(self) -> None:
+        await self.mcp.close()
+        await self.models.close()
+
+
+async def _perform(effect: str, call: Call) -> None:
+    await call.effects[effect](call, {})
