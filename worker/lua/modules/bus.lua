@@ -36,7 +36,10 @@ local function condition(field, wanted)
 end
 
 local function matching(pattern)
-  kit.check("bus.on", "match", pattern, "string")
+  local fault = kit.pattern_fault(kit.check("bus.on", "match", pattern, "string"))
+  if fault then
+    kit.fail("bus.on", "match: " .. fault)
+  end
   return function(event)
     local captures = type(event.text) == "string" and { event.text:match(pattern) }
     event.match = captures and captures[1] and captures or nil

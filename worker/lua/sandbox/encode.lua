@@ -122,7 +122,8 @@ local function write_table(out, value, depth)
 end
 
 function write(out, value, depth)
-  local kind, text = type(value)
+  local kind = type(value)
+  local text
   spend(out, 2)
   if kind == "string" then
     text = quote(out, value)

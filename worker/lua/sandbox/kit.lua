@@ -13,6 +13,7 @@ local kit = {
   log = require("output").add,
   freeze = shapes.freeze,
   did_you_mean = checks.did_you_mean,
+  pattern_fault = require("pattern_syntax").fault,
 }
 
 --- Returns the argument `what` of the function `name`, or raises.

@@ -1,5 +1,5 @@
 -- The `string` and `utf8` libraries, with a look at the clock before each call that may be slow.
-local limits, order = require("limits"), require("order")
+local limits, order, patterns = require("limits"), require("order"), require("patterns")
 
 local type, format, rep = type, string.format, string.rep
 
@@ -60,6 +60,10 @@ end
 
 local strings = {
   string = library(string, {
+    find = patterns.find,
+    gmatch = patterns.gmatch,
+    gsub = patterns.gsub,
+    match = patterns.match,
     format = formatted,
     rep = repeated,
     char = string.char,
