@@ -16,5 +16,6 @@ files["handlers/tests"] = { read_globals = { "test" } }
 -- Redis runs Lua 5.1. These files are joined into one script, so each uses names that another defines.
 files["worker/bus/scripts"] = {
   std = "lua51",
-  read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV" },
+  read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV", "HOME", "QUEUE", "INPUT" },
+  globals = { "actions", "queue", "timers", "waits" },
 }

@@ -13,7 +13,7 @@ from lupa import lua54
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
 from worker.core.secrets import mask
-from worker.lua import output, pacing, sources
+from worker.lua import output, pacing, sources, watchdog
 from worker.lua.values import Function, Values
 
 MEGABYTE = 1024 * 1024
@@ -61,6 +61,7 @@ class State:
         if fault := self._sandbox["start"](self._values.marker):
             raise SetupError(fault)
         self._resume = self._sandbox["resume"]
+        watchdog.start()
 
     def compile(self, name: str, source: str) -> Function:
         """The file as a function with globals of its own."""
@@ -147,11 +148,13 @@ class State:
             before = self._collect(meter, before)
         room = max(min(RUN_BYTES - meter.bytes, STATE_BYTES - before), SPARE_BYTES)
         began = time.thread_time()
+        watchdog.stretches[id(self)] = object()
         lua.set_max_memory(before + room)
         try:
             return enter(task, now, began, seconds, room, meter.bytes > RUN_BYTES)
         finally:
             lua.set_max_memory(0)
+            del watchdog.stretches[id(self)]
             spent = time.thread_time() - began
             meter.seconds += spent
             meter.bytes = max(0, meter.bytes + lua.get_memory_used() - before)

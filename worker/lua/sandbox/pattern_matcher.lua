@@ -198,8 +198,10 @@ return function(subject, parsed)
       elseif parsed.anchored then
         break
       end
-      local failed_here = state.failed_from[leader_index] == from + 1
-      from = failed_here and state.failed_to[leader_index] or from + 1
+      -- If the first item is a repeat, it would fail from the rest of its run too.
+      local repeat_from, repeat_to = state.failed_from[leader_index], state.failed_to[leader_index]
+      local taken = leader and 1 or 0 -- the character that "+" needs before it repeats
+      from = repeat_from == from + taken and repeat_to + 1 - taken or from + 1
     end
     return nil
   end

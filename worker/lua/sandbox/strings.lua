@@ -5,20 +5,25 @@ local type, format, rep = type, string.format, string.rep
 
 local LONG = 16 * 1024
 
---- For a function whose time grows with the length of its first argument.
-local function watched(fn)
-  return function(text, ...)
-    if type(text) == "string" and #text > LONG then
-      limits.check()
-    end
-    return fn(text, ...)
+-- A template, because Lua's errors call a function by the name of the variable that held it.
+local WATCHED = [[
+local NAME, check, type, LONG = ...
+return function(text, ...)
+  if type(text) == "string" and #text > LONG then
+    check()
   end
+  return NAME(text, ...)
+end]]
+
+--- For a function whose time grows with the length of its first argument.
+local function watched(name, fn)
+  return load(string.gsub(WATCHED, "NAME", name), "=[moonbus] strings")(fn, limits.check, type, LONG)
 end
 
 local function library(original, replaced)
   local result = {}
   for name, value in pairs(original) do
-    result[name] = replaced[name] or type(value) == "function" and watched(value) or value
+    result[name] = replaced[name] or type(value) == "function" and watched(name, value) or value
   end
   return result
 end
@@ -71,7 +76,7 @@ local strings = {
     sub = string.sub, -- one copy, like `..`
   }),
   utf8 = library(utf8, { char = utf8.char }),
-  tonumber = watched(tonumber),
+  tonumber = watched("tonumber", tonumber),
 }
 strings.string.dump = nil
 
