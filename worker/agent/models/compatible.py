@@ -9,7 +9,7 @@ from worker.core import data
 
 
 class CompatibleChatModel(OpenAIChatModel):
-    def _validate_completion(self, response: ChatCompletion) -> Any:
+    def validate_completion(self, response: ChatCompletion) -> Any:
         """pydantic-ai's hook for this. It would refuse a good answer over fields that we never read."""
         response.id = response.id or "unnamed"
         response.model = response.model or self.model_name
@@ -20,4 +20,4 @@ class CompatibleChatModel(OpenAIChatModel):
                 function = getattr(call, "function", None)
                 if function and not isinstance(function.arguments, str):
                     function.arguments = data.dumps(function.arguments or {})
-        return super()._validate_completion(response)
+        return super().validate_completion(response)
