@@ -13,8 +13,9 @@ local function open_job(write)
   return write.resumed or redis.call("HGET", job, "~mark") == write.mark
 end
 
-local function perform(action)
-  local result, message, code = actions[action.name](action.arguments)
+--- `body` is the result that the action commits with, if it is not the entry's own.
+local function perform(action, body)
+  local result, message, code = actions[action.name](action.arguments, body)
   if message then
     return '"e":' .. cjson.encode({ message, code })
   end
@@ -34,7 +35,7 @@ function writes.record(write)
   if recorded then
     return recorded
   end
-  local performed = write.action and perform(write.action)
+  local performed = write.action and perform(write.action, write.body)
   local digest = '"d":"' .. write.digest .. '"'
   local entry = waits.entry(digest .. "," .. (write.body or performed))
   redis.call("HSETNX", q .. "job:" .. write.job, write.handler, "open " .. write.run)
