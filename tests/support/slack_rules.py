@@ -35,7 +35,9 @@ def _check_blocks(blocks):
     require(isinstance(blocks, list) and len(blocks) <= 50, "invalid_blocks")
     require(all(isinstance(block, dict) and "type" in block for block in blocks), "invalid_blocks")
     for node in _texts(blocks):
-        require(0 < len(node["text"]) <= (12_000 if node.get("type") == "markdown" else 3000), "invalid_blocks")
+        require(
+            0 < len(node["text"]) <= (12_000 if node.get("type") == "markdown" else 3000), "invalid_blocks"
+        )
     markdown = sum(len(block["text"]) for block in blocks if block["type"] == "markdown")
     require(markdown <= 12_000, "msg_blocks_too_long")
     for button in buttons_in(blocks):

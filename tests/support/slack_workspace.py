@@ -96,7 +96,9 @@ class Workspace:
         self.unfurled += rules.unfurled_by(arguments)
         raw = {"type": "message", "ts": new_ts(), "user": BOT_USER, "bot_id": BOT_ID, "app_id": APP}
         raw |= {"text": arguments.get("text", "")[:40_000]}
-        raw |= {name: arguments[name] for name in ("blocks", "thread_ts", "markdown_text") if name in arguments}
+        raw |= {
+            name: arguments[name] for name in ("blocks", "thread_ts", "markdown_text") if name in arguments
+        }
         if is_on(arguments.get("reply_broadcast")):
             raw["subtype"] = "thread_broadcast"
         if re.fullmatch(r"[\w-]+", arguments.get("metadata", {}).get("event_type", "")):
@@ -112,7 +114,9 @@ class Workspace:
         for name in ("text", "blocks", "markdown_text"):
             message.raw.pop(name, None)
         message.raw |= {
-            name: arguments[name] for name in ("text", "blocks", "markdown_text", "metadata") if name in arguments
+            name: arguments[name]
+            for name in ("text", "blocks", "markdown_text", "metadata")
+            if name in arguments
         }
         message.versions.append(message.text)
         return {"channel": message.channel, "ts": message.ts}
@@ -173,7 +177,11 @@ class Workspace:
         require("content" in file and "channel" not in file, "file_not_found")
         file |= {"channel": channel, "thread_ts": arguments.get("thread_ts"), "title": named.get("title")}
         self.pinged += rules.pinged_by(arguments)
-        shared = {"id": file["id"], "name": file["name"], "permalink": f"https://example.slack.com/{file['id']}"}
+        shared = {
+            "id": file["id"],
+            "name": file["name"],
+            "permalink": f"https://example.slack.com/{file['id']}",
+        }
         raw = {"ts": new_ts(), "user": BOT_USER, "bot_id": BOT_ID, "text": "", "files": [shared]}
         self._keep(channel, raw | ({"thread_ts": file["thread_ts"]} if file["thread_ts"] else {}))
         return {"files": [shared]}

@@ -33,3 +33,5 @@ HOOK_FAILURES = Counter("moonbus_hook_failures", "Hooks and filters that failed.
 DELIVERIES = Counter("moonbus_deliveries", "What senders brought to the gateway.", ["source", "outcome"])
 
 # Slack, outgoing
+SLACK_CALLS = Counter("moonbus_slack_calls", "Calls to Slack, by how they ended.", ["outcome"])
+APPROVALS = Counter("moonbus_approvals", "Requests for approval, by how they ended.", ["outcome"])

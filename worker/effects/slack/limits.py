@@ -1,0 +1,49 @@
+"""Slack's rate limits hold for the whole app, so what one worker learns of them is kept in Redis."""
+
+import math
+import time
+
+from worker.bus.client import Bus
+from worker.core.event import new_id
+from worker.core.logs import log
+
+
+class SharedPauses:
+    """After a 429, no worker calls that method until `Retry-After` is over."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+
+    async def left(self, method: str) -> float:
+        milliseconds: int = await self._bus.redis.pttl(self._key(method))
+        return max(milliseconds, 0) / 1000
+
+    async def begin(self, method: str, seconds: float) -> None:
+        log.warning("Slack asked for a pause", method=method, seconds=seconds)
+        milliseconds = math.ceil(seconds * 1000)
+        async with self._bus.redis.pipeline() as pipeline:
+            pipeline.set(self._key(method), 1, px=milliseconds, nx=True)
+            pipeline.pexpire(self._key(method), milliseconds, gt=True)
+            await pipeline.execute()
+
+    def _key(self, method: str) -> str:
+        return self._bus.key("slack", "pause", method)
+
+
+class UpdateBudget:
+    """Interim updates of streamed answers take only what the final ones leave."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._not_before = 0.0
+
+    async def reserve(self, stream: str) -> None:
+        await self._bus.script("slack_updates", {"stream": stream})
+
+    async def take(self, stream: str) -> bool:
+        if time.monotonic() < self._not_before:
+            return False
+        milliseconds = await self._bus.script("slack_updates", {"stream": stream, "update": new_id()})
+        if milliseconds:
+            self._not_before = time.monotonic() + milliseconds / 1000
+        return not milliseconds

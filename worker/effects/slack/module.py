@@ -1,0 +1,145 @@
+"""The effects of the `slack` module, and how its parts fit together."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+
+from worker.bus.client import Bus
+from worker.core.data import Json
+from worker.core.event import Event
+from worker.core.loose import table
+from worker.core.run import Scope
+from worker.core.settings import Settings
+from worker.effects.module import Builtin, Call, Effect, Module
+from worker.effects.slack import arrivals, options
+from worker.effects.slack.approvals import Approvals
+from worker.effects.slack.asides import Asides
+from worker.effects.slack.chat import SlackChat
+from worker.effects.slack.directory import Directory
+from worker.effects.slack.limits import SharedPauses, UpdateBudget
+from worker.effects.slack.live import Streaming
+from worker.effects.slack.messages import MAX_MESSAGES, Messages, Span
+from worker.effects.slack.posts import Posts
+from worker.effects.slack.reading import Table
+from worker.effects.slack.stops import Stops
+from worker.effects.slack.transcripts import Transcripts
+from worker.lua.program import Program
+from worker.slack.incoming.interactions import CLICK
+from worker.slack.outgoing.api import WebApi
+from worker.slack.outgoing.place import Place
+from worker.slack.outgoing.terminal import Terminal
+from worker.slack.outgoing.transport import Transport
+
+_DEFAULT_HISTORY = 1000
+
+
+class SlackModule(Module):
+    def __init__(self, settings: Settings, bus: Bus, terminal: Terminal | None = None) -> None:
+        super().__init__(settings, bus)
+        transport: Transport = terminal or WebApi(
+            settings.slack_api_url, settings.slack_bot_token, SharedPauses(bus)
+        )
+        self._transport = transport
+        self._directory = Directory(transport)
+        self._posts = Posts(bus, transport, self._directory)
+        self._asides = Asides(transport, self._posts)
+        self._messages = Messages(transport, self._directory)
+        attended = not terminal or terminal.screen.attended
+        self.chat = SlackChat(
+            Approvals(bus, self._posts, self._asides, self._directory, attended=attended),
+            Streaming(transport, self._posts, None if terminal else UpdateBudget(bus)),
+            Stops(bus),
+            Transcripts(bus, self._messages),
+        )
+
+    def effects(self, program: Program) -> Mapping[str, Effect]:
+        return {
+            "slack.reply": self._reply,
+            "slack.post": self._reply,
+            "slack.update": self._update,
+            "slack.whisper": self._whisper,
+            "slack.react": self._react,
+            "slack.upload": self._upload,
+            "slack.thread": self._thread,
+            "slack.history": self._history,
+            "slack.user": self._user,
+            "slack.in_group": self._in_group,
+            "slack.confirm": self._confirm,
+            "slack.call": self._call,
+        }
+
+    def builtins(self) -> Mapping[str, Builtin]:
+        return {CLICK: self._click} | dict.fromkeys(arrivals.MESSAGES, self._note)
+
+    def prepares(self, event: Event) -> bool:
+        return event.type in arrivals.MESSAGES
+
+    async def prepare(self, scope: Scope, event: Event) -> Event:
+        return await arrivals.completed(scope, event, self._directory)
+
+    async def close(self) -> None:
+        await self.chat.stops.close()
+        await self._transport.close()
+
+    async def _click(self, call: Call) -> None:
+        await self.chat.approvals.click(call.scope)
+
+    async def _note(self, call: Call) -> None:
+        await self.chat.transcripts.note(call.scope.event)
+
+    async def _reply(self, call: Call, arguments: Table) -> Json:
+        draft, broadcast = options.draft(arguments), arguments.get("broadcast", False)
+        sent = await self._posts.reply(call.scope, arguments["target"], draft, broadcast=broadcast)
+        return sent[0].message
+
+    async def _update(self, call: Call, arguments: Table) -> Json:
+        place = Place.of_message(arguments["target"])
+        await self._posts.update(call.scope, place, await self._posts.pieces(options.draft(arguments)))
+        return place.message(place.ts or "")
+
+    async def _whisper(self, call: Call, arguments: Table) -> Json:
+        await self._asides.whisper(call.scope, arguments["target"], options.draft(arguments))
+        return True
+
+    async def _react(self, call: Call, arguments: Table) -> Json:
+        await self._asides.react(call.scope, Place.of_message(arguments["target"]), arguments["name"])
+        return True
+
+    async def _upload(self, call: Call, arguments: Table) -> Json:
+        content = bytes.fromhex(arguments["hex"]) if "hex" in arguments else arguments["content"].encode()
+        place = await self._posts.place_of(call.scope, arguments["target"])
+        filename = arguments["filename"]
+        return await self._asides.upload(
+            call.scope, place, filename, content, arguments.get("title") or filename
+        )
+
+    async def _thread(self, call: Call, arguments: Table) -> Json:
+        span = options.span(arguments, MAX_MESSAGES)
+        place = await self._posts.place_of(call.scope, arguments["target"])
+        if not place.thread_ts:
+            return {"messages": [], "truncated": False}
+        return await call.scope.once("slack.thread", place.thread, partial(self._read, place, span))
+
+    async def _history(self, call: Call, arguments: Table) -> Json:
+        place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)
+        return await call.scope.once("slack.history", place.channel, partial(self._read, place, span))
+
+    async def _read(self, place: Place, span: Span) -> Json:
+        messages, truncated = await self._messages.fetch(place, span)
+        return {"messages": await self._messages.shown(place, messages), "truncated": truncated}
+
+    async def _user(self, call: Call, arguments: Table) -> Json:
+        return await call.scope.once(
+            "slack.user", arguments["id"], partial(self._directory.user, arguments["id"])
+        )
+
+    async def _in_group(self, call: Call, arguments: Table) -> Json:
+        check = partial(self._directory.in_group, arguments["user"], arguments["group"])
+        return await call.scope.once("slack.in_group", arguments, check)
+
+    async def _confirm(self, call: Call, arguments: Table) -> Json:
+        target, question, given = arguments["target"], arguments["question"], table(arguments["options"])
+        return asdict(await self.chat.approvals.confirm(call.scope, target, question, given))
+
+    async def _call(self, call: Call, arguments: Table) -> Json:
+        return await self._asides.call(call.scope, arguments["method"], table(arguments.get("arguments")))

@@ -1,0 +1,76 @@
+"""The threads that the agent follows: fetched from Slack once, then kept up to date by their events.
+
+A transcript is a hash of messages by ts. It is complete after the ts in its field `~`, as far as the
+event being handled, because a thread's events are handled in order.
+"""
+
+from typing import cast
+
+from worker.bus.client import Bus
+from worker.core import data
+from worker.core.event import Event
+from worker.core.loose import string
+from worker.effects.slack.messages import Messages, Span
+from worker.effects.slack.reading import Table
+from worker.slack.outgoing.place import Place, order_of
+
+FORMAT = 1
+KEEP_SECONDS = 24 * 3600
+_KEPT = 1000
+_START = "~"
+
+
+class Transcripts:
+    def __init__(self, bus: Bus, messages: Messages) -> None:
+        self._bus = bus
+        self._messages = messages
+
+    async def read(self, event: Event, place: Place, after: str | None) -> list[Table]:
+        span = Span(after)
+        is_in_order = event.thread == place.thread and not self._bus.private
+        found = await self._recall(place, span) if is_in_order else None
+        if found is None:
+            found, truncated = await self._messages.fetch(place, span)
+            if is_in_order and not truncated:
+                await self._keep(place, after, found)
+        return await self._messages.shown(place, found)
+
+    async def note(self, event: Event) -> None:
+        """Doing this twice changes nothing, so it needs no journal."""
+        fields = event.fields
+        if not event.thread or not (ts := string(fields.get("ts"))):
+            return
+        change: Table = {"key": self._key(event.thread), "ts": ts, "longest": 2 * _KEPT}
+        if event.type != "slack.delete":
+            message = {
+                "ts": ts,
+                "user": string(fields.get("user"), fields.get("bot_id")),
+                "name": fields.get("bot_name"),
+                "text": string(fields.get("text")),
+                "is_bot": event.type == "slack.bot_message" or "bot_id" in fields,
+                "is_self": False,
+            }
+            change["message"] = data.dumps(message)
+        await self._bus.script("slack_transcript", change)
+
+    async def _recall(self, place: Place, span: Span) -> list[Table] | None:
+        stored = cast(dict[str, str], await self._bus.redis.hgetall(self._key(place.thread)))
+        start = data.loads(stored.pop(_START, "{}"))
+        if start.get("v") != FORMAT or order_of(span.after or "0") < order_of(start["after"]):
+            return None
+        return [data.loads(stored[ts]) for ts in sorted(stored, key=order_of) if span.holds(ts)]
+
+    async def _keep(self, place: Place, after: str | None, messages: list[Table]) -> None:
+        if len(messages) > _KEPT:
+            after, messages = messages[-_KEPT - 1]["ts"], messages[-_KEPT:]
+        key = self._key(place.thread)
+        async with self._bus.redis.pipeline() as pipeline:
+            pipeline.delete(key)
+            pipeline.hset(key, _START, data.dumps({"v": FORMAT, "after": after or "0"}))
+            if messages:
+                pipeline.hset(key, mapping={message["ts"]: data.dumps(message) for message in messages})
+            pipeline.expire(key, KEEP_SECONDS)
+            await pipeline.execute()
+
+    def _key(self, thread: str) -> str:
+        return self._bus.key("slack", "transcript", thread)

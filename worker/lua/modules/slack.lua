@@ -1,0 +1,305 @@
+-- Talks to Slack. A target is an event, a posted message or a "slack:CHANNEL:TS" string. Text is Markdown,
+-- and only the `mention` option notifies anybody. When Slack refuses, the result is `nil, message, code`.
+local kit = ...
+
+local slack = {}
+
+---@alias slack.Target table|string
+---@alias slack.Posted { channel: string, ts: string, thread_ts: string, thread: string }
+---@alias slack.Button { text: string, id: string, value?: string, style?: "primary"|"danger" }
+---@alias slack.Content { mention?: string|string[], blocks?: table[], buttons?: slack.Button[], broadcast?: boolean }
+---@alias slack.Span { after?: string|number, before?: string|number, limit?: integer }
+
+---@class slack.Message : slack.Posted
+---@field user string
+---@field name string
+---@field text string
+---@field is_bot boolean
+---@field is_self boolean
+---@field permalink string
+---@field reply_count? integer
+
+local IDS = "string|strings"
+local CONTENT = { mention = IDS, blocks = "list", buttons = "list" }
+local POST = { mention = IDS, blocks = "list", buttons = "list", broadcast = "boolean" }
+local SPAN = { after = "string|number", before = "string|number", limit = "count" }
+local FILE = { filename = "string!", content = "string!", title = "string" }
+local CONFIRM = { approvers = IDS, allow_self = "boolean", timeout = "seconds", mention = IDS }
+local TARGET_FIELDS = { "type", "id", "channel", "ts", "thread_ts", "thread", "user", "response_url" }
+
+--- Only the fields that say where: an event's payload can be large.
+local function target_of(name, target)
+  if type(kit.check(name, "the target", target, "table|string")) == "string" then
+    return target
+  end
+  local fields = {}
+  for _, field in ipairs(TARGET_FIELDS) do
+    local is_ts = field == "ts" or field == "thread_ts"
+    fields[field] = kit.check(name, "the target's " .. field, target[field], is_ts and "ts?" or "text?")
+  end
+  return fields
+end
+
+local function say(name, target, text, options, allowed)
+  local arguments = kit.options(name, options, allowed)
+  arguments.target = target_of(name, target)
+  arguments.text = kit.check(name, "the text", text, arguments.blocks and "text?" or "text") or ""
+  return kit.effect(name, arguments)
+end
+
+local function read(name, target, options)
+  local arguments = kit.options(name, options, SPAN)
+  arguments.target = target_of(name, target)
+  local result, err, code = kit.effect(name, arguments)
+  if not result then
+    return nil, err, code
+  end
+  return result.messages, result.truncated
+end
+
+--- Posts in the target's thread, exactly once. Long text becomes several messages, of which the first is
+--- returned. The first reply to a slash command starts a thread. `broadcast` shows it in the channel too.
+---
+---     slack.reply(event, "**Deployed.**", { mention = { event.user } })
+---@param target slack.Target
+---@param text string
+---@param options? slack.Content
+---@return slack.Posted? message, string? err, string? code
+function slack.reply(target, text, options)
+  return say("slack.reply", target, text, options, POST)
+end
+
+--- Posts in a channel, exactly once, or to a person if given a user id. What does not fit follows in its thread.
+---
+---     local root = slack.post("C0123ABCD", "The API is slow", { buttons = { { text = "Ack", id = "ack" } } })
+---@param channel string
+---@param text string
+---@param options? slack.Content
+---@return slack.Posted? message, string? err, string? code
+function slack.post(channel, text, options)
+  if not kit.check("slack.post", "the channel", channel, "string"):find("^[^%s:]+$") then
+    kit.fail("slack.post", 'the channel must be an id such as "C0123ABCD"; for a thread, use slack.reply')
+  end
+  return say("slack.post", { channel = channel }, text, options, POST)
+end
+
+--- Replaces one of the bot's messages, its blocks and buttons too. What does not fit follows in the thread.
+---
+---     slack.update(root, "Resolved")
+---@param message slack.Target
+---@param text string
+---@param options? slack.Content
+---@return slack.Posted? message, string? err, string? code
+function slack.update(message, text, options)
+  return say("slack.update", message, text, options, CONTENT)
+end
+
+--- Shows a note that only the event's user sees, and that Slack does not keep.
+---
+---     slack.whisper(event, "Only the on-call engineer can do that.")
+---@param event table
+---@param text string
+---@param options? slack.Content
+---@return true? sent, string? err, string? code
+function slack.whisper(event, text, options)
+  return say("slack.whisper", event, text, options, CONTENT)
+end
+
+--- Adds an emoji to the target's message. One that is there already is no error.
+---
+---     slack.react(event, "eyes")
+---@param target slack.Target
+---@param name string
+---@return true? added, string? err, string? code
+function slack.react(target, name)
+  name = kit.check("slack.react", "the emoji's name", name, "string")
+  return kit.effect("slack.react", { target = target_of("slack.react", target), name = name })
+end
+
+--- Shares a file in the target's thread, exactly once.
+---
+---     slack.upload(event, { filename = "postmortem.md", content = draft })
+---@param target slack.Target
+---@param file { filename: string, content: string, title?: string }
+---@return { id: string }? file, string? err, string? code
+function slack.upload(target, file)
+  local arguments = kit.options("slack.upload", file, FILE)
+  arguments.target = target_of("slack.upload", target)
+  if not utf8.len(arguments.content) then -- only text crosses to Python unchanged
+    arguments.hex = arguments.content:gsub(".", function(byte)
+      return ("%02x"):format(byte:byte())
+    end)
+    arguments.content = nil
+  end
+  return kit.effect("slack.upload", arguments)
+end
+
+--- A thread's messages, oldest first, and whether there are later ones beyond `limit` (10,000).
+--- `after` and `before` are a ts or Unix seconds, and exclusive.
+---
+---     local messages, truncated = slack.thread(event, { after = store.get("seen") })
+---@param target slack.Target
+---@param options? slack.Span
+---@return slack.Message[]? messages, boolean|string truncated_or_err, string? code
+function slack.thread(target, options)
+  return read("slack.thread", target, options)
+end
+
+--- A channel's latest messages without their replies, oldest first, and whether there are earlier ones
+--- beyond `limit` (1,000).
+---
+---     local today = slack.history(event.channel, { after = os.time() - 24 * 3600 })
+---@param channel string
+---@param options? slack.Span
+---@return slack.Message[]? messages, boolean|string truncated_or_err, string? code
+function slack.history(channel, options)
+  return read("slack.history", { channel = kit.check("slack.history", "the channel", channel, "string") }, options)
+end
+
+--- Looks a person up. The answer may be an hour old.
+---
+---     local name = slack.user(event.user).name
+---@param id string
+---@return { id: string, name: string, tz: string?, is_bot: boolean }? user, string? err, string? code
+function slack.user(id)
+  return kit.effect("slack.user", { id = kit.check("slack.user", "the id", id, "string") })
+end
+
+--- Whether a person is in a user group right now. A failure is nil, so a plain `if` keeps people out.
+---
+---     if not slack.in_group(event.user, "S0123ONCALL") then return end
+---@param user string
+---@param group string
+---@return boolean? is_member, string? err, string? code
+function slack.in_group(user, group)
+  return kit.effect("slack.in_group", {
+    user = kit.check("slack.in_group", "the user", user, "string"),
+    group = kit.check("slack.in_group", "the group", group, "string"),
+  })
+end
+
+--- Posts a card with Approve and Deny, and parks the run until the first click that counts, or for `timeout`
+--- (900 s). `approvers` are user or group ids, of whom the requester counts only with `allow_self`; without
+--- them, the requester decides. `reason` is "approved", "denied", "timeout" or "no_approver".
+---
+---     local approved, decision = slack.confirm(event, "Restart the API?", { approvers = { "S0123ONCALL" } })
+---@param target slack.Target
+---@param question string
+---@param options? { approvers?: string|string[], allow_self?: boolean, timeout?: number, mention?: string|string[] }
+---@return boolean? approved, { user: string?, reason: string }|string decision_or_err, string? code
+function slack.confirm(target, question, options)
+  local decision, err, code = kit.effect("slack.confirm", {
+    target = target_of("slack.confirm", target),
+    question = kit.check("slack.confirm", "the question", question, "string"),
+    options = kit.options("slack.confirm", options, CONFIRM),
+  })
+  if not decision then
+    return nil, err, code
+  end
+  return decision.approved, { user = decision.user, reason = decision.reason }
+end
+
+--- Calls any Web API method and returns Slack's answer. Nothing is escaped: keep others' text out of it.
+--- A call that writes and is left in doubt by a crash returns `outcome_unknown`.
+---
+---     slack.call("pins.add", { channel = root.channel, timestamp = root.ts })
+---@param method string
+---@param arguments? table
+---@return table? answer, string? err, string? code
+function slack.call(method, arguments)
+  return kit.effect("slack.call", {
+    method = kit.check("slack.call", "the method", method, "string"),
+    arguments = kit.check("slack.call", "the arguments", arguments, "table?"),
+  })
+end
+
+local commands = {} -- by slash command, in the order of their definition
+
+local function is_called(command, args)
+  for index, word in ipairs(command.words) do
+    if (args[index] or ""):lower() ~= word then
+      return false
+    end
+  end
+  return #command.words > 0 or (args[1] or ""):lower() ~= "help"
+end
+
+--- Of the commands that the arguments start with, the one with the most words.
+local function called(siblings, args)
+  local best
+  for _, command in ipairs(siblings) do
+    if is_called(command, args) and (not best or #command.words > #best.words) then
+      best = command
+    end
+  end
+  return best
+end
+
+local function help(siblings, asked)
+  local lines, known = {}, {}
+  for index, command in ipairs(siblings) do
+    lines[index] = "- `" .. command.usage .. "`" .. (command.description and ": " .. command.description or "")
+    known[command.words[1] or "help"] = true
+  end
+  table.sort(lines)
+  if asked and asked:lower() ~= "help" then
+    local shown = asked:sub(1, 80):gsub("[`\r\n]", " ")
+    table.insert(lines, 1, "Unknown command `" .. shown .. "`" .. kit.did_you_mean(asked, known) .. ". Try:")
+  end
+  return table.concat(lines, "\n")
+end
+
+local function define(name, options)
+  local words = {}
+  for word in kit.check("slack.command", "the name", name, "string"):lower():gmatch("%S+") do
+    words[#words + 1] = word
+  end
+  local command = kit.options("slack.command", options, { usage = "string", description = "string" })
+  command.name, command.slash, command.words = table.concat(words, " "), table.remove(words, 1), words
+  if not command.name:find("^/%S") then
+    kit.fail("slack.command", 'the name must start with the slash command, as in "/bot deploy"')
+  end
+  local usage = (command.usage or ""):gsub("^" .. (words[1] or ""):gsub("%p", "%%%0") .. " ", "")
+  command.usage = usage:find("^/") and usage or (command.name .. " " .. usage):gsub(" $", "")
+  return command
+end
+
+--- Handles a subcommand of a slash command. Only while a file loads. `event.args`, which `fn` also gets as its
+--- second argument, holds what follows the subcommand. `help` and unknown subcommands get a private list.
+---
+---     slack.command("/bot deploy", { usage = "SERVICE", description = "Deploy it" }, function(event, args) end)
+---@param name string
+---@param options? { usage?: string, description?: string }
+---@param fn fun(event: table, args: string[]): any
+---@overload fun(name: string, fn: fun(event: table, args: string[]): any)
+function slack.command(name, options, fn)
+  if fn == nil and type(options) ~= "table" then
+    options, fn = nil, options
+  end
+  local command = define(name, options)
+  kit.check("slack.command", "the handler", fn, "function")
+  if not kit.loading() then
+    kit.fail("slack.command", "can only be used while a file in handlers/ loads; move it to the top level of one")
+  end
+  local siblings = commands[command.slash] or {}
+  for _, other in ipairs(siblings) do
+    if other.name == command.name then
+      kit.fail("slack.command", '"' .. command.name .. '" is defined twice')
+    end
+  end
+  siblings[#siblings + 1], commands[command.slash] = command, siblings
+
+  bus.on("slack.command", { command = command.slash }, function(event)
+    local args = event.args or {}
+    local chosen = called(siblings, args)
+    if chosen == command then
+      event.args = kit.array(table.move(args, #command.words + 1, #args, 1, {}))
+      kit.running(fn)
+      return fn(event, event.args)
+    elseif not chosen and command == siblings[1] then
+      slack.whisper(event, help(siblings, args[1]))
+    end
+  end)
+end
+
+return slack

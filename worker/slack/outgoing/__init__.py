@@ -1,0 +1,1 @@
+"""The sending side: Markdown to messages, and the transports that carry them."""
