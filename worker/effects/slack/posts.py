@@ -16,6 +16,7 @@ from worker.effects.slack.reading import Table, logged, pages
 from worker.slack.outgoing.compose import Draft, Piece, smaller
 from worker.slack.outgoing.place import Place, order_of
 from worker.slack.outgoing.transport import Transport
+from worker.slack.text import plain
 
 MAX_CHARACTERS = 200_000
 TOO_LONG = ("msg_too_long", "msg_blocks_too_long")
@@ -141,7 +142,7 @@ class Posts:
             place.address(),
             send,
             recover=self.unless_found(scope, place, is_it, send),
-            also=Action("slack.posted", {"asked": _is_an_answer(scope, place)}),
+            also=Action("slack.posted", {"asked": _is_an_answer(scope, place), "text": plain(piece["text"])}),
         )
         return message
 

@@ -1,7 +1,8 @@
 """The threads that the agent follows: fetched from Slack once, then kept up to date by their events.
 
 A transcript is a hash of messages by ts. It is complete after the ts in its field `~`, as far as the
-event being handled, because a thread's events are handled in order.
+event being handled, because a thread's events are handled in order. Our own posts make no event, so the
+action `slack.posted` adds those.
 """
 
 from typing import cast
@@ -30,28 +31,25 @@ class Transcripts:
         is_in_order = event.thread == place.thread and not self._bus.private
         found = await self._recall(place, span) if is_in_order else None
         if found is None:
-            found, truncated = await self._messages.fetch(place, span)
+            found, truncated = await self._fetch(event, place, span)
             if is_in_order and not truncated:
                 await self._keep(place, after, found)
         return await self._messages.shown(place, found)
 
     async def note(self, event: Event) -> None:
         """Doing this twice changes nothing, so it needs no journal."""
-        fields = event.fields
-        if not event.thread or not (ts := string(fields.get("ts"))):
+        if not event.thread or not (ts := string(event.fields.get("ts"))):
             return
         change: Table = {"key": self._key(event.thread), "ts": ts, "longest": 2 * _KEPT}
         if event.type != "slack.delete":
-            message = {
-                "ts": ts,
-                "user": string(fields.get("user"), fields.get("bot_id")),
-                "name": fields.get("bot_name"),
-                "text": string(fields.get("text")),
-                "is_bot": event.type == "slack.bot_message" or "bot_id" in fields,
-                "is_self": False,
-            }
-            change["message"] = data.dumps(message)
+            change["message"] = data.dumps(_message_of(event))
         await self._bus.script("slack_transcript", change)
+
+    async def _fetch(self, event: Event, place: Place, span: Span) -> tuple[list[Table], bool]:
+        is_root = event.thread == place.thread and event.fields.get("ts") == place.thread_ts
+        if is_root and event.type in ("slack.mention", "slack.message") and not span.after:
+            return [_message_of(event)], False  # the thread starts here, so Slack knows no more than we do
+        return await self._messages.fetch(place, span)
 
     async def _recall(self, place: Place, span: Span) -> list[Table] | None:
         stored = cast(dict[str, str], await self._bus.redis.hgetall(self._key(place.thread)))
@@ -74,3 +72,15 @@ class Transcripts:
 
     def _key(self, thread: str) -> str:
         return self._bus.key("slack", "transcript", thread)
+
+
+def _message_of(event: Event) -> Table:
+    fields = event.fields
+    return {
+        "ts": fields["ts"],
+        "user": string(fields.get("user"), fields.get("bot_id")),
+        "name": fields.get("bot_name"),
+        "text": string(fields.get("text")),
+        "is_bot": event.type == "slack.bot_message" or "bot_id" in fields,
+        "is_self": False,
+    }

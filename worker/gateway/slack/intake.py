@@ -1,7 +1,6 @@
 """Takes a verified Slack payload as far as Redis. Only when it returns may the payload be acknowledged."""
 
 import asyncio
-import re
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
@@ -17,12 +16,11 @@ from worker.slack.incoming.delivery import Delivery, Sender
 from worker.slack.incoming.events import message_in, read_event
 from worker.slack.incoming.identity import Identity, has_only_bot_id
 from worker.slack.incoming.interactions import read_action, read_command
+from worker.slack.stop import STOP_SECONDS, is_stop
 
 REPLY_SECONDS = 7 * 24 * 3600
 """How long a reply's thread is remembered, since a reaction names only the reply."""
-STOP_SECONDS = 600
 
-_STOP = re.compile(r"stop[.!]*", re.IGNORECASE)
 _NOTICES = {
     "app_rate_limited": "Slack is dropping events over its 30,000 an hour; leave some busy channels",
     "app_uninstalled": "the Slack app was uninstalled; install it again and set the new SLACK_BOT_TOKEN",
@@ -138,11 +136,6 @@ class Intake:
     async def _flag_stop(self, delivery: Delivery) -> None:
         """The event itself would wait behind the very turn that it is meant to stop."""
         event = delivery.event
-        if (
-            event.type not in ("slack.mention", "slack.message")
-            or event.fields["thread_ts"] == event.fields["ts"]
-        ):
-            return
-        if event.thread and _STOP.fullmatch(event.fields["text"]):
+        if event.thread and is_stop(event):
             key = self._bus.key("stop", event.thread, delivery.sender.id)
             await self._bus.redis.set(key, event.fields["ts"], ex=STOP_SECONDS)

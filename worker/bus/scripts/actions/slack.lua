@@ -3,11 +3,16 @@
 
 local ROLE_SECONDS = 90 * 24 * 3600 -- as long as a conversation
 
---- Note that the bot posted `message`, the result of the effect that this commits with.
+--- Note that the bot posted a message, which is the result of the effect that this commits with.
 actions["slack.posted"] = function(args, body)
-  local key = HOME .. "slack:role:" .. cjson.decode("{" .. body .. "}").r.thread
-  if args.asked or redis.call("EXPIRE", key, ROLE_SECONDS) == 0 then
-    redis.call("SET", key, args.asked and "asked" or "posted", "EX", ROLE_SECONDS)
+  local message = cjson.decode("{" .. body .. "}").r
+  local role, transcript = HOME .. "slack:role:" .. message.thread, HOME .. "slack:transcript:" .. message.thread
+  if args.asked or redis.call("EXPIRE", role, ROLE_SECONDS) == 0 then
+    redis.call("SET", role, args.asked and "asked" or "posted", "EX", ROLE_SECONDS)
+  end
+  if redis.call("EXISTS", transcript) == 1 then
+    local own = { ts = message.ts, user = "", text = args.text, is_bot = true, is_self = true }
+    redis.call("HSET", transcript, message.ts, cjson.encode(own))
   end
 end
 
