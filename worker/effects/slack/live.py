@@ -106,14 +106,14 @@ class LiveMessage:
     async def _edit(self) -> None:
         if self._shared.budget and not await self._shared.budget.take(self._scope.key):
             return
-        await self._scope.guard()  # the worker that took the run over may have finished the message
         wanted = self._wanted()
-        piece = self._shared.transport.pieces(Draft(wanted, pending=True))[0]
+        piece, *_ = await self._shared.posts.pieces(Draft(wanted, pending=True))
+        await self._scope.guard()  # the worker that took the run over may have finished the message
         await self._shared.transport.call("chat.update", edit_of(self._place, piece))
         self._shown = wanted
 
     def _wanted(self) -> str:
         if self._tools:
             return "_Using_ " + ", ".join(f"`{name}`" for name in dict.fromkeys(self._tools)) + "…"
-        text = self._text[:MESSAGE_CHARACTERS] if self._shared.budget else self._text
+        text = self._text[: MESSAGE_CHARACTERS if self._shared.budget else MAX_CHARACTERS]
         return text if text.strip() else THINKING

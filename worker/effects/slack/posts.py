@@ -22,7 +22,7 @@ MAX_CHARACTERS = 200_000
 TOO_LONG = ("msg_too_long", "msg_blocks_too_long")
 
 _METADATA_TYPE = "moonbus_post"  # Slack ignores a type that has a dot
-_QUICK_CHARACTERS = 8000  # more than this is parsed off the event loop
+_QUICK_CHARACTERS = 2000  # more than this is parsed off the event loop
 _CLOCK_SKEW_SECONDS = 300
 _CHANNEL_NAME_SECONDS = 30 * 24 * 3600
 
