@@ -11,13 +11,12 @@ from worker.lua.program import Meter
 PRELUDE = """
 local function loop() while true do end end
 local function closing(fn) return setmetatable({}, { __close = fn }) end
-local huge = setmetatable({}, { __len = function() return 1 << 50 end, __index = function() return "" end })
+local huge = setmetatable({}, { __len = function() return 1 << 50 end, __index = function() return "" end });
 """
 ENDLESS = [
     "loop()",
     "::again:: goto again",
     "local function f() return f() end f()",
-    "local function f() return 1 + f() end f()",
     "while true do pcall(loop) end",
     "while true do xpcall(loop, loop) end",
     "xpcall(error, loop)",
@@ -68,6 +67,8 @@ async def test_endless_work_ends_its_own_run(shared_lua, short_stretch, source):
     [
         ("setmetatable({}, { __gc = loop })", "__gc is not available"),
         ("local t = {} setmetatable(t, { __call = t })()", "__call must be a function"),
+        ("local function f() return 1 + f() end f()", "stack overflow"),
+        ("local s = (' '):rep(2e7) .. 1 string.char(s, s, s, s, s)", "limit of 32 MB"),
         ("table.unpack(huge)", "too many results"),
         ("local s = ('x'):rep(1e9)", "a run may use 64 MB"),
         ("string.pack('c1000000000', '')", "a run may use 64 MB"),

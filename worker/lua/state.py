@@ -51,6 +51,7 @@ class Step(NamedTuple):
 class State:
     def __init__(self) -> None:
         self._mutex = threading.Lock()
+        self._live_bytes = 0
         self._lua: Any = lua54.LuaRuntime(
             register_eval=False, register_builtins=False, attribute_filter=_no_attributes, max_memory=0
         )
@@ -137,6 +138,8 @@ class State:
         memory_fault = _STATE_FAULT if state_is_full else _MEMORY_FAULT
         self._capped(self._sandbox["unwind"], task, meter, now, used=STRETCH_SECONDS / 2)
         message, traceback = self._sandbox["report"](task, time_fault, memory_fault)
+        if meter.bytes > RUN_BYTES // 2:
+            self._collect(meter, self._lua.get_memory_used())
         return LuaError(mask(message), mask(traceback))
 
     def _capped(self, enter: Any, task: Task, meter: Meter, now: float, used: float) -> Any:
@@ -144,7 +147,8 @@ class State:
         lua = self._lua
         seconds = min(STRETCH_SECONDS - used, RUN_SECONDS - meter.seconds)
         before = lua.get_memory_used()
-        if meter.bytes > RUN_BYTES // 2 or before > STATE_BYTES - RUN_BYTES:
+        crowded = before > max(STATE_BYTES - RUN_BYTES, self._live_bytes + RUN_BYTES)
+        if crowded or meter.bytes > RUN_BYTES // 2:
             before = self._collect(meter, before)
         room = max(min(RUN_BYTES - meter.bytes, STATE_BYTES - before), SPARE_BYTES)
         began = time.thread_time()
@@ -162,8 +166,13 @@ class State:
 
     def _collect(self, meter: Meter, before: int) -> int:
         """Lua cannot tell whose garbage is whose, so the run gets the benefit of the doubt."""
+        began = time.thread_time()
         self._lua.gccollect()
+        spent = time.thread_time() - began
+        meter.seconds += spent
+        pacing.record(spent)
         after: int = self._lua.get_memory_used()
+        self._live_bytes = after
         meter.bytes = max(0, min(meter.bytes - (before - after), after))
         return after
 

@@ -50,9 +50,15 @@ class Values:
 
     def _object(self, value: dict[str, Json]) -> Any:
         convert = self.to_lua
-        fields = {convert(key): convert(item) for key, item in value.items()}
+        fields, nulls = {}, []
+        for key, item in value.items():  # every event comes through here, so ASCII text skips the calls
+            name = key if type(key) is str and key.isascii() else convert(key)
+            if item is None:
+                nulls.append(name)
+            else:
+                fields[name] = item if type(item) is str and item.isascii() else convert(item)
         table = self._table(fields)
-        if nulls := [key for key, item in fields.items() if item is None]:
+        if nulls:
             self._with_nulls(table, self._table(nulls))
         return table
 

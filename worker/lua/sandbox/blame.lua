@@ -36,7 +36,11 @@ end
 --- The message without a position inside our code, and whether it had one.
 function blame.strip(message)
   local rest = match(message, "^%[moonbus%] [%w_.]+:%d+: ()")
-  return rest and sub(message, rest) or message, rest ~= nil
+  if not rest then
+    return message, false
+  end
+  -- Lua calls a function by the name of the variable that held it, which means nothing to the author.
+  return (string.gsub(sub(message, rest), "^(bad argument #%d+) to 'fn'", "%1")), true
 end
 
 function blame.has_position(message)

@@ -14,6 +14,8 @@ local INSTRUCTIONS = 100
 -- One instruction can be slow too, such as joining or comparing strings of many megabytes.
 local SLOW_SECONDS, SLOW_INSTRUCTIONS = 0.005, 3
 local LOOK_SECONDS = 0.001
+local FEW_ARGUMENTS, MAX_ARGUMENT_BYTES = 4, 32 * 1024 * 1024
+local MAX_CALL_DEPTH = 20000 -- a much deeper stack would use up the time before it overflowed
 
 local thread_clock, deadline, room, collect_at
 local next_look, last_look, next_doubt, watchful = math.huge, 0, 0, false
@@ -62,6 +64,8 @@ function tick()
     return
   elseif limits.task.stopped then
     limits.stop()
+  elseif debug.getinfo(MAX_CALL_DEPTH, "") then
+    limits.stop("depth")
   end
   check_time(now)
   make_room()
@@ -75,6 +79,28 @@ end
 
 --- For library functions, before a call into C that may take milliseconds.
 limits.check = tick
+
+--- For after making a huge string, on which the next hundred instructions could take seconds.
+function limits.watch_closely()
+  watchful = true
+  sethook(tick, "", SLOW_INSTRUCTIONS)
+end
+
+--- Wraps a C function that reads all of its arguments, which can be one huge string many times over.
+function limits.weighing(fn)
+  return function(...)
+    if select("#", ...) > FEW_ARGUMENTS then
+      local bytes = 0
+      for _, value in next, { ... } do
+        bytes = bytes + (type(value) == "string" and #value or 0)
+      end
+      if bytes > MAX_ARGUMENT_BYTES then
+        error("the arguments are larger than the limit of 32 MB")
+      end
+    end
+    return fn(...)
+  end
+end
 
 --- A hook belongs to one coroutine, so each needs its own before it runs.
 function limits.watch(thread)

@@ -6,6 +6,8 @@ for name, value in pairs(math) do
   numbers[name] = value
 end
 
+numbers.max, numbers.min = limits.weighing(math.max), limits.weighing(math.min)
+
 --- FNV-1a.
 local function hash(text)
   local state = 0xcbf29ce484222325

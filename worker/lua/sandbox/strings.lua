@@ -37,7 +37,7 @@ local function repeated(text, count, separator)
     return rep(text, count, separator)
   end
   -- C copies each repeat by itself, so let it repeat long blocks.
-  limits.check()
+  limits.watch_closely()
   local block = rep(rep(text, 1024, separator), times // 1024, separator)
   return times % 1024 == 0 and block or block .. (separator or "") .. rep(text, times % 1024, separator)
 end
@@ -69,13 +69,14 @@ local strings = {
     gmatch = patterns.gmatch,
     gsub = patterns.gsub,
     match = patterns.match,
-    format = formatted,
+    format = limits.weighing(formatted),
     rep = repeated,
-    char = string.char,
+    char = limits.weighing(string.char),
+    pack = limits.weighing(watched("pack", string.pack)),
     len = string.len,
     sub = string.sub, -- one copy, like `..`
   }),
-  utf8 = library(utf8, { char = utf8.char }),
+  utf8 = library(utf8, { char = limits.weighing(utf8.char) }),
   tonumber = watched("tonumber", tonumber),
 }
 strings.string.dump = nil

@@ -98,6 +98,8 @@ function tasks.report(task, time_fault, memory_fault)
   local message = task.problem
   if task.stopped == "time" then
     message = time_fault
+  elseif task.stopped == "depth" then
+    message = "stack overflow; is a recursion endless?"
   elseif task.stopped or message == limits.OUT_OF_MEMORY then
     message = memory_fault
   end
