@@ -83,7 +83,10 @@ async def test_greed_is_refused_in_plain_words(shared_lua, source, words):
 
 
 async def test_repeating_nothing_takes_no_time(lua):
-    assert await lua.run("return (''):rep(1e12), ('ab'):rep(20001, ',') == ('ab,'):rep(20000) .. 'ab'") == ["", True]
+    assert await lua.run("return (''):rep(1e12), ('ab'):rep(20001, ',') == ('ab,'):rep(20000) .. 'ab'") == [
+        "",
+        True,
+    ]
 
 
 async def test_effects_do_not_renew_the_time_of_a_run(lua):
@@ -145,6 +148,8 @@ def test_a_process_that_is_stuck_in_one_instruction_exits(tmp_path):
         "import pathlib, sys; from worker.lua import program, watchdog; watchdog.PATIENCE_SECONDS = 1;"
         "program.Program(pathlib.Path(sys.argv[1]), print)"
     )
-    result = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, timeout=60)
+    result = subprocess.run(
+        [sys.executable, "-c", code, tmp_path], capture_output=True, text=True, timeout=60
+    )
     assert result.returncode == 70
     assert "stuck" in result.stdout + result.stderr

@@ -34,7 +34,9 @@ async def test_each_file_has_its_own_globals(lua):
 
 
 async def test_libraries_load_once_and_may_read_config_even_inside_a_run(lua):
-    lua.load({"lib/team/util.lua": "return { region = config.get('region'), zone = config.get('zone', 'a') }"})
+    lua.load(
+        {"lib/team/util.lua": "return { region = config.get('region'), zone = config.get('zone', 'a') }"}
+    )
     source = "return require('team.util'), require('team/util') == require('team.util')"
     assert await lua.run(source) == [{"region": "eu", "zone": "a"}, True]
 
@@ -70,7 +72,10 @@ async def test_files_load_however_they_were_saved(lua, encoding):
     ("line", "message"),
     [
         ("return store.get({})", "store.get: the key must be a string or a whole number, not a table"),
-        ("return store.get(1712345678.0001)", "store.get: the key must be a string or a whole number, not 171"),
+        (
+            "return store.get(1712345678.0001)",
+            "store.get: the key must be a string or a whole number, not 171",
+        ),
         ("bus.emit('x', {}, { dealy = 1 })", 'bus.emit: unknown option "dealy" (did you mean "delay"?)'),
         ("bus.sleep(-1)", "bus.sleep: the duration must be a number of seconds"),
         ("return string.upper(nil)", "bad argument #1 to 'upper'"),

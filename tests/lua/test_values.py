@@ -58,7 +58,9 @@ async def test_what_json_cannot_hold_is_named(shared_lua, setup, words):
     assert words in message
 
 
-@pytest.mark.parametrize("text", ["", "{", "[1,]", "{'a':1}", '"\\x"', "01", "1 2", "nul", "1e999", "[" * 9999])
+@pytest.mark.parametrize(
+    "text", ["", "{", "[1,]", "{'a':1}", '"\\x"', "01", "1 2", "nul", "1e999", "[" * 9999]
+)
 async def test_bad_json_is_an_error_value(shared_lua, text):
     value, problem, code = await shared_lua.run("return json.decode(...)", text)
     assert (value, code) == (None, "invalid")

@@ -2,7 +2,7 @@
 -- keeps it under the run's caps. Metamethods play no part.
 local order, shapes, utf = require("order"), require("shapes"), require("utf")
 
-local format, gsub, concat, number_type = string.format, string.gsub, table.concat, math.type
+local format, gsub, match, concat, number_type = string.format, string.gsub, string.match, table.concat, math.type
 local next, rawget, type, null = next, rawget, type, shapes.null
 
 local encode = {}
@@ -14,6 +14,8 @@ local ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["\n"] = "\\n", ["\r"] = "\\r"
 for byte = 0, 31 do
   ESCAPES[string.char(byte)] = ESCAPES[string.char(byte)] or format("\\u%04x", byte)
 end
+
+local NONE = {}
 
 local marker
 local write
@@ -46,6 +48,9 @@ end
 
 local function quote(out, text)
   spend(out, #text)
+  if match(text, "^[#-[%]-~ ]*()") > #text then -- the usual case: ASCII with nothing to escape
+    return '"' .. text .. '"'
+  end
   return '"' .. gsub(utf.mend(text), '[\0-\31"\\]', ESCAPES) .. '"'
 end
 
@@ -102,7 +107,7 @@ local function write_object(out, fields, depth)
       unfit(out, depth - 1, "a key must be a string or a number, not a " .. type(key))
     end
   end
-  for _, key in ipairs(shapes.nulls(fields) or {}) do
+  for _, key in ipairs(shapes.nulls(fields) or NONE) do
     if rawget(fields, key) == nil then
       out[#out + 1], separator = separator .. quote(out, key) .. ":null", ","
     end

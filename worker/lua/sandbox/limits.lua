@@ -10,7 +10,7 @@ local limits = {
   OUT_OF_MEMORY = "not enough memory", -- Lua's own words
 }
 
-local INSTRUCTIONS = 100
+local INSTRUCTIONS = 200
 -- One instruction can be slow too, such as joining or comparing strings of many megabytes.
 local SLOW_SECONDS, SLOW_INSTRUCTIONS = 0.005, 3
 local LOOK_SECONDS = 0.001
@@ -80,7 +80,7 @@ end
 --- For library functions, before a call into C that may take milliseconds.
 limits.check = tick
 
---- For after making a huge string, on which the next hundred instructions could take seconds.
+--- For after making a huge string, on which the usual number of instructions could take seconds.
 function limits.watch_closely()
   watchful = true
   sethook(tick, "", SLOW_INSTRUCTIONS)

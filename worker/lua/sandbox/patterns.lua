@@ -1,12 +1,12 @@
 -- `find`, `match`, `gmatch` and `gsub`: C's own where its worst case is short, else pattern_matcher.lua.
-local matcher, parse = require("pattern_matcher"), require("pattern_syntax").parse
+local limits, matcher, parse = require("limits"), require("pattern_matcher"), require("pattern_syntax").parse
 
 local c_find, c_match, c_gmatch, c_gsub = string.find, string.match, string.gmatch, string.gsub
 local sub, type = string.sub, type
 
 local patterns = {}
 
-local MAX_COMPARED_BYTES, MAX_EXPANDED_BYTES, PREFIX = 2e8, 1e7, 8
+local MAX_COMPARED_BYTES, MAX_EXPANDED_BYTES, PREFIX, LONG_PATTERN = 2e8, 1e7, 8, 16 * 1024
 
 local function text(name, position, value)
   if type(value) == "number" then
@@ -51,6 +51,9 @@ end
 
 function patterns.find(subject, pattern, init, plain)
   subject, pattern, init = arguments("find", subject, pattern, init)
+  if #pattern > LONG_PATTERN then
+    limits.check()
+  end
   if plain or not c_find(pattern, "[%^$*+?.([%%-]") then
     return find_plain(subject, pattern, init)
   end
