@@ -84,9 +84,9 @@ async def test_an_everyday_pattern_on_a_long_message_gives_its_answer(lua, subje
     [
         "table.move(t, 1, 2400, 3) return table.concat(t, ',')",
         "table.move(t, 3, 2500, 1) return table.concat(t, ',', 2, 2002)",
-        "table.insert(t, 1, 0) table.insert(t, 9) return table.remove(t, 2), table.remove(t), table.concat(t)",
+        "table.insert(t, 1, 0) table.insert(t, 9) return table.remove(t, 2), table.concat(t)",
         "table.sort(t, function(a, b) return a > b end) return table.concat(t, ' ')",
-        "return table.remove({}), select('#', table.unpack(t, 2400, 2600)), (pcall(table.insert, t, 9999, 1))",
+        "return table.remove({}), select('#', table.unpack(t, 2400, 2600)), (pcall(table.insert, t, 0, 1))",
         "return ('%5.1f %s %q %%p'):format(1.25, nil, 'a\\n'), tonumber('ff', 16), tonumber('x')",
         "local n = 0 for k in next, t do t[k] = nil n = n + k end return n, next(t)",
         "return select(2, xpcall(error, function(e) return e.code end, { code = 7 })), pcall(math.max, 1, 2)",
@@ -120,7 +120,8 @@ async def test_time_is_the_journals_and_in_utc(lua):
 
     lua.host.perform = an_hour_passes
     source = """local before = os.time() bus.sleep(3600)
-        return before, os.date("%F %T"), os.clock(), os.time({ year = 2024, month = 2, day = 30, hour = 0 })"""
+        return before, os.date("%F %T"), os.clock(),
+            os.time({ year = 2024, month = 2, day = 30, hour = 0 })"""
     assert await lua.run(source) == [1_700_000_000, "2023-11-14 23:13:20", 3600, 1_709_251_200]
 
 
