@@ -7,6 +7,7 @@ local limits = require("limits")
 local byte, find, match, sub = string.byte, string.find, string.match, string.sub
 
 local PIECE = 4096 -- what C may scan at once, times the length of a class
+local MAX_LITERAL = 16
 
 --- Each step takes the matching state, its item, that item's index and a position, and returns the
 --- position after the whole match, or nil.
@@ -36,13 +37,28 @@ local function members_of(item)
   return item.members
 end
 
---- The next item that must match a character, if nothing but captures comes before it.
+local ZERO_WIDTH = { open = true, close = true, frontier = true }
+
+--- The next item that must match a character, if nothing before it can take one.
 local function required(items, index)
-  while items[index] and (items[index].kind == "open" or items[index].kind == "close") do
+  while items[index] and ZERO_WIDTH[items[index].kind] do
     index = index + 1
   end
   local item = items[index]
   return item and (item.kind == "single" or item.kind == "+") and item or nil, index
+end
+
+--- The plain text that the items from `index` on start with, which C finds fastest.
+local function literal_start(items, index)
+  local text = ""
+  while #text < MAX_LITERAL and items[index] and items[index].kind == "single" do
+    local character = match(items[index].class, "^[^.]$") or match(items[index].class, "^%%(%W)$")
+    if not character then
+      break
+    end
+    text, index = text .. character, index + 1
+  end
+  return text
 end
 
 --- The first position from `at` on, up to `limit`, whose character is in the class (or else, is not).
@@ -187,9 +203,12 @@ return function(subject, parsed)
   local state = { subject = subject, parsed = parsed, items = items, remembers = not parsed.refers_back }
   state.starts, state.stops, state.failed_from, state.failed_to = {}, {}, {}, {}
   local leader, leader_index = required(items, 1)
+  local literal = literal_start(items, leader_index)
   return function(from)
     while from <= limit do
-      if leader and not parsed.anchored then
+      if literal ~= "" and not parsed.anchored then
+        from = find(subject, literal, from, true) or limit
+      elseif leader and not parsed.anchored then
         from = scan(subject, leader, from, limit, true)
       end
       local finish = proceed(state, 1, from)
