@@ -101,6 +101,15 @@ def test_loading_is_capped_too(lua, short_stretch, body):
         lua.load({"a.lua": f"\nwhile true do {body} end"})
 
 
+async def test_a_handler_that_leaks_is_stopped_before_the_others(lua, monkeypatch):
+    monkeypatch.setattr(state, "STATE_BYTES", 100 * state.MEGABYTE)
+    leak = lua.script("kept = kept or {} kept[#kept + 1] = ('x'):rep(5e6)")
+    with pytest.raises(LuaError, match="does a variable keep growing"):
+        for _ in range(30):
+            await lua.call(leak)
+    assert await lua.run("return #('x'):rep(1e5)") == [100_000]
+
+
 async def test_garbage_does_not_count_as_memory(lua):
     source = "for i = 1, 40 do local s = ('x'):rep(5e6) .. i store.get('k') end return 'done'"
     assert await lua.run(source) == ["done"]

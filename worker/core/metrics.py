@@ -16,6 +16,7 @@ TAKEOVERS = Counter("moonbus_takeovers", "Events taken over after their lease ra
 DEAD_LETTERS = Counter("moonbus_dead_letters", "Dead letters that this worker made.")
 
 # Lua
+LUA_STOPPED = Counter("moonbus_lua_stopped", "Lua calls that a limit ended.", ["limit"])
 
 # Models
 MODEL_REQUESTS = Counter("moonbus_model_requests", "Requests to models.", ["provider", "outcome"])

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lupa import lua54
 
+from worker.core import metrics
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
 from worker.core.secrets import mask
@@ -138,6 +139,8 @@ class State:
         memory_fault = _STATE_FAULT if state_is_full else _MEMORY_FAULT
         self._capped(self._sandbox["unwind"], task, meter, now, used=STRETCH_SECONDS / 2)
         message, traceback = self._sandbox["report"](task, time_fault, memory_fault)
+        if limit := task["stopped"]:
+            metrics.LUA_STOPPED.labels(limit).inc()
         if meter.bytes > RUN_BYTES // 2:
             self._collect(meter, self._lua.get_memory_used())
         return LuaError(mask(message), mask(traceback))

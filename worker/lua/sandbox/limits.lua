@@ -17,6 +17,7 @@ local LOOK_SECONDS = 0.001
 local FEW_ARGUMENTS, MAX_ARGUMENT_BYTES = 4, 32 * 1024 * 1024
 local MAX_CALL_DEPTH = 20000 -- a much deeper stack would use up the time before it overflowed
 
+-- `thread_clock` is Python's `time.thread_time`, the one Python object in the state. It never leaves this file.
 local thread_clock, deadline, room, collect_at
 local next_look, last_look, next_doubt, watchful = math.huge, 0, 0, false
 local tick

@@ -96,11 +96,12 @@ end
 --- Returns the message and the traceback, and lets go of what the coroutine held.
 function tasks.report(task, time_fault, memory_fault)
   local message = task.problem
+  task.stopped = task.stopped or message == limits.OUT_OF_MEMORY and "memory" or nil
   if task.stopped == "time" then
     message = time_fault
   elseif task.stopped == "depth" then
     message = "stack overflow; is a recursion endless?"
-  elseif task.stopped or message == limits.OUT_OF_MEMORY then
+  elseif task.stopped == "memory" then
     message = memory_fault
   end
   message = blame.strip(sub(message, 1, MAX_MESSAGE_BYTES))
