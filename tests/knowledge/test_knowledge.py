@@ -41,7 +41,7 @@ def write(path, text, **options):
 async def open_base(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("handlers/knowledge/db/failover.md", FAILOVER)
-    write("handlers/knowledge/disk-full.txt", "Delete old logs. Then the gateway and the api recover.")
+    write("handlers/knowledge/disk-full.txt", "Delete old logs.\0Then the gateway and the api recover.")
     opened = []
 
     def open_base(config=""):

@@ -49,8 +49,9 @@ def read_document(source: Source, path: str, stamp: Stamp) -> Document:
     """Raises `SetupError` if the file is unreadable, too large or not text."""
     file, name = source.root / path, PurePath(_printable(path))
     body = read_text(file)
-    if "\0" in body:
+    if body.count("\0") > max(1, len(body) // 1000):  # a stray one can come with a pasted log
         raise SetupError(f"{file}: not a text file")
+    body = body.replace("\0", " ")
     title, headings, chunks = outline(body)
     return Document(
         id=id_of(source, path),
