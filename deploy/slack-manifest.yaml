@@ -25,6 +25,7 @@ oauth_config:
       - groups:history     # the same in private channels
       - im:history         # the same in direct messages
       - mpim:history       # the same in group messages
+      - channels:read      # the names of public channels in place of their ids
       - chat:write         # slack.reply, post, update, whisper and confirm
       - commands           # slack.command
       - files:write        # slack.upload

@@ -10,6 +10,7 @@ Extra keyword arguments of the builders go into the message, as in `mention("hi"
 
 import hashlib
 import hmac
+import io
 import itertools
 import json
 import time
@@ -190,7 +191,8 @@ class Answer:
 
 
 async def post(url, body, headers):
-    async with aiohttp.request("POST", url, data=body, headers=headers) as response:
+    content = io.BytesIO(body) if isinstance(body, bytes) else body  # aiohttp warns about large bytes
+    async with aiohttp.request("POST", url, data=content, headers=headers) as response:
         return Answer(response.status, await response.text())
 
 
