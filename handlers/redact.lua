@@ -3,24 +3,30 @@
 
 local HIDDEN = "[redacted]"
 
--- Tokens that their issuers made recognisable. A match counts from 16 characters, so "sk-learn" stays.
+-- Tokens that their issuers made recognisable: a prefix, and a pattern for the rest.
+-- A match counts from 16 characters, so "sk-learn" stays.
 local TOKENS = {
-  "%f[%w]xox%l%-[%w-]+", -- Slack
-  "%f[%w]xapp%-[%w-]+",
-  "hooks%.slack%.com/services/[%w/]+",
-  "%f[%w]gh[pousr]_%w+", -- GitHub
-  "%f[%w]github_pat_[%w_]+",
-  "%f[%w]glpat%-[%w_-]+", -- GitLab
-  "%f[%w]A[KS]IA[%u%d]+", -- AWS
-  "%f[%w]AIza[%w_-]+", -- Google
-  "%f[%w][sr]k_live_%w+", -- Stripe
-  "%f[%w]sk%-[%w_-]+", -- OpenAI, Anthropic
-  "%f[%w_-]eyJ[%w_-]+%.[%w_.-]+", -- JWT
+  { "xox", "%l%-[%w-]+" }, -- Slack
+  { "xapp-", "[%w-]+" },
+  { "hooks.slack.com/services/", "[%w/]+" },
+  { "gh", "[pousr]_%w+" }, -- GitHub
+  { "github_pat_", "[%w_]+" },
+  { "glpat-", "[%w_-]+" }, -- GitLab
+  { "AKIA", "[%u%d]+" }, -- AWS
+  { "ASIA", "[%u%d]+" },
+  { "AIza", "[%w_-]+" }, -- Google
+  { "sk_live_", "%w+" }, -- Stripe
+  { "sk-", "[%w_-]+" }, -- OpenAI, Anthropic
+  { "eyJ", "[%w_-]+%.[%w_.-]+" }, -- JWT
+  { "Bearer ", "[%w._~+/=-]+" },
 }
 
 -- What a key's name ends in when its value is a credential.
-local NAMES = { "password", "passwd", "secret", "token", "api_key", "api-key", "apikey", "_key", "authorization" }
-local HARMLESS = { "page_token", "next_token", "sort_key", "cache_key", "group_key", "dedup_key", "public_key" }
+local NAMES = {
+  "password", "passwd", "secret", "token", "authorization",
+  "api_key", "api-key", "apikey", "access_key", "private_key", "secret_key", "signing_key",
+}
+local CURSORS = { "page_token", "pagetoken", "next_token", "nexttoken" }
 
 local function hide_private_keys(text)
   local kept, from = {}, 1
@@ -45,7 +51,9 @@ end
 
 --- The last position of the value that starts at `start`: a quoted string, or one word.
 local function end_of_value(text, start, quote)
-  if quote == "" then
+  if quote == "" and text:sub(start, start + 4):match("^%l*") == "null" then
+    return start - 1
+  elseif quote == "" then
     return (text:find("[%s\"'&]", start) or #text + 1) - 1
   end
   local stop = text:find(quote, start, true)
@@ -63,7 +71,7 @@ local function hide_named_values(text)
     while stop do
       local after = lower:sub(stop + 1, stop + 40)
       local lead, quote = after:match("^(\\?[\"']? *[:=][ \t]*(\\?[\"']?))")
-      if lead and not ends_in(lower:sub(math.max(1, stop - 12), stop), HARMLESS) then
+      if lead and not ends_in(lower:sub(math.max(1, stop - 12), stop), CURSORS) then
         local scheme = name == "authorization" and quote == "" and after:match("^%a+ ", #lead + 1) or ""
         local start = stop + #lead + #scheme + 1
         spans[start] = end_of_value(text, start, quote)
@@ -88,12 +96,12 @@ end
 
 _G["global-output"] = function(ctx)
   local text = hide_private_keys(ctx.result.output)
-  for _, pattern in ipairs(TOKENS) do
-    text = text:gsub(pattern, hide_token)
+  for _, token in ipairs(TOKENS) do
+    local prefix, rest = token[1], token[2]
+    if text:find(prefix, 1, true) then -- far quicker than the pattern on a long log
+      text = text:gsub("%f[%w]" .. prefix:gsub("%p", "%%%0") .. rest, hide_token)
+    end
   end
-  text = text:gsub("[Bb]earer [%w._~+/=-]+", function(found)
-    return "Bearer " .. hide_token(found:sub(8))
-  end)
   text = text:gsub("(://[^%s/:@]*:)[^%s/@]+@", "%1" .. HIDDEN .. "@")
   return { output = hide_named_values(text) }
 end
