@@ -70,5 +70,6 @@ class Plan(TypedDict):
     tools: dict[str, list[str]]
     """Names, by group."""
     initial_prompt: str
+    prompt: str
     hooked: bool
     """Whether hooks get to revise it."""

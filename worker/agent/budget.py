@@ -34,15 +34,15 @@ class Allowance:
     """By the keys of `Budgets`. None when no profile has a budget: then nothing is counted."""
     run: str
     _spent: str | None = None
-    _known: bool = False
 
     async def require(self, scope: Scope) -> None:
-        """Raise `Failure` with the code `budget` if one is used up."""
-        if not self.limits:
-            return
-        if not self._known:
+        """Raise `Failure` with the code `budget` if one is used up, by this turn or by others."""
+        if self.limits:
             await self.charge(scope, 0)
-        if self._spent:
+            self.require_as_last_seen()
+
+    def require_as_last_seen(self) -> None:
+        if self.limits and self._spent:
             renewal = "" if self._spent == "per_run" else "; it starts again at 00:00 UTC"
             tokens = f"{self.limits[self._spent]:,} tokens"
             raise Failure(f"{_OWNERS[self._spent]} of {tokens} is used up{renewal}", "budget")
@@ -58,4 +58,3 @@ class Allowance:
             if owner
         ]
         self._spent = await scope.commit(Action("budget.charge", {"tokens": tokens, "counters": counters}))
-        self._known = True

@@ -129,7 +129,8 @@ def _find(call: ToolCall, tools: Mapping[str, Tool]) -> Tool:
 
 
 def _checked(tool: Tool, arguments: dict[str, Json]) -> dict[str, Json]:
-    if schemas.mismatch(tool.schema, arguments) is None:
+    # An MCP server's schema may be one that we cannot read. The server still checks its arguments.
+    if schemas.flaw_in(tool.schema) or schemas.mismatch(tool.schema, arguments) is None:
         return arguments
     # Models often write null for an optional argument that they mean to leave out.
     required = tool.schema.get("required", [])

@@ -13,6 +13,7 @@ from worker.core.event import MAX_NAME_LENGTH, Event
 from worker.core.run import Action, Scope
 
 FORMAT = 1
+APPEND = "history.append"
 KEPT_SECONDS = 90 * 24 * 3600
 SCRATCH_SECONDS = 7 * 24 * 3600
 """For what matters only while a job lasts: the conversations of subagents and children, set-aside results."""
@@ -97,15 +98,13 @@ class Conversation:
         summary = [{"role": "summary", "text": self.summary}] if self.summary else []
         return [*summary, *map(dict, self.stored_messages)]
 
-    async def append(self, scope: Scope, messages: list[Message], seen: dict[str, str], seconds: int) -> None:
-        """Add one whole turn, unless `forget` came in between. `seen` maps a Slack thread to a ts."""
-        if self.id is None:
-            return
+    def appending(self, scope: Scope, messages: list[Message], seen: dict[str, str], seconds: int) -> Action:
+        """Adds one whole turn, unless `forget` came in between. `seen` maps a Slack thread to a ts."""
         turn: StoredTurn = {"v": FORMAT, "messages": transcript.without_thinking(messages)}
         if ts := scope.event.fields.get("ts"):
             turn["ts"] = ts
-        arguments = {"id": self.id, "epoch": self.epoch, "seen": seen, "seconds": seconds}
-        await scope.commit(Action("history.append", {**arguments, "turn": data.dumps(turn)}), self.id)
+        arguments = {"id": self.id, "epoch": self.epoch, "key": scope.key, "seen": seen, "seconds": seconds}
+        return Action(APPEND, {**arguments, "turn": data.dumps(turn)})
 
     async def replace_oldest(self, scope: Scope, count: int, summary: str) -> None:
         """Put `summary` in the place of the first `count` turns. Of two runs that try, one succeeds."""

@@ -68,7 +68,7 @@ class Loop:
             self.messages.append({"role": "assistant", "text": message["text"]})
             return "end_turn" if step["stop_reason"] == "tool_calls" else step["stop_reason"]
 
-        await self.stepper.allowance.require(scope.child("budget"))
+        self.stepper.allowance.require_as_last_seen()  # no step could be paid for to read the results
         results = await self.caller.call_all(scope, calls, self._offered())
         self.messages += [message, *results]
         for call, result in zip(calls, results, strict=True):
@@ -121,7 +121,7 @@ class Loop:
             list(self._offered().values()),
             brief.temperature,
             brief.top_p,
-            brief.max_tokens or brief.profile.max_tokens,
+            brief.max_tokens or brief.profile.max_tokens or None,
             brief.schema,
         )
 

@@ -47,14 +47,15 @@ def draft_plan(brief: Brief, profiles: Profiles, tools: dict[str, list[str]], ho
         sections=sections,
         tools=tools,
         initial_prompt=joined(*initial),
+        prompt=brief.prompt,
         hooked=hooks.hear(*OPENING_TYPES),
     )
 
 
-def as_planned(plan: Plan, prompt: str) -> Opening:
+def as_planned(plan: Plan) -> Opening:
     system = joined(*(section["content"] for section in plan["sections"]))
     tools = [name for names in plan["tools"].values() for name in names]
-    return Opening(model=plan["model"], system=system, tools=tools, context="", prompt=prompt)
+    return Opening(model=plan["model"], system=system, tools=tools, context="", prompt=plan["prompt"])
 
 
 def joined(*paragraphs: str) -> str:
@@ -71,7 +72,7 @@ class Revision:
     hooks: Hooks
 
     async def of(self, plan: Plan, conversation: Conversation) -> Opening:
-        context, prompt = await self._prompt(conversation)
+        context, prompt = await self._prompt(plan["prompt"], conversation)
         tools = [name for group in await self._groups(plan) for name in plan["tools"][group]]
         model, skill = await self._model(plan["model"])
         sections = plan["sections"] + [each for each in skill if each not in plan["sections"]]
@@ -79,8 +80,8 @@ class Revision:
         system = await self._system(sections, {"agent_name": self.brief.agent_name, "provider": provider})
         return Opening(model=model, system=system, tools=tools, context=context, prompt=prompt)
 
-    async def _prompt(self, conversation: Conversation) -> tuple[str, str]:
-        prompt, is_new = self.brief.prompt, conversation.is_new
+    async def _prompt(self, prompt: str, conversation: Conversation) -> tuple[str, str]:
+        is_new = conversation.is_new
         count = {"message_count": len(conversation.stored_messages)}
         title = title_of(prompt) if is_new else conversation.title
         await self._fire("session_start" if is_new else "session_restore", {**count, "title": title})

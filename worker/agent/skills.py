@@ -49,6 +49,8 @@ class Skills:
         if name not in self._read:
             path = self._paths[name]
             text = read_text(path, MAX_PROMPT_FILE_BYTES)
+            if not text.strip():
+                raise SetupError(f"{path}: the skill is empty")
             self._read[name] = (
                 _from_json(path, text) if path.suffix.lower() == ".json" else _from_markdown(text)
             )

@@ -1,5 +1,6 @@
 """One turn from end to end: its recorded start, the loop, and what is stored and shown afterwards."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +9,7 @@ from worker.agent.brief import Brief, Lineage, Plan
 from worker.agent.budget import Allowance
 from worker.agent.calls import Caller
 from worker.agent.events import RunEvents
-from worker.agent.history import Conversation
+from worker.agent.history import APPEND, Conversation
 from worker.agent.hooks import Hooks
 from worker.agent.loop import Loop
 from worker.agent.models import Models
@@ -20,9 +21,9 @@ from worker.agent.stepper import Stepper
 from worker.agent.toolbox import Toolbox
 from worker.core.chat import Chat, LiveReply
 from worker.core.data import Json
-from worker.core.errors import Failure, LuaError
+from worker.core.errors import Failure, LuaError, Misuse
 from worker.core.logs import log
-from worker.core.run import Scope
+from worker.core.run import Action, Scope
 
 _NOTICES = {
     "cancelled": "_Stopped._",
@@ -50,6 +51,8 @@ class Turn:
         self._hooks = hooks.of_session(self.session)
         self._tool_names: list[str] = []
         self._seen: dict[str, str] = {}
+        self._ending = Action(APPEND, {})
+        """Commits with the response. Its arguments are filled in when the turn has ended."""
 
     @property
     def heir(self) -> Lineage:
@@ -57,9 +60,16 @@ class Turn:
         own = self.brief.lineage
         return replace(own, depth=own.depth + 1, tools=self._tool_names, child_id=None)
 
-    async def run(self, toolbox: Toolbox) -> dict[str, Json]:
-        """Returns the response table. Raises `Failure`, after showing it to whoever watches."""
-        scope, brief = self._scope, self.brief
+    async def run(self, get_toolbox: Callable[[], Awaitable[Toolbox]]) -> dict[str, Json]:
+        """Returns the response table. Raises `Failure`, after showing it to whoever watches.
+
+        The response replaces the turn's other entries, so a run's journal holds one copy of a history at most.
+        """
+        work = partial(self._run, get_toolbox)
+        return dict(await self._scope.once("agent.ask", self.brief.conversation, work, also=self._ending))
+
+    async def _run(self, get_toolbox: Callable[[], Awaitable[Toolbox]]) -> dict[str, Json]:
+        scope, brief, toolbox = self._scope, self.brief, await get_toolbox()
         chosen = toolbox.choose(brief.tools, brief.lineage.tools)
         draft = draft_plan(brief, self._services.profiles, chosen, self._hooks)
         conversation, plan = await Conversation.open(
@@ -69,17 +79,17 @@ class Turn:
             threads.thread_of(brief.thread),
             brief.kept_seconds,
         )
-        news = await self._catch_up(conversation)  # before the reply is opened, which would be part of it
         reply = None
         if brief.reply_to is not None:
             reply = await self._services.chat.open_reply(scope.child("reply"), brief.reply_to)
         events = RunEvents(brief.conversation, reply)
         try:
+            news = await self._catch_up(conversation)
             opening = await self._open(plan, conversation)
             messages = self._first_messages(plan, opening, conversation, news)
             loop = self._loop(opening, messages, conversation, toolbox, events)
             return await self._conclude(loop, reply, events)
-        except LuaError:  # in `stop_when`
+        except (LuaError, Misuse):  # from `stop_when`, or a tool's approvers
             if reply:
                 await reply.finish(_apology(Failure("its handler has a fault")))
             raise
@@ -104,7 +114,7 @@ class Turn:
         )
 
     async def _open(self, plan: Plan, conversation: Conversation) -> Opening:
-        opening = as_planned(plan, self.brief.prompt)
+        opening = as_planned(plan)
         if plan["hooked"]:
             place = self._scope.child("hooks")
             revision = Revision(place, self.brief, self._services.profiles, self._hooks)
@@ -149,11 +159,13 @@ class Turn:
             # A failed turn is not stored, unless the model must know next time what it has already done.
             if loop.changed_something:
                 loop.messages.append({"role": "assistant", "text": f"(The turn failed: {failure.message})"})
-            await self._end(loop, failure.code, events, store=loop.changed_something)
+                await self._store(loop, at_once=True)
+            await self._end(loop, failure.code, events)
             if reply:
                 await reply.finish(_apology(failure))
             raise
-        await self._end(loop, reason, events, store=True)
+        await self._store(loop, at_once=self._hooks.hear("agent_response_finish"))  # which may read it
+        await self._end(loop, reason, events)
         if reply:
             await reply.finish(joined(loop.text, _NOTICES.get(reason, "")) or "_The model gave no answer._")
         tokens = {"input_tokens": loop.stepper.input_tokens, "output_tokens": loop.stepper.output_tokens}
@@ -173,11 +185,18 @@ class Turn:
         place = self._scope.child("timed")
         return await place.within(self.brief.timeout, partial(loop.run, place), parked=False)
 
-    async def _end(self, loop: Loop, outcome: str, events: RunEvents, *, store: bool) -> None:
+    async def _store(self, loop: Loop, *, at_once: bool) -> None:
+        scope, conversation = self._scope, loop.compactor.conversation
+        if conversation.id is None:
+            return
+        action = conversation.appending(scope, loop.messages, self._seen, self.brief.kept_seconds)
+        if at_once:
+            await scope.child("end").commit(action)
+        else:
+            self._ending.arguments.update(action.arguments)
+
+    async def _end(self, loop: Loop, outcome: str, events: RunEvents) -> None:
         scope, stepper = self._scope, loop.stepper
-        if store:
-            conversation = loop.compactor.conversation
-            await conversation.append(scope.child("end"), loop.messages, self._seen, self.brief.kept_seconds)
         if self.brief.conversation is None and any(message.get("set_aside") for message in loop.messages):
             await loop.caller.results.discard(scope.child("discard"))
         events.session_end(outcome)

@@ -42,9 +42,10 @@ class Agent:
             schema=options.answer_schema,
             **{name: getattr(options, name) for name in _PASSED_ON},
         )
-        if options.agent is not None:
-            brief = await self._scripted(call, brief, options.agent, options.args or {})
-        return await self.run(call, brief)
+        if options.agent is None:
+            return await self.run(call, brief)
+        brief = await self._scripted(call, brief, options.agent, options.args or {})
+        return await self.run(call.at(call.scope.child("turn")), brief)
 
     def brief(self, call: Call, profile_name: str | None = None, approvals_to: Json = None) -> Brief:
         """A turn with nothing but its profile."""
@@ -54,7 +55,7 @@ class Agent:
 
     async def run(self, call: Call, brief: Brief) -> dict[str, Json]:
         current = Turn(call.scope, brief, self.services, self.listeners.hooks(call))
-        return await current.run(await self.catalogue.toolbox(call, current))
+        return await current.run(partial(self.catalogue.toolbox, call, current))
 
     async def tools(self, call: Call, _: dict[str, Json]) -> Json:
         async def names() -> list[str]:

@@ -36,7 +36,7 @@ class Subagents:
         brief = replace(
             self._brief(call, arguments), conversation=arguments["id"], prompt=arguments["prompt"]
         )
-        return (await self.agent.run(call, brief))["text"]
+        return (await self.agent.run(call.at(call.scope.child("turn")), brief))["text"]
 
     async def free(self, call: Call, arguments: dict[str, Json]) -> None:
         await call.scope.once(

@@ -39,11 +39,14 @@ actions["history.open"] = function(args)
   return cjson.encode(start)
 end
 
+--- Add a turn. Without arguments there is none to add; `key` tells one that is there already.
 actions["history.append"] = function(args)
-  local turns, about = keys_of(args.id)
-  if redis.call("HGET", about, "epoch") ~= args.epoch then
+  local turns, about = keys_of(args.id or "")
+  local found = redis.call("HMGET", about, "epoch", "last")
+  if not args.id or found[1] ~= args.epoch or found[2] == args.key then
     return "false"
   end
+  redis.call("HSET", about, "last", args.key)
   redis.call("RPUSH", turns, args.turn)
   for thread, ts in pairs(args.seen) do
     redis.call("HSET", about, "seen:" .. thread, ts)
