@@ -1,7 +1,11 @@
 """Keeps known credentials out of logs, tracebacks and command output."""
 
+import re
+
 MASK = "[secret]"
 _SHORTEST = 6  # masking shorter values would garble ordinary words
+_SLACK_HOOK = re.compile(r"(https://hooks\.slack(?:-gov)?\.com/\w+/)[\w/-]+")
+"""Whoever has a response URL can post with it. Each click brings a new one, too many to remember."""
 
 _known: list[str] = []
 
@@ -15,4 +19,4 @@ def remember(secret: str) -> None:
 def mask(text: str) -> str:
     for secret in _known:
         text = text.replace(secret, MASK)
-    return text
+    return _SLACK_HOOK.sub(rf"\1{MASK}", text) if "hooks.slack" in text else text
