@@ -35,9 +35,12 @@ def for_subagent(
 ) -> Endpoint:
     """What is not given is the parent's, but the parent's key goes only to the parent's server."""
     if provider:
-        # The systems that have this option mean the chat format by "openai", also on other servers.
-        compatible = provider == "openai" and provider_of(parent) != "openai"
-        prefix = "openai-chat" if compatible or (provider == "openai" and base_url) else provider
+        # The systems that have this option mean the chat format by "openai", "ollama" and their like.
+        if provider == "openai":
+            compatible = bool(base_url) or provider_of(parent) != "openai"
+        else:
+            compatible = provider not in OWN_PREFIXES and bool(base_url or parent.base_url)
+        prefix = "openai-chat" if compatible else provider
         model = f"{prefix}:{(model or split(parent)[1]).removeprefix(f'{provider}:')}"
     endpoint = with_model(parent, model)
     if base_url and not same_url(base_url, url_of(endpoint)):

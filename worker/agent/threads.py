@@ -1,7 +1,6 @@
 """The `thread` option: tells the model what was said in a Slack thread while it was not listening."""
 
 import re
-from decimal import Decimal
 
 from worker.agent import transcript
 from worker.agent.history import Conversation
@@ -23,9 +22,13 @@ def thread_of(target: Json) -> str | None:
 def up_to_event(messages: list[Json], thread: str | None, event: Event) -> list[Json]:
     """Leave out what came after the message being answered: each of those gets a turn of its own."""
     ts = event.fields.get("ts")
-    if not ts or event.type not in ("slack.mention", "slack.message") or thread != event.thread:
+    if (
+        not isinstance(ts, str)
+        or event.type not in ("slack.mention", "slack.message")
+        or thread != event.thread
+    ):
         return messages
-    return [message for message in messages if Decimal(message["ts"]) <= Decimal(ts)]
+    return [message for message in messages if (len(message["ts"]), message["ts"]) <= (len(ts), ts)]
 
 
 def catch_up(messages: list[Json], conversation: Conversation, prompt: str, event: Event, limit: int) -> str:

@@ -63,7 +63,7 @@ class Turn:
     async def run(self, get_toolbox: Callable[[], Awaitable[Toolbox]]) -> dict[str, Json]:
         """Returns the response table. Raises `Failure`, after showing it to whoever watches.
 
-        The response replaces the turn's other entries, so a run's journal holds one copy of a history at most.
+        The response replaces the turn's other entries, so copies of the history do not pile up in a journal.
         """
         work = partial(self._run, get_toolbox)
         return dict(await self._scope.once("agent.ask", self.brief.conversation, work, also=self._ending))

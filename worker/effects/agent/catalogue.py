@@ -1,6 +1,5 @@
 """Every tool from every source, for one set of handler files."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from worker.agent import children, schemas
@@ -54,24 +53,22 @@ class Catalogue:
     async def toolbox(self, call: Call, turn: Turn) -> Toolbox:
         """Lua tools come bound to `call`, and the orchestration tools to `turn`."""
         brief, sources = turn.brief, self._sources
-        groups = {
+        searchable = sources.knowledge.base.exists
+        own = {
             "lua": [each.bound(call, turn) for each in self._lua],
             "python": sources.python,
-            "knowledge": self._knowledge(brief.tools or ()),
             "local": self._local[brief.profile_name],
             "orchestration": children.Children(turn, self._bus.offer).tools(),
+            "knowledge": sources.knowledge.tools if searchable else [],
         }
         # A server's tool that shares its name with one in use here gets the server's name before it.
         allows = brief.profile.tools.allows
-        in_use = {tool.name for group, tools in groups.items() for tool in tools if allows(group, tool.name)}
+        in_use = {tool.name for group, tools in own.items() for tool in tools if allows(group, tool.name)}
         served = await sources.mcp.tools(self._taken | in_use)
         by_server = {f"mcp:{name}": [tool for tool in served if tool.server == name] for name in self.servers}
-        return Toolbox(groups | by_server, brief.profile, complete=all(by_server.values()))
-
-    def _knowledge(self, wanted: Collection[str]) -> list[Tool]:
-        """With nothing to search, the tools would only distract a model, so they must be asked for."""
-        knowledge = self._sources.knowledge
-        return [tool for tool in knowledge.tools if knowledge.base.exists or tool.name in wanted]
+        if not searchable:  # the tools would only distract a model, so they must be asked for by name
+            own["knowledge"] = [tool for tool in sources.knowledge.tools if tool.name in (brief.tools or ())]
+        return Toolbox(by_server | own, brief.profile, complete=all(by_server.values()))
 
     def _check_own_tools(self) -> None:
         places = {each.tool.name: each.place for each in self._lua}

@@ -58,9 +58,10 @@ class Subagents:
         # A child would have to be sent this subagent's key through Redis.
         groups = brief.profile.tools.model_copy(update={"orchestration": False})
         bare = {"skills": [], "initial_prompt": "", "inject_agents_md": False, "system_prompt": None}
+        fallback = None if options.base_url or options.provider else brief.profile.fallback_model
         return replace(
             brief,
-            profile=brief.profile.model_copy(update={**bare, "tools": groups}),
+            profile=brief.profile.model_copy(update={**bare, "tools": groups, "fallback_model": fallback}),
             agent_name="subagent",
             endpoint=endpoints.for_subagent(
                 parent, options.model, options.provider, options.base_url, options.api_key

@@ -42,6 +42,8 @@ class Argument(BaseModel):
 class Definition(BaseModel):
     """The script's `agent` table, less `resolve`."""
 
+    name: str | None = None
+    """A second name, beside that of the file or the config's table."""
     description: str = ""
     tools: Names | None = None
     arguments: Annotated[list[Argument], _OR_EMPTY] = Field(default_factory=list)
@@ -92,9 +94,9 @@ class Scripts:
 
     async def resolve(self, call: Call, name: str, args: dict[str, Json]) -> dict[str, Json]:
         """`{system, tools, messages}`. Raises `Failure` with the code `agent` or `timeout`."""
-        if name not in self.all:
+        script = self.all.get(name) or next((s for s in self.all.values() if s.definition.name == name), None)
+        if script is None:
             raise Misuse(f'unknown scripted agent "{name}"{did_you_mean(name, self.all)}')
-        script = self.all[name]
         for argument in script.definition.arguments:
             if argument.required and args.get(argument.name) is None:
                 raise Failure(f'the agent "{name}" needs the argument "{argument.name}"', "agent")

@@ -29,6 +29,26 @@ local agent = {}
 ---@field thread? table|string First take in this thread's messages that the conversation has not seen.
 ---@field reply_to? table|string Stream the answer, or the failure, into this thread.
 
+local function copy_of(fields)
+  local copy = {}
+  for name, value in pairs(fields) do
+    copy[name] = value
+  end
+  return copy
+end
+
+--- An event's payload is most of its size, and says nothing about where a reply goes.
+local function without_payloads(options)
+  options = copy_of(options)
+  for _, name in ipairs({ "thread", "reply_to" }) do
+    if type(options[name]) == "table" and options[name].data ~= nil then
+      options[name] = copy_of(options[name])
+      options[name].data = nil
+    end
+  end
+  return options
+end
+
 --- Runs one turn of the conversation `id`; nil keeps no history. An id shaped like a Slack ts is
 --- scoped to the event's channel.
 ---
@@ -41,7 +61,7 @@ function agent.ask(id, prompt, options)
   return kit.effect("agent.ask", {
     id = kit.check("agent.ask", "the conversation id", id, "ts?"),
     prompt = kit.check("agent.ask", "the prompt", prompt, "text"),
-    options = kit.check("agent.ask", "the options", options, "table?"),
+    options = without_payloads(kit.check("agent.ask", "the options", options, "table?") or {}),
   })
 end
 
@@ -164,10 +184,7 @@ end
 ---@param options? table
 ---@return agent.Subagent? subagent, string? err, string? code
 function agent.new(options)
-  local copy = {}
-  for name, value in pairs(kit.check("agent.new", "the options", options, "table?") or {}) do
-    copy[name] = value
-  end
+  local copy = copy_of(kit.check("agent.new", "the options", options, "table?") or {})
   local id, err, code = kit.effect("agent.new", { options = copy })
   if not id then
     return nil, err, code
