@@ -107,7 +107,8 @@ class Consumer:
         return [self._lease(entry, 1, fields, asked) for _, entries in streams for entry, fields in entries]
 
     def _lease(self, entry: str, deliveries: int, fields: dict[str, str], asked: float) -> Lease:
-        return Lease(self.committer, self._lease_seconds, entry, deliveries, fields, asked)
+        resumed = deliveries > 1 or bool(fields.get("failures"))
+        return Lease(self.committer, self._lease_seconds, entry, deliveries, fields, asked, resumed)
 
     async def _in_group(self, command: Callable[[], Awaitable[T]]) -> T:
         async def creating_the_group() -> T:

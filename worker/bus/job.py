@@ -20,15 +20,13 @@ class Job:
     event: Event
     handler: str | None = None
     """Only this handler runs: the job is a cron tick, or it resumes a parked or dead run."""
-    run: str | None = None
-    """The run that it resumes."""
     id: str = field(default_factory=new_id)
     """Unlike the event's id, never chosen by a sender and never repeated."""
 
     def encode(self) -> str:
         record = {"v": FORMAT, "event": self.event.as_table(), "hops": self.event.hops}
         if self.handler:
-            record |= {"handler": self.handler, "run": self.run}
+            record["handler"] = self.handler
         return data.dumps(record)
 
     def for_script(self) -> dict[str, str]:
@@ -42,7 +40,7 @@ class Job:
             if "inbox" in record:
                 return cls(_from_inbox(record["entry"], record["inbox"]), id=id)
             event = Event.from_table(record["event"], record["hops"])
-            return cls(event, record.get("handler"), record.get("run"), id)
+            return cls(event, record.get("handler"), id)
         except (ValueError, KeyError, TypeError) as error:
             raise Malformed(f"a stream entry is not a moonbus record ({error!r}); write to the inbox") from None
 

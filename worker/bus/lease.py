@@ -27,7 +27,11 @@ class Lease:
     """Of the stream entry."""
     renewed: float
     """The monotonic time before which the lease was last known to be ours."""
+    resumed: bool
+    """Whether an earlier attempt may have left journals, which this one then loads."""
     handing_back: bool = False
+    ending: bool = False
+    """Its last write is on the way, so a renewal that fails from now on is no news."""
     mark: str = ""
     """Tells this lease's writes from an earlier one's. Chosen at the first."""
 
@@ -43,11 +47,6 @@ class Lease:
     @property
     def failures(self) -> int:
         return int(self.fields.get("failures") or 0)
-
-    @property
-    def resumed(self) -> bool:
-        """Whether an earlier attempt may have left journals."""
-        return self.deliveries > 1 or bool(self.fields.get("failures"))
 
     async def guard(self) -> None:
         """Return only while at least half of the lease is certain to be left."""
@@ -66,13 +65,13 @@ class Lease:
     async def finish(self, *, has_runs: bool) -> None:
         """The job is over, and the next one of its thread may start."""
         runs = self._job() if has_runs or self.mark else {}
-        await self._send({"kind": "finish", "lane": self.lane, **runs})
+        await self._end({"kind": "finish", "lane": self.lane, **runs})
 
     async def fail(self, letter: dict[str, Json]) -> None:
-        await self._send({"kind": "fail_job", "lane": self.lane, **letter})
+        await self._end({"kind": "fail_job", "lane": self.lane, **letter})
 
     async def requeue(self, delay: float, failures: int) -> None:
-        await self._send({"kind": "requeue", "delay": delay, "failures": failures})
+        await self._end({"kind": "requeue", "delay": delay, "failures": failures})
 
     @property
     def lane(self) -> str:
@@ -81,6 +80,10 @@ class Lease:
     def _job(self) -> dict[str, Json]:
         self.mark = self.mark or new_id()
         return {"job": self.job_id, "mark": self.mark, "resumed": self.resumed}
+
+    async def _end(self, write: dict[str, Json]) -> None:
+        self.ending = True
+        await self._send(write)
 
     async def _send(self, write: dict[str, Json], size: int = 0) -> str:
         write["entry"], write["deliveries"] = self.entry, self.deliveries

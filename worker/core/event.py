@@ -11,6 +11,11 @@ MAX_EVENT_BYTES = 2 * 1024 * 1024
 MAX_NAME_LENGTH = 512
 """Of an event's type, thread and id."""
 
+INTERNAL = "moonbus."
+"""Events whose type starts so are for our own handlers, and never reach Lua."""
+SCRIPT = f"{INTERNAL}script"
+"""The type of the event that `moonbus run` runs a script on."""
+
 
 def new_id() -> str:
     return secrets.token_hex(10)

@@ -25,10 +25,13 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     if len(content) > limit:
         raise SetupError(f"{path}: larger than the limit of {limit:,} bytes")
     try:
-        text = _decode(content)
+        return decode_text(content)
     except UnicodeDecodeError as error:
         raise SetupError(f"{path}: byte {error.start} is not text; save the file as UTF-8") from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_text(content: bytes) -> str:
+    return _decode(content).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def shipped(name: str) -> Path:

@@ -5,11 +5,10 @@ import sys
 from collections.abc import MutableMapping
 from typing import Any
 
-import orjson
 import structlog
 
-from worker.core.data import mend_text
-from worker.core.secrets import mask
+from worker.core import data
+from worker.core.secrets import mask_all
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
@@ -51,18 +50,8 @@ class _FromLibraries(logging.Handler):
 
 
 def _mask_values(_logger: object, _level: str, line: MutableMapping[str, Any]) -> dict[str, Any]:
-    return {key: _masked(value) for key, value in line.items()}
-
-
-def _masked(value: object) -> object:
-    if value is None or isinstance(value, bool | int | float):
-        return value
-    if isinstance(value, dict):
-        return {str(_masked(key)): _masked(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_masked(item) for item in value]
-    return mask(mend_text(str(value)))
+    return {key: mask_all(value) for key, value in line.items()}
 
 
 def _json(_logger: object, _level: str, line: MutableMapping[str, Any]) -> str:
-    return orjson.dumps(line).decode()
+    return data.dumps(line)

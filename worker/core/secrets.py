@@ -20,3 +20,14 @@ def mask(text: str) -> str:
     for secret in _known:
         text = text.replace(secret, MASK)
     return _SLACK_HOOK.sub(rf"\1{MASK}", text) if "hooks.slack" in text else text
+
+
+def mask_all(value: object) -> object:
+    """Mask every string inside `value`. Whatever is not plain data becomes a string first."""
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    if isinstance(value, dict):
+        return {mask(str(key)): mask_all(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [mask_all(item) for item in value]
+    return mask(str(value))

@@ -3,6 +3,8 @@
 import io
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import unquote, urlsplit
@@ -83,6 +85,16 @@ class Settings(BaseSettings):
     @property
     def config(self) -> Config:
         return self._config
+
+    @contextmanager
+    def rereading_config(self) -> Iterator[None]:
+        """Read the config file's tables again, and keep them unless the block raises. Settings stay."""
+        before, self._config = self._config, _find_config()
+        try:
+            yield
+        except BaseException:
+            self._config = before
+            raise
 
     @property
     def handlers_folder(self) -> Path:

@@ -114,7 +114,7 @@ function writes.fail_job(write)
 end
 
 function writes.finish(write)
-  if write.job then
+  if write.mark then
     queue.drop_runs(q, write.job)
   end
   queue.remove(q, write.entry)

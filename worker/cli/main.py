@@ -1,0 +1,121 @@
+"""The command line. Each command's module is imported when it runs, so that `--help` is instant."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worker.core.errors import SetupError
+from worker.core.secrets import mask
+
+app = typer.Typer(
+    name="moonbus",
+    help="An event-bus worker for chat-ops bots: Redis streams, Lua handlers and an LLM agent.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _group(name: str, summary: str) -> typer.Typer:
+    group = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+    app.add_typer(group, name=name)
+    return group
+
+
+def _perform(command: str, *arguments: object) -> None:
+    """Run `async def FUNCTION(settings, *arguments) -> exit code or None`, given as `MODULE.FUNCTION`."""
+    from worker.cli.process import perform
+
+    module, _, function = command.partition(".")
+    raise typer.Exit(perform(getattr(importlib.import_module(f"worker.cli.{module}"), function), arguments))
+
+
+@app.command()
+def dev() -> None:
+    """Gateway and worker in one process, reloading on save."""
+    _perform("serve.dev")
+
+
+@app.command()
+def gateway() -> None:
+    """Receive Slack events and webhooks, and publish them."""
+    _perform("serve.gateway")
+
+
+@app.command()
+def worker(burst: Annotated[bool, typer.Option("--burst", help="Exit once no event is left.")] = False) -> None:
+    """Consume events and run their handlers."""
+    _perform("serve.worker", burst)
+
+
+@app.command()
+def run(file: Annotated[Path, typer.Argument(metavar="FILE.lua")]) -> None:
+    """Run one Lua script, which may use effects at its top level."""
+    _perform("run.run", file)
+
+
+@app.command()
+def emit(
+    event_type: Annotated[str, typer.Argument(metavar="TYPE")],
+    thread: Annotated[str | None, typer.Option(help="The ordering key.")] = None,
+    data: Annotated[str, typer.Option(metavar="JSON", help="The payload, or - to read it from stdin.")] = "{}",
+    text: Annotated[str | None, typer.Option(help="Becomes event.text.")] = None,
+    event_id: Annotated[str | None, typer.Option("--id", help="A repeat within 25 hours is dropped.")] = None,
+) -> None:
+    """Publish an event."""
+    _perform("emit.emit", event_type, thread, data, text, event_id)
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a starter project. Overwrites nothing."""
+    from worker.cli.init import write_project
+
+    write_project(folder)
+
+
+dead = _group("dead", "Runs that failed for good.")
+Ids = Annotated[list[str] | None, typer.Argument(metavar="ID...")]
+Every = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
+
+
+@dead.command("list")
+def dead_list(as_json: AsJson = False) -> None:
+    """List the dead letters, oldest first."""
+    _perform("dead.list_all", as_json)
+
+
+@dead.command("show")
+def dead_show(letter: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+    """Show one with its event, traceback and journal."""
+    _perform("dead.show", letter, as_json)
+
+
+@dead.command("retry")
+def dead_retry(
+    letters: Ids = None,
+    every: Every = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Discard the journal, so effects happen again.")] = False,
+) -> None:
+    """Queue dead letters again. They resume from their journals."""
+    _perform("dead.retry", letters or [], every, fresh)
+
+
+@dead.command("drop")
+def dead_drop(letters: Ids = None, every: Every = False) -> None:
+    """Delete dead letters and their journals."""
+    _perform("dead.drop", letters or [], every)
+
+
+def main() -> None:
+    try:
+        app(prog_name="moonbus")
+    except SetupError as error:
+        print(f"moonbus: {mask(str(error))}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,38 @@
+"""How commands print what is in Redis: secrets masked, and nothing that a terminal would obey."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+import orjson
+
+from worker.core.data import Json
+from worker.core.secrets import mask, mask_all
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WIDEST_CELL = 160
+
+
+def print_text(text: str) -> None:
+    print(_CONTROL.sub("\ufffd", mask(text)))
+
+
+def print_json(value: Json) -> None:
+    print(orjson.dumps(mask_all(value), option=orjson.OPT_INDENT_2).decode())
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Mapping[str, Json]]) -> None:
+    """One line per row, so that it can be piped to grep."""
+    lines = [[name.upper() for name in columns], *([_cell(row[name]) for name in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print_text("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _cell(value: Json) -> str:
+    text = "-" if value is None else " ".join(mask(str(value)).split())
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"

@@ -1,0 +1,51 @@
+"""`/metrics`, `/healthz` and `/readyz` on the metrics port."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from worker.core.errors import SetupError
+from worker.core.logs import log
+from worker.core.secrets import mask
+from worker.core.settings import Settings
+
+
+@asynccontextmanager
+async def probes(settings: Settings, *checks: Callable[[], Awaitable[list[str]]]) -> AsyncIterator[None]:
+    """Serve them during the block. Each check returns why its part is not ready."""
+
+    async def ready(_request: web.Request) -> web.Response:
+        faults = [fault for check in checks for fault in await check()]
+        return web.Response(status=503 if faults else 200, text=mask("\n".join(faults or ["ok"])) + "\n")
+
+    app = web.Application()
+    app.add_routes([web.get("/metrics", _metrics), web.get("/healthz", _alive), web.get("/readyz", ready)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        if settings.metrics_port:
+            await _listen(runner, settings)
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, settings: Settings) -> None:
+    try:
+        await web.TCPSite(runner, settings.host, settings.metrics_port).start()
+    except OSError as error:
+        problem = f"cannot listen on {settings.host}:{settings.metrics_port} ({error.strerror})"
+        if "metrics_port" in settings.model_fields_set:
+            raise SetupError(f"MOONBUS_METRICS_PORT: {problem}") from None
+        # Several processes on one machine are normal, and must not need a setting each.
+        log.warning(f"no metrics from this process: {problem}; set MOONBUS_METRICS_PORT to another port")
+
+
+async def _metrics(_request: web.Request) -> web.Response:
+    return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+
+async def _alive(_request: web.Request) -> web.Response:
+    return web.Response(text="ok\n")

@@ -1,0 +1,54 @@
+"""What every command starts with: settings, logging, the event loop and signals."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any
+
+import uvloop
+
+from worker.core import logs
+from worker.core.logs import log
+from worker.core.settings import Settings
+
+
+def perform(command: Callable[..., Coroutine[Any, Any, int | None]], arguments: Sequence[object]) -> int:
+    settings = Settings.load()
+    logs.configure(settings.log_level, readable=sys.stderr.isatty())
+    return uvloop.run(command(settings, *arguments)) or 0
+
+
+def stop_on_signal() -> asyncio.Event:
+    """An event that SIGTERM and SIGINT set. A second Ctrl-C ends the process on the spot."""
+    stop = asyncio.Event()
+    loop = asyncio.get_running_loop()
+
+    def interrupted() -> None:
+        log.info("stopping; press Ctrl-C again to quit without waiting")
+        stop.set()
+        loop.remove_signal_handler(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    loop.add_signal_handler(signal.SIGTERM, stop.set)
+    loop.add_signal_handler(signal.SIGINT, interrupted)
+    return stop
+
+
+async def until_stopped(stop: asyncio.Event, services: Sequence[Awaitable[object]], *aides: Awaitable[object]) -> None:
+    """Run services, which end by themselves once `stop` is set, and aides, which are cancelled then.
+
+    The first of any to end sets `stop`. Its error, if it has one, is raised when all have ended.
+    """
+    serving = [asyncio.ensure_future(service) for service in services]
+    helping = [asyncio.ensure_future(aide) for aide in aides]
+    try:
+        await asyncio.wait([*serving, *helping], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        stop.set()
+        for aide in helping:
+            aide.cancel()
+        await asyncio.wait([*serving, *helping])
+    for error in [task.exception() for task in (*serving, *helping) if not task.cancelled()]:
+        if error:
+            raise error

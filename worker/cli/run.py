@@ -1,0 +1,82 @@
+"""`moonbus run`: one script as a run of its own, on a queue that no other worker serves."""
+
+import asyncio
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from worker.bus.client import Bus
+from worker.bus.dead import DeadLetter
+from worker.bus.private import private_queue
+from worker.cli.connect import open_bus
+from worker.cli.process import stop_on_signal, until_stopped
+from worker.core.event import SCRIPT, Event
+from worker.core.secrets import mask
+from worker.core.settings import Settings
+from worker.effects.module import Builtin, Call, Effect, Module
+from worker.effects.registry import modules
+from worker.lua.program import Program
+from worker.runtime.worker import Worker, log_dead_letter
+
+_INTERRUPTED = 130
+
+
+async def run(settings: Settings, file: Path) -> int:
+    stop = stop_on_signal()
+    # The script keeps its slot while it waits, so its children need another.
+    settings = settings.model_copy(update={"concurrency": settings.concurrency + 1})
+    async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
+        script = _Script(bus, file, stop)
+        worker = Worker(bus, [*modules(settings, bus), script], script.on_dead)
+        await bus.publish(Event(SCRIPT))
+        await until_stopped(stop, [worker.serve(stop, grace=0.2)])
+    return script.exit_code
+
+
+class _Script(Module):
+    def __init__(self, bus: Bus, file: Path, done: asyncio.Event) -> None:
+        super().__init__(bus.settings, bus)
+        self.exit_code = _INTERRUPTED
+        self._file = file
+        self._done = done
+        self._printed: Counter[str] = Counter()
+
+    def effects(self, program: Program) -> Mapping[str, Effect]:
+        self._function = program.script(self._file)
+        return {}
+
+    def builtins(self) -> Mapping[str, Builtin]:
+        return {SCRIPT: self._run}
+
+    def on_dead(self, letter: DeadLetter) -> None:
+        if not letter.event or letter.event.type != SCRIPT:
+            return log_dead_letter(letter)
+        print(mask(f"{letter.error}\n{letter.traceback}".strip()), file=sys.stderr)
+        return self._end(1)
+
+    async def _run(self, call: Call) -> None:
+        seen: Counter[str] = Counter()
+        ended = asyncio.Event()
+
+        def print_once(text: str) -> None:
+            """An attempt after a passing fault replays the script, and with it what was printed."""
+            seen[text] += 1
+            if seen[text] > self._printed[text]:
+                self._printed[text] += 1
+                print(mask(text), flush=True)
+
+        async def script() -> object:
+            try:
+                return await replace(call, print=print_once).lua(self._function)
+            finally:
+                ended.set()
+
+        # With a second branch at work, waiting never parks the script. No other worker could resume it.
+        await call.scope.gather([script, ended.wait])
+        self._end(0)
+
+    def _end(self, exit_code: int) -> None:
+        self.exit_code = exit_code
+        self._done.set()

@@ -1,0 +1,76 @@
+"""The commands that keep running: `gateway`, `worker`, and `dev`, which is both."""
+
+import asyncio
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from worker.bus.client import Bus
+from worker.cli.connect import open_bus
+from worker.cli.probes import probes
+from worker.cli.process import stop_on_signal, until_stopped
+from worker.core.logs import log
+from worker.core.settings import Settings
+
+if TYPE_CHECKING:
+    from worker.runtime.worker import Worker
+
+_DEV_GRACE_SECONDS = 4
+
+
+async def gateway(settings: Settings) -> None:
+    from worker.gateway.service import Gateway
+
+    stop = stop_on_signal()
+    async with open_bus(settings, patient=True) as bus:
+        service = Gateway(settings, bus)
+        async with probes(settings, service.faults):
+            await service.serve(stop)
+
+
+async def worker(settings: Settings, burst: bool) -> None:
+    stop = stop_on_signal()
+    async with open_bus(settings, patient=not burst) as bus:
+        service = _load_worker(bus)
+        async with probes(settings, service.faults):
+            await until_stopped(stop, [service.serve(stop)], *([service.drained()] if burst else []))
+
+
+async def dev(settings: Settings) -> None:
+    from worker.gateway.service import Gateway
+
+    stop = stop_on_signal()
+    async with open_bus(settings, may_start=True) as bus:
+        service = _load_worker(bus)
+        gateways = [Gateway(settings, bus)] if Gateway.configured(settings) else []
+        if not gateways:
+            log.info("no Slack or webhook credentials are set, so there is no gateway; try `moonbus emit`")
+        async with probes(settings, service.faults, *(each.faults for each in gateways)):
+            services = [service.serve(stop, _DEV_GRACE_SECONDS), *(each.serve(stop) for each in gateways)]
+            await until_stopped(stop, services, _reload_on_save(settings, service))
+
+
+def _load_worker(bus: Bus) -> "Worker":
+    from worker.effects.registry import modules
+    from worker.runtime.worker import Worker
+
+    service = Worker(bus, modules(bus.settings, bus))
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reload)
+    log.info("loaded the handlers", folder=bus.settings.handlers_folder, handlers=len(service.handlers.by_name))
+    return service
+
+
+async def _reload_on_save(settings: Settings, service: "Worker") -> None:
+    from watchfiles import awatch
+
+    config = settings.config.path.resolve()
+
+    async def watch(folder: Path, **options: Any) -> None:
+        async for _ in awatch(folder, step=30, **options):
+            service.reload()
+
+    # Editors save by replacing a file, so it is the config's folder that must be watched.
+    await asyncio.gather(
+        watch(settings.handlers_folder),
+        watch(config.parent, recursive=False, watch_filter=lambda _, path: Path(path) == config),
+    )

@@ -1,0 +1,76 @@
+"""The `store` module: JSON values that all workers share."""
+
+import math
+import re
+from collections.abc import Awaitable, Mapping
+from functools import partial
+
+from worker.core import data
+from worker.core.data import Json
+from worker.core.errors import Failure, Misuse
+from worker.core.run import Action
+from worker.effects.module import Call, Effect, Module
+from worker.lua.program import Program
+
+MAX_KEY_LENGTH = 512
+MAX_VALUE_BYTES = 1024 * 1024
+MAX_LIST_LENGTH = 100_000
+MAX_SCAN_KEYS = 10_000
+_LONGEST_TTL = 100 * 365 * 86400
+
+
+class Store(Module):
+    def effects(self, program: Program) -> Mapping[str, Effect]:
+        on_one_key = ("get", "set", "add", "delete", "incr", "push", "list")
+        return {"store.scan": self._scan} | {f"store.{name}": partial(_on_key, name) for name in on_one_key}
+
+    async def _scan(self, call: Call, arguments: dict[str, Json]) -> Json:
+        prefix = arguments.get("prefix", "")
+        base = self.bus.key("store", "")
+
+        async def scan() -> list[str]:
+            pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", base + prefix) + "*"
+            keys = set()
+            async for key in self.bus.redis.scan_iter(pattern, count=2000):
+                keys.add(key.removeprefix(base))
+                if len(keys) > MAX_SCAN_KEYS:
+                    raise Failure(f"more than {MAX_SCAN_KEYS:,} keys match; use a longer prefix", "too_large")
+            return sorted(keys)
+
+        return await _never_nil("scan", call.scope.once("store.scan", prefix, scan))
+
+
+async def _on_key(name: str, call: Call, arguments: dict[str, Json]) -> Json:
+    key = arguments["key"]
+    if not 0 < len(key) <= MAX_KEY_LENGTH:
+        raise Misuse(f"store.{name}: a key has 1 to {MAX_KEY_LENGTH} characters, not {len(key)}")
+    terms = {"key": key, "max": arguments.get("max"), "last": arguments.get("last")}
+    if name == "set" and "value" not in arguments:
+        name = "delete"
+    if name in ("set", "add", "push"):
+        terms["value"] = _encoded(name, arguments.get("value"))
+    if name == "incr":
+        terms["by"] = data.dumps(arguments.get("by", 1))
+    if name == "push":
+        terms["longest"] = MAX_LIST_LENGTH
+    if (ttl := arguments.get("ttl")) is not None:
+        terms["ttl_ms"] = str(max(1, math.ceil(min(ttl, _LONGEST_TTL) * 1000)))
+    return await _never_nil(name, call.scope.commit(Action(f"store.{name}", terms), key))
+
+
+async def _never_nil(name: str, effect: Awaitable[Json]) -> Json:
+    """From the store, nil means absent. So what would be a failure elsewhere raises."""
+    try:
+        return await effect
+    except Failure as failure:
+        raise Misuse(f"store.{name}: {failure.message}") from None
+
+
+def _encoded(name: str, value: Json) -> str:
+    try:
+        text = data.dumps(value)
+    except TypeError:
+        raise Misuse(f"store.{name}: a function cannot be stored") from None
+    if (size := len(text.encode())) > MAX_VALUE_BYTES:
+        raise Misuse(f"store.{name}: the value has {size:,} bytes; the limit is {MAX_VALUE_BYTES:,}")
+    return text

@@ -1,0 +1,171 @@
+"""One delivery of one job: run its handlers in order, and tell the bus how each ended."""
+
+import random
+import time
+import traceback
+from collections.abc import Callable
+
+from redis.exceptions import RedisError
+from structlog.contextvars import bind_contextvars
+
+from worker.bus.branches import Branches, Parked
+from worker.bus.client import Bus
+from worker.bus.dead import DeadLetter
+from worker.bus.job import Job, Malformed
+from worker.bus.journal import Journal
+from worker.bus.lease import POISON_CRASHES, Lease, LeaseLost
+from worker.bus.scope import JournalScope
+from worker.core import data, metrics
+from worker.core.errors import Fatal, LuaError, Retry
+from worker.core.event import Event
+from worker.core.logs import log
+from worker.runtime.handlers import Handler, Handlers
+
+_FIRST_BACKOFF_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 30
+_MOST_FAILURES = 66
+"""In a row and without progress. With the backoffs above, that is half an hour."""
+_PREPARATION = "(preparation)"
+"""Stands for a handler in the journal of `Module.prepare`."""
+
+
+class Attempt:
+    def __init__(self, bus: Bus, lease: Lease, handlers: Handlers, on_dead: Callable[[DeadLetter], None]) -> None:
+        self._bus = bus
+        self._lease = lease
+        self._handlers = handlers
+        self._on_dead = on_dead
+        self._runs: dict[str, tuple[str, str]] = {}
+        self._journals: list[Journal] = []
+
+    async def run(self) -> None:
+        try:
+            await self._settle()
+        except LeaseLost:
+            log.warning("the lease was lost; the event is left to its new owner")
+
+    async def _settle(self) -> None:
+        try:
+            await self._run_job(Job.decode(self._lease.job_id, self._lease.fields.get("record", "")))
+        except (Exception, Retry, Fatal) as error:
+            if self._comes_back(error):
+                await self._back_off(error)
+            else:
+                await self._fail_job(error)
+        else:
+            await self._lease.finish(has_runs=bool(self._runs))
+            metrics.HANDLED.inc()
+
+    async def _run_job(self, job: Job) -> None:
+        event = job.event
+        bind_contextvars(event_id=event.id, type=event.type, thread=event.thread)
+        if self._lease.crashes >= POISON_CRASHES:
+            raise Fatal(f"poison event: {self._lease.crashes} workers died while they were handling it")
+        if self._lease.resumed or job.handler:
+            self._lease.resumed = True
+            self._runs = await self._bus.runs_of(job.id)
+        handlers = self._handlers_of(job)
+        if handlers and not job.handler:
+            event = await self._prepare(event)
+        for handler in handlers:
+            state, _ = self._runs.get(handler.name, ("open", None))
+            if state == "open":
+                state = await self._run(handler, event, is_last=handler is handlers[-1])
+            if state == "stop":
+                break
+
+    def _handlers_of(self, job: Job) -> list[Handler]:
+        """In order, after stand-ins for those that began a run and are no longer loaded."""
+        known = self._handlers.by_name
+        if job.handler:
+            return [known.get(job.handler) or _missing(job.handler)]
+        gone = [_missing(name) for name in self._runs if name not in known and name != _PREPARATION]
+        return gone + self._handlers.matching(job.event.type)
+
+    async def _prepare(self, event: Event) -> Event:
+        modules = [module for module in self._handlers.modules if module.prepares(event)]
+        if modules:
+            scope = JournalScope(await self._journal(_PREPARATION), Branches(), event)
+            for position, module in enumerate(modules):
+                event = await module.prepare(scope.child(position), event)
+        return event
+
+    async def _run(self, handler: Handler, event: Event, *, is_last: bool) -> str:
+        bind_contextvars(handler=handler.name)
+        journal, branches = await self._journal(handler.name), Branches()
+        started, state = time.monotonic(), "interrupted"
+        try:
+            stop = await handler.run(self._handlers.call(JournalScope(journal, branches, event)))
+        except Parked:
+            state = "parked"
+            successor = Job(event, handler.name).for_script()
+            await journal.write("park", successor=successor, deadline=branches.deadline, waits=[*branches.parked_at])
+        except (Exception, Retry, Fatal) as error:
+            if self._comes_back(error):
+                raise
+            state = "dead"
+            letter = _letter(Job(event, handler.name).for_script(), handler.name, error)
+            await journal.write("fail_run", successor=letter.job, **letter.for_script())
+            self._report(letter)
+        else:
+            state = "stop" if stop else "done"
+            if journal.exists and not is_last:  # finishing the job closes the last one
+                await journal.write("close", state=state)
+        finally:
+            metrics.RUNS.labels(state).inc()
+            metrics.RUN_SECONDS.observe(time.monotonic() - started)
+        return state
+
+    async def _journal(self, handler: str) -> Journal:
+        if handler in self._runs:
+            _, run = self._runs[handler]
+            journal = Journal(self._lease, handler, run, await self._bus.journal_of(run))
+        else:
+            journal = Journal(self._lease, handler, self._bus.run_id(self._lease.job_id, handler), {})
+        self._journals.append(journal)
+        return journal
+
+    @property
+    def _failures(self) -> int:
+        return 0 if any(journal.advanced for journal in self._journals) else self._lease.failures
+
+    def _comes_back(self, error: BaseException) -> bool:
+        if isinstance(error, Retry) and error.after is not None:
+            return True
+        return isinstance(error, Retry | RedisError) and self._failures < _MOST_FAILURES
+
+    async def _back_off(self, error: BaseException) -> None:
+        if isinstance(error, Retry) and error.after is not None:
+            log.debug("the event is handed back", reason=str(error), seconds=error.after)
+            return await self._lease.requeue(error.after, self._failures)
+        delay = min(_FIRST_BACKOFF_SECONDS * 2**self._failures, _LONGEST_BACKOFF_SECONDS)
+        log.warning("the event will be tried again", reason=str(error), seconds=delay)
+        return await self._lease.requeue(delay * random.uniform(1, 1.2), self._failures + 1)
+
+    async def _fail_job(self, error: BaseException) -> None:
+        lease = self._lease
+        record = lease.fields.get("record") or data.dumps(lease.fields)
+        letter = _letter({"id": lease.job_id, "lane": lease.lane, "record": record}, None, error)
+        await lease.fail(letter.for_script())
+        self._report(letter)
+
+    def _report(self, letter: DeadLetter) -> None:
+        metrics.DEAD_LETTERS.inc()
+        self._on_dead(letter)
+
+
+def _letter(job: dict[str, str], handler: str | None, error: BaseException) -> DeadLetter:
+    if isinstance(error, LuaError):
+        return DeadLetter(job, handler, error.message, error.traceback)
+    if isinstance(error, Retry | RedisError):
+        return DeadLetter(job, handler, f"given up after {_MOST_FAILURES} retries: {error}")
+    if isinstance(error, Fatal | Malformed):
+        return DeadLetter(job, handler, str(error))
+    return DeadLetter(job, handler, f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+
+
+def _missing(name: str) -> Handler:
+    async def fail(_call: object) -> None:
+        raise Fatal(f'the handler "{name}" is missing: restore it and retry this dead letter, or drop it')
+
+    return Handler(name, None, fail)

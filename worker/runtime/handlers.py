@@ -1,0 +1,69 @@
+"""One loaded set of handler files: which handlers an event has, and the effects that they may use."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache, partial
+from pathlib import Path
+
+from worker.core.event import INTERNAL
+from worker.core.run import Scope
+from worker.core.settings import Settings
+from worker.effects.config import ConfigReader
+from worker.effects.module import Call, Effect, Module
+from worker.lua.program import Function, Meter, Program
+from worker.runtime.schedule import Schedule
+
+
+@dataclass(frozen=True, slots=True)
+class Handler:
+    name: str
+    """Such as `deploy.lua:slack.command#2`. Journals are found by it, so it holds no line number."""
+    pattern: str | None
+    """None for a cron handler, which only its own ticks reach."""
+    run: Callable[[Call], Awaitable[bool | None]]
+    """Returns True to stop the event's later handlers."""
+
+
+class Handlers:
+    def __init__(self, settings: Settings, modules: Sequence[Module]) -> None:
+        """Raises `SetupError` if a file does not load."""
+        folder = settings.handlers_folder
+        self.modules = modules
+        self.program = Program(folder, ConfigReader(settings.config, folder))
+        self.by_name: dict[str, Handler] = {}
+        self.schedules: list[Schedule] = []
+        self.matching = lru_cache(maxsize=1024)(self._matching)
+        self._effects: dict[str, Effect] = {}
+        self._namesakes: Counter[str] = Counter()
+        for module in modules:
+            self._effects.update(module.effects(self.program))
+            for event_type, builtin in module.builtins().items():
+                self._add(f"builtin:{event_type}", event_type, builtin)
+        for on in self.program.registered("handler"):
+            pattern = on.value["pattern"]
+            self._add(f"{Path(on.file).name}:{pattern}", pattern, partial(_run_lua, on.value["fn"]))
+        for cron in self.program.registered("cron"):
+            name = cron.value.get("name") or f"{Path(cron.file).name}:{cron.value['spec']}"
+            handler = self._add(f"cron:{name}", None, partial(_run_lua, cron.value["fn"]))
+            self.schedules.append(Schedule.of(handler, cron))
+
+    def call(self, scope: Scope) -> Call:
+        """The start of a run."""
+        return Call(scope, self.program, self._effects, Meter())
+
+    def _matching(self, event_type: str) -> list[Handler]:
+        matches = str.__eq__ if event_type.startswith(INTERNAL) else fnmatchcase
+        return [each for each in self.by_name.values() if each.pattern and matches(event_type, each.pattern)]
+
+    def _add(self, name: str, pattern: str | None, run: Callable[[Call], Awaitable[bool | None]]) -> str:
+        self._namesakes[name] += 1
+        if self._namesakes[name] > 1:
+            name = f"{name}#{self._namesakes[name]}"
+        self.by_name[name] = Handler(name, pattern, run)
+        return name
+
+
+async def _run_lua(function: Function, call: Call) -> bool:
+    return await call.lua(function, call.scope.event.as_table()) == [True]

@@ -1,0 +1,148 @@
+"""The worker: keeps its slots filled with jobs, and gives them back in good order when told to stop."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from worker.bus.client import Bus
+from worker.bus.consumer import Consumer
+from worker.bus.dead import DeadLetter
+from worker.bus.lease import Lease
+from worker.bus.outage import Outage
+from worker.bus.upkeep import Upkeep
+from worker.core import metrics
+from worker.core.errors import SetupError
+from worker.core.logs import log
+from worker.effects.module import Module
+from worker.runtime.attempt import Attempt
+from worker.runtime.handlers import Handlers
+
+GRACE_SECONDS = 20
+"""With `_PARTING_SECONDS` twice, under the 25 s that leave room before a platform's SIGKILL at 30."""
+_PARTING_SECONDS = 2
+
+
+def log_dead_letter(letter: DeadLetter) -> None:
+    details = {"traceback": letter.traceback} if letter.traceback else {}
+    log.error(letter.error, dead_letter=letter.id, **details)
+
+
+class Worker:
+    def __init__(
+        self, bus: Bus, modules: Sequence[Module], on_dead: Callable[[DeadLetter], None] = log_dead_letter
+    ) -> None:
+        """Loads the handlers, or raises `SetupError`."""
+        self.handlers = Handlers(bus.settings, modules)
+        self._bus = bus
+        self._modules = modules
+        self._on_dead = on_dead
+        self._outage = Outage()
+        self._consumer = Consumer(bus, self._outage)
+        self._upkeep = Upkeep(bus, self._outage)
+        self._attempts: dict[Lease, asyncio.Task[None]] = {}
+        self._slot_freed = asyncio.Event()
+        self._reloaded = asyncio.Event()
+        self._taking = False
+
+    async def serve(self, stop: asyncio.Event, grace: float = GRACE_SECONDS) -> None:
+        """Handle events until `stop` is set. Runs then have `grace` seconds to finish."""
+        try:
+            for module in self._modules:
+                await module.start()
+            async with asyncio.TaskGroup() as group:
+                holding = [group.create_task(self._consumer.committer.run())]
+                holding.append(group.create_task(self._consumer.renew(self._abandon)))
+                taking = [group.create_task(job()) for job in (self._take, self._upkeep.run, self._keep_schedules)]
+                self._taking = True
+                await stop.wait()
+                self._taking = False
+                await _cancel(taking)
+                await self._wind_down(grace)
+                await _cancel(holding)
+        finally:
+            await _cancel(list(self._attempts.values()))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PARTING_SECONDS):
+                    await asyncio.gather(*(module.close() for module in self._modules))
+
+    async def drained(self) -> None:
+        """Return once no event is waiting, running or due, on any worker. Parked runs do not count."""
+        while self._attempts or not await self._upkeep.is_drained():
+            await asyncio.sleep(0.02)
+
+    async def faults(self) -> list[str]:
+        """Why the worker is not ready."""
+        if not self._taking:
+            return ["the worker is starting or stopping"]
+        return [f"Redis: {self._outage.fault}"] if self._outage.fault else []
+
+    def reload(self) -> None:
+        """Load the handlers and the config file again. Runs in flight finish on what they began with."""
+        settings = self._bus.settings
+        try:
+            with settings.rereading_config():
+                self.handlers = Handlers(settings, self._modules)
+        except SetupError as error:
+            log.error(f"reload failed, so the old handlers keep running: {error}")
+        else:
+            log.info("reloaded the handlers", handlers=len(self.handlers.by_name))
+            self._reloaded.set()
+
+    async def _take(self) -> None:
+        slots = self._bus.settings.concurrency
+        while True:
+            while len(self._attempts) >= slots:
+                self._slot_freed.clear()
+                await self._slot_freed.wait()
+            for lease in await self._consumer.take(slots - len(self._attempts)):
+                attempt = Attempt(self._bus, lease, self.handlers, self._on_dead)
+                task = self._attempts[lease] = asyncio.create_task(attempt.run())
+                task.add_done_callback(partial(self._free_slot, lease))
+            metrics.IN_FLIGHT.set(len(self._attempts))
+
+    def _free_slot(self, lease: Lease, task: asyncio.Task[None]) -> None:
+        del self._attempts[lease]
+        self._consumer.release(lease)
+        self._slot_freed.set()
+        if not task.cancelled() and (error := task.exception()):
+            log.error("an attempt broke off; its lease will run out", exc_info=error)
+
+    def _abandon(self, lease: Lease) -> None:
+        if lease in self._attempts and not lease.ending:
+            log.warning("the lease was lost; the event is left to its new owner", thread=lease.lane)
+            self._attempts[lease].cancel()
+
+    async def _keep_schedules(self) -> None:
+        if self._bus.private:
+            return  # the bot's own workers keep them
+        while True:
+            self._reloaded.clear()
+            async with asyncio.TaskGroup() as group:
+                clocks = [group.create_task(each.keep(self._bus, self._outage)) for each in self.handlers.schedules]
+                await self._reloaded.wait()
+                await _cancel(clocks)
+
+    async def _wind_down(self, grace: float) -> None:
+        await self._let_runs_end(grace / 2)
+        # A call that is cut off may have an unknown outcome, so from here on no new one starts.
+        for lease in self._attempts:
+            lease.handing_back = True
+        await self._let_runs_end(grace / 2)
+        await _cancel(list(self._attempts.values()))
+        try:
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await self._consumer.leave()
+        except TimeoutError:
+            log.warning("Redis is away, so other workers take over only when the leases run out")
+
+    async def _let_runs_end(self, seconds: float) -> None:
+        if self._attempts:
+            await asyncio.wait(self._attempts.values(), timeout=seconds)
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=_PARTING_SECONDS / 4)
