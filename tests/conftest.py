@@ -1,0 +1,5 @@
+pytest_plugins = [
+    "tests.support.fixtures",
+    "tests.support.model",
+    "tests.support.slack",
+]
