@@ -148,7 +148,9 @@ class Bot:
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+        path.write_bytes(
+            content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
+        )
         return path
 
     def ship(self, *names):
@@ -191,7 +193,9 @@ class Bot:
         env = self.environment(**{"PORT": free_port(), "MOONBUS_METRICS_PORT": free_port(), **env})
         log_file = self.folder / f"process-{secrets.token_hex(4)}.log"
         with log_file.open("w") as log:
-            child = await self._spawn(arguments, env, stdin=asyncio.subprocess.DEVNULL, stdout=log, stderr=log)
+            child = await self._spawn(
+                arguments, env, stdin=asyncio.subprocess.DEVNULL, stdout=log, stderr=log
+            )
         process = Process(child, log_file, env)
         self.processes.append(process)
         if wait:
@@ -208,7 +212,9 @@ class Bot:
         """Wait until no event is waiting or running. Runs may be parked."""
 
         async def is_idle():
-            return not await self.redis.xlen(self.key("inbox")) and not await self.redis.exists(self.key("heads"))
+            return not await self.redis.xlen(self.key("inbox")) and not await self.redis.exists(
+                self.key("heads")
+            )
 
         await eventually(is_idle)
 
@@ -238,7 +244,9 @@ class Bot:
         keys = await self.keys()
         unfinished = {"heads", "timers", "dead"} & set(keys) or await self.redis.zcard(self.key("private"))
         allowed = _LASTING + _WORK if unfinished else _LASTING
-        leaked = [k for k in keys if k.partition(":")[0] not in allowed and await self.redis.ttl(self.key(k)) == -1]
+        leaked = [
+            k for k in keys if k.partition(":")[0] not in allowed and await self.redis.ttl(self.key(k)) == -1
+        ]
         if not unfinished and await self.redis.xlen(self.key("events")):
             leaked.append("entries of events")
         return leaked

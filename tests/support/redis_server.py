@@ -35,7 +35,9 @@ class RedisServer:
         self.folder = folder
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        self.client = Redis(port=self.port, host="127.0.0.1", decode_responses=True, protocol=2, retry=Retry(NoBackoff(), 1))
+        self.client = Redis(
+            port=self.port, host="127.0.0.1", decode_responses=True, protocol=2, retry=Retry(NoBackoff(), 1)
+        )
         self._options = options
         self._process = None
 

@@ -42,7 +42,12 @@ class DeadLetter:
         notice = Event(
             NOTICE,
             event and event.thread,
-            {"id": self.id, "event": event.as_table() if event else {}, "handler": self.handler, "error": letter.error},
+            {
+                "id": self.id,
+                "event": event.as_table() if event else {},
+                "handler": self.handler,
+                "error": letter.error,
+            },
             hops=event.hops + 1 if event else 0,
         )
         return {**members, "notice": Job(notice).for_script()}

@@ -42,7 +42,9 @@ class Job:
             event = Event.from_table(record["event"], record["hops"])
             return cls(event, record.get("handler"), id)
         except (ValueError, KeyError, TypeError) as error:
-            raise Malformed(f"a stream entry is not a moonbus record ({error!r}); write to the inbox") from None
+            raise Malformed(
+                f"a stream entry is not a moonbus record ({error!r}); write to the inbox"
+            ) from None
 
 
 def check_format(record: dict[str, Json], what: str) -> None:

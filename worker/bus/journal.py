@@ -122,6 +122,10 @@ class Journal:
 
     def _check_room(self, size: int) -> None:
         if len(self._entries) >= MAX_ENTRIES:
-            raise Fatal(f"the run's journal reached its limit of {MAX_ENTRIES:,} entries; split the work with bus.emit")
+            raise Fatal(
+                f"the run's journal reached its limit of {MAX_ENTRIES:,} entries; split the work with bus.emit"
+            )
         if self._bytes + size > MAX_BYTES:
-            raise Fatal(f"the run's journal reached its limit of {MAX_BYTES:,} bytes; split the work with bus.emit")
+            raise Fatal(
+                f"the run's journal reached its limit of {MAX_BYTES:,} bytes; split the work with bus.emit"
+            )

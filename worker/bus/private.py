@@ -18,7 +18,9 @@ _ABANDONED_SECONDS = 24 * 3600  # a laptop may sleep with a chat open
 async def private_queue(shared: Bus) -> AsyncIterator[Bus]:
     """Its keys go when it closes; after a crash, when another opens a day later."""
     bus = shared.with_queue(new_id()[:8])
-    for abandoned in await shared.redis.zrangebyscore(shared.key("private"), 0, time.time() - _ABANDONED_SECONDS):
+    for abandoned in await shared.redis.zrangebyscore(
+        shared.key("private"), 0, time.time() - _ABANDONED_SECONDS
+    ):
         await _discard(shared.with_queue(str(abandoned)))
     await _report(bus)
     heartbeat = asyncio.create_task(_keep_reporting(bus))

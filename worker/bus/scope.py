@@ -23,7 +23,12 @@ _ANSWER_POLL_SECONDS = 0.25  # only while a sibling branch keeps the run on this
 
 class JournalScope:
     def __init__(
-        self, journal: Journal, branches: Branches, event: Event, parent: "JournalScope | None" = None, path: str = ""
+        self,
+        journal: Journal,
+        branches: Branches,
+        event: Event,
+        parent: "JournalScope | None" = None,
+        path: str = "",
     ) -> None:
         self.event = event
         self.now: float = parent.now if parent else event.time
@@ -64,11 +69,15 @@ class JournalScope:
         except Failure as failure:
             body, also = f'"e":{data.dumps([mask(failure.message), failure.code])}', None
         drop = self._journal.below(self._path) if self._has_children or recover else None
-        return self._consume(await self._journal.record(self._path, digest, body=body, action=also, drop=drop))
+        return self._consume(
+            await self._journal.record(self._path, digest, body=body, action=also, drop=drop)
+        )
 
     async def commit(self, action: Action, subject: Json = None) -> Json:
         digest = digest_of(action.name, subject)
-        entry = self._recorded(self._path, digest) or await self._journal.record(self._path, digest, action=action)
+        entry = self._recorded(self._path, digest) or await self._journal.record(
+            self._path, digest, action=action
+        )
         return self._consume(entry)
 
     async def guard(self) -> None:
@@ -202,4 +211,6 @@ class _WorkLimit:
     def _count(self, change: int) -> None:
         self._waits += change
         if not self._timeout.expired():
-            self._timeout.reschedule(None if self._waits else asyncio.get_running_loop().time() + self._seconds)
+            self._timeout.reschedule(
+                None if self._waits else asyncio.get_running_loop().time() + self._seconds
+            )

@@ -16,7 +16,9 @@ _OLDEST_REDIS = 7
 
 
 @asynccontextmanager
-async def open_bus(settings: Settings, *, may_start: bool = False, patient: bool = False) -> AsyncIterator[Bus]:
+async def open_bus(
+    settings: Settings, *, may_start: bool = False, patient: bool = False
+) -> AsyncIterator[Bus]:
     """The bus on `REDIS_URL`, or else on this folder's private Redis.
 
     With `may_start`, that one is started if it is not running. With `patient`, a Redis that is away
@@ -49,4 +51,6 @@ async def _check(bus: Bus, url: str, *, patient: bool) -> None:
     except ResponseError:
         return  # some hosts withhold INFO
     if int(version.partition(".")[0]) < _OLDEST_REDIS:
-        raise SetupError(f"REDIS_URL ({address_of(url)}) is Redis {version}; moonbus needs {_OLDEST_REDIS}.0 or newer")
+        raise SetupError(
+            f"REDIS_URL ({address_of(url)}) is Redis {version}; moonbus needs {_OLDEST_REDIS}.0 or newer"
+        )

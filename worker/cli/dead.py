@@ -32,7 +32,9 @@ async def show(settings: Settings, letter_id: str, as_json: bool) -> None:
     facts = _facts(letter)
     if as_json:
         return print_json(facts | {"journal": journals})
-    print_text(f"{letter.id}  {moment(letter.time)}  {letter.handler or ''}\n\n{letter.error}\n{letter.traceback}")
+    print_text(
+        f"{letter.id}  {moment(letter.time)}  {letter.handler or ''}\n\n{letter.error}\n{letter.traceback}"
+    )
     print_text(f"\nEvent: {data.dumps(facts['event']) if facts['event'] else letter.job['record']}")
     for handler, entries in journals.items():
         print_text(f"\nJournal of {handler}:")

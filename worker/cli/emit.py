@@ -12,7 +12,12 @@ from worker.core.settings import Settings
 
 
 async def emit(
-    settings: Settings, event_type: str, thread: str | None, payload: str, text: str | None, event_id: str | None
+    settings: Settings,
+    event_type: str,
+    thread: str | None,
+    payload: str,
+    text: str | None,
+    event_id: str | None,
 ) -> None:
     if event_type.startswith(INTERNAL):
         raise SetupError(f'types that start with "{INTERNAL}" are reserved')

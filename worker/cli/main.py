@@ -49,7 +49,9 @@ def gateway() -> None:
 
 
 @app.command()
-def worker(burst: Annotated[bool, typer.Option("--burst", help="Exit once no event is left.")] = False) -> None:
+def worker(
+    burst: Annotated[bool, typer.Option("--burst", help="Exit once no event is left.")] = False,
+) -> None:
     """Consume events and run their handlers."""
     _perform("serve.worker", burst)
 
@@ -64,7 +66,9 @@ def run(file: Annotated[Path, typer.Argument(metavar="FILE.lua")]) -> None:
 def emit(
     event_type: Annotated[str, typer.Argument(metavar="TYPE")],
     thread: Annotated[str | None, typer.Option(help="The ordering key.")] = None,
-    data: Annotated[str, typer.Option(metavar="JSON", help="The payload, or - to read it from stdin.")] = "{}",
+    data: Annotated[
+        str, typer.Option(metavar="JSON", help="The payload, or - to read it from stdin.")
+    ] = "{}",
     text: Annotated[str | None, typer.Option(help="Becomes event.text.")] = None,
     event_id: Annotated[str | None, typer.Option("--id", help="A repeat within 25 hours is dropped.")] = None,
 ) -> None:
@@ -101,7 +105,9 @@ def dead_show(letter: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJ
 def dead_retry(
     letters: Ids = None,
     every: Every = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Discard the journal, so effects happen again.")] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Discard the journal, so effects happen again.")
+    ] = False,
 ) -> None:
     """Queue dead letters again. They resume from their journals."""
     _perform("dead.retry", letters or [], every, fresh)

@@ -55,7 +55,9 @@ def _open_lock(name: str) -> IO[str]:
         FOLDER.mkdir(mode=0o700, exist_ok=True)
         return (FOLDER.resolve() / f"{name}.lock").open("w")
     except OSError as error:
-        raise SetupError(f"cannot write {FOLDER.resolve()} ({error.strerror}); set REDIS_URL instead") from None
+        raise SetupError(
+            f"cannot write {FOLDER.resolve()} ({error.strerror}); set REDIS_URL instead"
+        ) from None
 
 
 def _socket_path() -> Path:
@@ -83,7 +85,9 @@ def _answers(address: Path) -> bool:
 async def _start(address: Path, users: str) -> subprocess.Popen[bytes]:
     server = shutil.which("redis-server") or shutil.which("valkey-server")
     if server is None:
-        raise SetupError(f"found no redis-server or valkey-server; run `{_install_command()}`, or set REDIS_URL")
+        raise SetupError(
+            f"found no redis-server or valkey-server; run `{_install_command()}`, or set REDIS_URL"
+        )
     options = ["--port", "0", "--unixsocket", str(address), "--unixsocketperm", "700", "--save", ""]
     options += ["--appendonly", "yes", "--appendfsync", "everysec"]
     log_file = FOLDER / "redis.log"

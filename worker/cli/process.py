@@ -35,7 +35,9 @@ def stop_on_signal() -> asyncio.Event:
     return stop
 
 
-async def until_stopped(stop: asyncio.Event, services: Sequence[Awaitable[object]], *aides: Awaitable[object]) -> None:
+async def until_stopped(
+    stop: asyncio.Event, services: Sequence[Awaitable[object]], *aides: Awaitable[object]
+) -> None:
     """Run services, which end by themselves once `stop` is set, and aides, which are cancelled then.
 
     The first of any to end sets `stop`. Its error, if it has one, is raised when all have ended.

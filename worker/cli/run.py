@@ -16,7 +16,7 @@ from worker.core.event import SCRIPT, Event
 from worker.core.secrets import mask
 from worker.core.settings import Settings
 from worker.effects.module import Builtin, Call, Effect, Module
-from worker.effects.registry import modules
+from worker.effects.registry import modules, terminal_without_token
 from worker.lua.program import Program
 from worker.runtime.worker import Worker, log_dead_letter
 
@@ -29,7 +29,9 @@ async def run(settings: Settings, file: Path) -> int:
     settings = settings.model_copy(update={"concurrency": settings.concurrency + 1})
     async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
         script = _Script(bus, file, stop)
-        worker = Worker(bus, [*modules(settings, bus), script], script.on_dead)
+        worker = Worker(
+            bus, [*modules(settings, bus, terminal_without_token(settings)), script], script.on_dead
+        )
         await bus.publish(Event(SCRIPT))
         await until_stopped(stop, [worker.serve(stop, grace=0.2)])
     return script.exit_code

@@ -31,7 +31,7 @@ async def gateway(settings: Settings) -> None:
 async def worker(settings: Settings, burst: bool) -> None:
     stop = stop_on_signal()
     async with open_bus(settings, patient=not burst) as bus:
-        service = _load_worker(bus)
+        service = _load_worker(bus, trying_out=False)
         async with probes(settings, service.faults):
             await until_stopped(stop, [service.serve(stop)], *([service.drained()] if burst else []))
 
@@ -41,7 +41,7 @@ async def dev(settings: Settings) -> None:
 
     stop = stop_on_signal()
     async with open_bus(settings, may_start=True) as bus:
-        service = _load_worker(bus)
+        service = _load_worker(bus, trying_out=True)
         gateways = [Gateway(settings, bus)] if Gateway.configured(settings) else []
         if not gateways:
             log.info("no Slack or webhook credentials are set, so there is no gateway; try `moonbus emit`")
@@ -50,13 +50,16 @@ async def dev(settings: Settings) -> None:
             await until_stopped(stop, services, _reload_on_save(settings, service))
 
 
-def _load_worker(bus: Bus) -> "Worker":
-    from worker.effects.registry import modules
+def _load_worker(bus: Bus, *, trying_out: bool) -> "Worker":
+    from worker.effects.registry import modules, terminal_without_token
     from worker.runtime.worker import Worker
 
-    service = Worker(bus, modules(bus.settings, bus))
+    terminal = terminal_without_token(bus.settings) if trying_out else None
+    service = Worker(bus, modules(bus.settings, bus, terminal))
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reload)
-    log.info("loaded the handlers", folder=bus.settings.handlers_folder, handlers=len(service.handlers.by_name))
+    log.info(
+        "loaded the handlers", folder=bus.settings.handlers_folder, handlers=len(service.handlers.by_name)
+    )
     return service
 
 

@@ -81,4 +81,6 @@ class Config:
 
 
 def _keys_of(schema: dict[str, Json]) -> set[str]:
-    return {key for table in (schema, *schema.get("$defs", {}).values()) for key in table.get("properties", {})}
+    return {
+        key for table in (schema, *schema.get("$defs", {}).values()) for key in table.get("properties", {})
+    }

@@ -57,7 +57,9 @@ class Event:
     def fault(self) -> str | None:
         """Why this event cannot be published, or None."""
         if not self.type or any(character.isspace() for character in self.type):
-            return f'the type must be a name without spaces, such as "deploy.finished", not {self.type[:80]!r}'
+            return (
+                f'the type must be a name without spaces, such as "deploy.finished", not {self.type[:80]!r}'
+            )
         for name, value in (("type", self.type), ("thread", self.thread or ""), ("id", self.id)):
             if len(value) > MAX_NAME_LENGTH:
                 return f"the {name} has {len(value)} characters; the limit is {MAX_NAME_LENGTH}"

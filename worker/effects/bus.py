@@ -30,12 +30,16 @@ class BusEffects(Module):
         except (ValueError, TypeError) as error:
             raise Misuse(f"bus.emit: {error}") from None
         if event.hops > MAX_HOPS:
-            raise Failure(f"{event.type} is the end of a chain of {MAX_HOPS} emits, which looks like a loop", "hops")
+            raise Failure(
+                f"{event.type} is the end of a chain of {MAX_HOPS} emits, which looks like a loop", "hops"
+            )
         offer |= {name: seconds for name, seconds in timing.items() if seconds}
         if timing["debounce"]:
             offer["debounce_key"] = f"{event.type} {event.thread or ''}"
         if call.scope.event.type == SCRIPT:
-            offer["queue"] = self.bus.home  # a script's own queue ends with it, and its events are for the bot
+            offer["queue"] = (
+                self.bus.home
+            )  # a script's own queue ends with it, and its events are for the bot
         return await call.scope.commit(Action("bus.emit", offer), [event.type, event.thread])
 
 

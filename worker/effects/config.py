@@ -74,7 +74,9 @@ class ConfigReader:
     def _ask_git(self, *question: str) -> str:
         try:
             command = ["git", *question]
-            return subprocess.run(command, cwd=self._folder, capture_output=True, text=True, timeout=2, check=True).stdout.strip()
+            return subprocess.run(
+                command, cwd=self._folder, capture_output=True, text=True, timeout=2, check=True
+            ).stdout.strip()
         except (OSError, subprocess.SubprocessError):
             return ""
 

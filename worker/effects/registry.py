@@ -1,16 +1,41 @@
-"""The list of Lua modules that have a Python side, and how they are wired to each other."""
+"""The Lua modules that have a Python side, and how they are wired to each other."""
+
+from collections.abc import Sequence
 
 from worker.bus.client import Bus
 from worker.core.settings import Settings
+from worker.effects.agent.module import AgentModule
 from worker.effects.bus import BusEffects
 from worker.effects.config import ConfigEffects
+from worker.effects.context import ContextModule
+from worker.effects.http import HttpModule
 from worker.effects.module import Module
+from worker.effects.slack.module import SlackModule
 from worker.effects.store import Store
+from worker.slack.outgoing.terminal import Terminal
 
 
-def modules(settings: Settings, bus: Bus) -> list[Module]:
+def modules(settings: Settings, bus: Bus, terminal: Terminal | None = None) -> list[Module]:
+    """With a `terminal`, what would go to Slack is shown there."""
+    http = HttpModule(settings, bus)
+    slack = SlackModule(settings, bus, terminal)
+    context = ContextModule(settings, bus)
+    agent = AgentModule(settings, bus, slack.chat, context, http.allowed.check)
     return [
         BusEffects(settings, bus),
         ConfigEffects(settings, bus),
         Store(settings, bus),
+        http,
+        slack,
+        context,
+        agent,
     ]
+
+
+def agent_of(wired: Sequence[Module]) -> AgentModule:
+    return next(module for module in wired if isinstance(module, AgentModule))
+
+
+def terminal_without_token(settings: Settings) -> Terminal | None:
+    """For commands that are used to try things out, where a printed post is more use than an error."""
+    return None if settings.slack_bot_token else Terminal()

@@ -30,7 +30,9 @@ _PREPARATION = "(preparation)"
 
 
 class Attempt:
-    def __init__(self, bus: Bus, lease: Lease, handlers: Handlers, on_dead: Callable[[DeadLetter], None]) -> None:
+    def __init__(
+        self, bus: Bus, lease: Lease, handlers: Handlers, on_dead: Callable[[DeadLetter], None]
+    ) -> None:
         self._bus = bus
         self._lease = lease
         self._handlers = handlers
@@ -99,7 +101,9 @@ class Attempt:
         except Parked:
             state = "parked"
             successor = Job(event, handler.name).for_script()
-            await journal.write("park", successor=successor, deadline=branches.deadline, waits=[*branches.parked_at])
+            await journal.write(
+                "park", successor=successor, deadline=branches.deadline, waits=[*branches.parked_at]
+            )
         except (Exception, Retry, Fatal) as error:
             if self._comes_back(error):
                 raise
@@ -161,7 +165,9 @@ def _letter(job: dict[str, str], handler: str | None, error: BaseException) -> D
         return DeadLetter(job, handler, f"given up after {_MOST_FAILURES} retries: {error}")
     if isinstance(error, Fatal | Malformed):
         return DeadLetter(job, handler, str(error))
-    return DeadLetter(job, handler, f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+    return DeadLetter(
+        job, handler, f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error))
+    )
 
 
 def _missing(name: str) -> Handler:

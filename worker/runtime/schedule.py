@@ -51,7 +51,9 @@ class Schedule:
         except CronSimError as error:
             raise SetupError(f'{place}: "{spec}" is not a schedule: {error}') from None
         except (KeyError, ValueError, OSError):
-            raise SetupError(f'{place}: unknown time zone "{zone}"{did_you_mean(zone, available_timezones())}') from None
+            raise SetupError(
+                f'{place}: unknown time zone "{zone}"{did_you_mean(zone, available_timezones())}'
+            ) from None
         return schedule
 
     def after(self, moment: float) -> float:

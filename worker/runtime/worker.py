@@ -53,7 +53,9 @@ class Worker:
             async with asyncio.TaskGroup() as group:
                 holding = [group.create_task(self._consumer.committer.run())]
                 holding.append(group.create_task(self._consumer.renew(self._abandon)))
-                taking = [group.create_task(job()) for job in (self._take, self._upkeep.run, self._keep_schedules)]
+                taking = [
+                    group.create_task(job()) for job in (self._take, self._upkeep.run, self._keep_schedules)
+                ]
                 self._taking = True
                 await stop.wait()
                 self._taking = False
@@ -119,7 +121,9 @@ class Worker:
         while True:
             self._reloaded.clear()
             async with asyncio.TaskGroup() as group:
-                clocks = [group.create_task(each.keep(self._bus, self._outage)) for each in self.handlers.schedules]
+                clocks = [
+                    group.create_task(each.keep(self._bus, self._outage)) for each in self.handlers.schedules
+                ]
                 await self._reloaded.wait()
                 await _cancel(clocks)
 
