@@ -1,9 +1,11 @@
 """From `REDIS_URL` to a client."""
 
+import asyncio
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import Sentinel
 from redis.backoff import NoBackoff
@@ -28,13 +30,13 @@ _OPTIONS: dict[str, Any] = {
 def connect(url: str) -> Redis:
     """A client that connects on first use."""
     try:
-        if url.startswith("redis+sentinel:"):
-            return _through_sentinel(url)
-        pool = BlockingConnectionPool.from_url(url, max_connections=64, timeout=5, **_OPTIONS)
+        redis = _through_sentinel(url) if url.startswith("redis+sentinel:") else _direct(url)
+        pool = redis.connection_pool
+        pool.connection_class = type("Connection", (_Cancellable, pool.connection_class), {})
         pool.make_connection()  # an unknown option in the URL only shows here
     except (ValueError, TypeError) as error:
         raise SetupError(f"REDIS_URL is not valid: {error}") from None
-    return Redis.from_pool(pool)
+    return redis
 
 
 def address_of(url: str) -> str:
@@ -48,6 +50,23 @@ async def disconnect(redis: Redis) -> None:
         for watcher in sentinel.sentinels:
             await watcher.aclose()
     await redis.aclose()
+
+
+class _Cancellable(AbstractConnection):
+    """redis-py sends through `wait_for`, which before Python 3.12 swallows a cancellation that comes as it ends."""
+
+    async def send_packed_command(self, *arguments: Any, **options: Any) -> None:
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
+        await super().send_packed_command(*arguments, **options)
+        if task.cancelling() > cancellations:
+            await self.disconnect(nowait=True)  # the reply would go to the connection's next user
+            raise asyncio.CancelledError
+
+
+def _direct(url: str) -> Redis:
+    return Redis.from_pool(BlockingConnectionPool.from_url(url, max_connections=64, timeout=5, **_OPTIONS))
 
 
 def _through_sentinel(url: str) -> Redis:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from worker.bus.branches import Branches
 from worker.bus.journal import Entry, Journal, digest_of
-from worker.core import data
+from worker.core import data, fence
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, Retry
 from worker.core.event import Event
@@ -141,16 +141,19 @@ class JournalScope:
     ) -> Json:
         path = self._below("~intent")
         await self.guard()
-        if intent := self._recorded(path, digest):
-            return await recover(intent.time)
-        await self._journal.record(path, digest, body=_NOTHING)
-        await self._journal.lease.guard()
+        intent = self._recorded(path, digest)
+        if not intent:
+            await self._journal.record(path, digest, body=_NOTHING)
+            await self._journal.lease.guard()
+        outer = fence.guard.set(self._journal.lease.guard)
         try:
-            return await work()
+            return await (recover(intent.time) if intent else work())
         except Retry as retry:
-            if retry.unsent:
+            if retry.unsent and not intent:
                 await self._journal.erase(path)
             raise
+        finally:
+            fence.guard.reset(outer)
 
     async def _note(self, name: str, digest: str, body: str) -> Entry:
         """An entry of our own beside this scope's."""

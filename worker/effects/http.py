@@ -14,6 +14,7 @@ from worker.bus.client import Bus
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
+from worker.core.fence import fenced
 from worker.core.run import Scope, outcome_unknown
 from worker.core.secrets import mask
 from worker.core.settings import Settings
@@ -70,6 +71,7 @@ class HttpModule(Module):
         self._session: aiohttp.ClientSession | None = None
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
+        self.allowed = AllowedHosts(self.settings.config)
         return dict.fromkeys(("http.get", "http.post", "http.request"), self._request)
 
     async def close(self) -> None:
@@ -163,6 +165,7 @@ class HttpModule(Module):
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),  # with a limit, one slow host would hold up the rest
                 cookie_jar=aiohttp.DummyCookieJar(),
+                trace_configs=[fenced()],
                 timeout=aiohttp.ClientTimeout(),
             )
             self._session._retry_connection = False  # it would resend a PUT or a DELETE by itself

@@ -20,7 +20,7 @@ def modules(settings: Settings, bus: Bus, terminal: Terminal | None = None) -> l
     http = HttpModule(settings, bus)
     slack = SlackModule(settings, bus, terminal)
     context = ContextModule(settings, bus)
-    agent = AgentModule(settings, bus, slack.chat, context, http.allowed.check)
+    agent = AgentModule(settings, bus, slack.chat, context, lambda url: http.allowed.check(url))
     return [
         BusEffects(settings, bus),
         ConfigEffects(settings, bus),

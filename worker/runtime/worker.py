@@ -146,7 +146,6 @@ class Worker:
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
-    for task in tasks:
-        task.cancel()
-    if tasks:
-        await asyncio.wait(tasks, timeout=_PARTING_SECONDS / 4)
+    # Again and again, because some libraries swallow a cancellation, or clean up for too long.
+    while pending := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(pending, timeout=_PARTING_SECONDS / 4)

@@ -15,6 +15,7 @@ from yarl import URL
 from worker.core import data, metrics
 from worker.core.data import Json
 from worker.core.errors import Failure, Retry
+from worker.core.fence import fenced
 from worker.core.loose import string, table
 from worker.slack.outgoing.compose import Draft, Piece, compose
 from worker.slack.outgoing.remedies import explain
@@ -144,6 +145,7 @@ class WebApi:
                 connector=aiohttp.TCPConnector(limit=_CONNECTIONS),
                 timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS / 3),
                 cookie_jar=aiohttp.DummyCookieJar(),
+                trace_configs=[fenced()],
                 proxy=None if direct else urllib.request.getproxies().get("https"),
             )
         return self._session

@@ -1,0 +1,32 @@
+"""A last look at the lease, right before the bytes of a call that must not be repeated leave.
+
+Getting a connection takes turns of the event loop. A worker that is frozen during one of them, and
+loses its run meanwhile, would otherwise send when it wakes.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+
+from aiohttp import TraceConfig
+
+from worker.core.errors import Interrupt
+
+guard: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("guard", default=None)
+"""Set by the journal for the duration of such a call."""
+
+
+def fenced() -> TraceConfig:
+    """For the `trace_configs` of a session. aiohttp sends these signals before it writes."""
+    trace = TraceConfig()
+    trace.on_request_headers_sent.append(_check)
+    trace.on_request_chunk_sent.append(_check)
+    return trace
+
+
+async def _check(*_: object) -> None:
+    try:
+        if check := guard.get():
+            await check()
+    except Interrupt:
+        # aiohttp writes a body in a task of its own, and passes only ordinary errors back.
+        raise ConnectionAbortedError("the run's lease is lost") from None
