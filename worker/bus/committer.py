@@ -43,7 +43,7 @@ class Committer:
             writes.append(write)
             replies.append(reply)
             total += size
-        # Giving up on an outage would throw away results that are paid for. The fence keeps a late write safe.
+        # Giving up on an outage would waste results that are paid for. The fence keeps a late write safe.
         send = partial(self._bus.script, "commit", {"consumer": self._consumer, "writes": writes})
         for reply, result in zip(replies, await self._outage.ride_out(send), strict=True):
             if not reply.done():

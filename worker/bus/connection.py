@@ -33,7 +33,7 @@ def connect(url: str) -> Redis:
         redis = _through_sentinel(url) if url.startswith("redis+sentinel:") else _direct(url)
         pool = redis.connection_pool
         pool.connection_class = type("Connection", (_Cancellable, pool.connection_class), {})
-        pool.make_connection()  # an unknown option in the URL only shows here
+        pool.connection_class(**pool.connection_kwargs)  # an unknown option in the URL only shows here
     except (ValueError, TypeError) as error:
         raise SetupError(f"REDIS_URL is not valid: {error}") from None
     return redis
@@ -53,7 +53,7 @@ async def disconnect(redis: Redis) -> None:
 
 
 class _Cancellable(AbstractConnection):
-    """redis-py sends through `wait_for`, which before Python 3.12 swallows a cancellation that comes as it ends."""
+    """redis-py sends through `wait_for`, which can swallow a cancellation before Python 3.12."""
 
     async def send_packed_command(self, *arguments: Any, **options: Any) -> None:
         task = asyncio.current_task()
@@ -78,8 +78,8 @@ def _through_sentinel(url: str) -> Redis:
         raise ValueError(f"expected {_SENTINEL_FORM}")
     addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
     query = dict(pair.partition("=")[::2] for pair in parts.query.split("&"))
-    sentinel = Sentinel(  # type: ignore[no-untyped-call]
-        [(address.hostname, address.port or _SENTINEL_PORT) for address in addresses],
+    sentinel = Sentinel(
+        [(address.hostname or "", address.port or _SENTINEL_PORT) for address in addresses],
         sentinel_kwargs={
             "protocol": 2,
             "socket_timeout": 1,
@@ -87,7 +87,7 @@ def _through_sentinel(url: str) -> Redis:
             "password": unquote(query.get("sentinel_password", "")) or None,
         },
     )
-    return sentinel.master_for(
+    redis: Redis = sentinel.master_for(
         master,
         db=int(database or 0),
         username=unquote(username) or None,
@@ -95,3 +95,4 @@ def _through_sentinel(url: str) -> Redis:
         max_connections=10_000,  # this pool refuses instead of waiting when it is used up
         **_OPTIONS,
     )
+    return redis

@@ -41,7 +41,7 @@ class DeadLetter:
             return members
         notice = Event(
             NOTICE,
-            event and event.thread,
+            event.thread if event else None,
             {
                 "id": self.id,
                 "event": event.as_table() if event else {},

@@ -64,8 +64,8 @@ def _from_inbox(entry: str, fields: dict[str, str]) -> Event:
         raise Malformed(f'{place}: "data" is not JSON: {error}') from None
     event = Event(
         type=fields.pop("type").strip(),
-        thread=fields.pop("thread", None) or None,
-        id=fields.pop("id", None) or entry,
+        thread=fields.pop("thread", "") or None,
+        id=fields.pop("id", "") or entry,
         data=payload,
         time=int(entry.partition("-")[0]) / 1000,
         fields=fields,

@@ -14,6 +14,7 @@ from worker.core.run import Action
 
 MAX_ENTRIES = 10_000
 MAX_BYTES = 32 * 1024 * 1024
+_FULL = "the run's journal reached its limit of {}; split the work with bus.emit"
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,10 +123,6 @@ class Journal:
 
     def _check_room(self, size: int) -> None:
         if len(self._entries) >= MAX_ENTRIES:
-            raise Fatal(
-                f"the run's journal reached its limit of {MAX_ENTRIES:,} entries; split the work with bus.emit"
-            )
+            raise Fatal(_FULL.format(f"{MAX_ENTRIES:,} entries"))
         if self._bytes + size > MAX_BYTES:
-            raise Fatal(
-                f"the run's journal reached its limit of {MAX_BYTES:,} bytes; split the work with bus.emit"
-            )
+            raise Fatal(_FULL.format(f"{MAX_BYTES:,} bytes"))

@@ -1,4 +1,4 @@
-"""A queue for one process alone, so that `chat` and `run` neither take a bot's events nor lose theirs to it."""
+"""A queue for one process, so that `chat` and `run` neither take a bot's events nor lose theirs to it."""
 
 import asyncio
 import time

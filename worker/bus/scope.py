@@ -168,8 +168,9 @@ class JournalScope:
             was, now = (entry.digest or "a wait ").rpartition(" ")[0], digest.rpartition(" ")[0]
             change = f"{now} acts on something else" if was == now else f"it was {was} and is now {now}"
             raise Fatal(
-                f"replay does not match the journal at effect {self._path}: {change}. The handler was changed, or "
-                "takes its path from something that is not journalled; `moonbus dead retry --fresh` starts it over"
+                f"replay does not match the journal at effect {self._path}: {change}. "
+                "The handler was changed, or takes its path from something that is not journalled; "
+                "`moonbus dead retry --fresh` starts it over"
             )
         return entry
 

@@ -24,7 +24,7 @@ from worker.core.errors import SetupError
 FOLDER = Path(".moonbus")
 _LONGEST_SOCKET_PATH = 100
 _POLL_SECONDS = 0.01
-_NOT_SET = "REDIS_URL is not set; set it (such as redis://localhost:6379), or keep `moonbus dev` running in this folder"
+_NOT_SET = "REDIS_URL is not set; set it, such as to redis://localhost:6379, or use `moonbus dev`"
 
 
 @asynccontextmanager

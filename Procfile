@@ -1,0 +1,2 @@
+web: MOONBUS_HOST=0.0.0.0 MOONBUS_METRICS_PORT=${GATEWAY_METRICS_PORT:-9465} moonbus gateway
+worker: MOONBUS_HOST=0.0.0.0 moonbus worker
