@@ -14,8 +14,39 @@ from worker.slack.outgoing.split import split
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
 PINGS = ["<!here>", "<!channel|x>", "<@U0BOB>", "<!subteam^S0OPS>", "@channel", "@here", "&lt;!everyone&gt;"]
-MARKUP = ["**", "*", "_", "~~", "`", "```", "\n```\n", "\n", "\n\n", "\n- ", "\n1. ", "\n> ", "\n# ", " ", "\\"]
-MARKUP += ["[", "](", ")", "![", "<", ">", "!", "@", "here", "&", "&#60;", "|", "\n|a|b|\n|-|-|\n|", "https://x.io/"]
+MARKUP = [
+    "**",
+    "*",
+    "_",
+    "~~",
+    "`",
+    "```",
+    "\n```\n",
+    "\n",
+    "\n\n",
+    "\n- ",
+    "\n1. ",
+    "\n> ",
+    "\n# ",
+    " ",
+    "\\",
+]
+MARKUP += [
+    "[",
+    "](",
+    ")",
+    "![",
+    "<",
+    ">",
+    "!",
+    "@",
+    "here",
+    "&",
+    "&#60;",
+    "|",
+    "\n|a|b|\n|-|-|\n|",
+    "https://x.io/",
+]
 hostile = st.lists(st.sampled_from(PINGS + MARKUP), max_size=25).map("".join)
 
 
@@ -55,7 +86,9 @@ def test_code_reaches_the_reader_as_written():
     assert not rules.pinged_by(piece)
 
 
-@pytest.mark.parametrize("markdown", ["> " * 200 + "deep", "- " * 200 + "deep", "*a " * 2000 + "deep" + " a*" * 2000])
+@pytest.mark.parametrize(
+    "markdown", ["> " * 200 + "deep", "- " * 200 + "deep", "*a " * 2000 + "deep" + " a*" * 2000]
+)
 def test_nesting_too_deep_to_parse_loses_nothing(markdown):
     assert "deep" in render(markdown)
 
@@ -70,7 +103,11 @@ def test_only_the_mention_option_notifies():
 def test_no_text_notifies_anybody_in_any_field(text):
     text += "."
     blocks = [
-        {"type": "section", "text": {"type": "mrkdwn", "text": text}, "fields": [{"type": "mrkdwn", "text": text}]},
+        {
+            "type": "section",
+            "text": {"type": "mrkdwn", "text": text},
+            "fields": [{"type": "mrkdwn", "text": text}],
+        },
         {"type": "markdown", "text": text},
         {"type": "context", "elements": [{"type": "mrkdwn", "text": text, "verbatim": False}]},
         {"type": "rich_text", "elements": [{"type": "broadcast", "range": "here"}]},
@@ -90,7 +127,9 @@ def test_no_word_is_lost_in_rendering(parts):
 
 
 lines = st.lists(
-    st.sampled_from(["word ", "a<b&c ", "[label text](https://x.io/path) ", "x" * 90, "日本語🙂", "\n", "  "]),
+    st.sampled_from(
+        ["word ", "a<b&c ", "[label text](https://x.io/path) ", "x" * 90, "日本語🙂", "\n", "  "]
+    ),
     min_size=1,
     max_size=30,
 ).map("".join)

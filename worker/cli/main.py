@@ -37,6 +37,12 @@ def _perform(command: str, *arguments: object) -> None:
 
 
 @app.command()
+def chat() -> None:
+    """Talk to the bot in the terminal, with no Slack."""
+    _perform("chat.chat")
+
+
+@app.command()
 def dev() -> None:
     """Gateway and worker in one process, reloading on save."""
     _perform("serve.dev")

@@ -1,0 +1,59 @@
+"""`moonbus chat`: the real bus and handlers, on a queue of their own, with the terminal in Slack's place."""
+
+import asyncio
+import signal
+import sys
+
+from worker.bus.private import private_queue
+from worker.cli.chat_session import Console, Session
+from worker.cli.connect import open_bus
+from worker.cli.process import until_stopped
+from worker.core.settings import Settings
+from worker.effects.registry import agent_of, modules
+from worker.runtime.worker import Worker
+
+_INTERRUPTED = 130
+_HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /as USER changes who speaks, /new starts another thread."
+
+
+async def chat(settings: Settings) -> int:
+    is_interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    console = _console(is_interactive)
+    stop = asyncio.Event()
+    async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
+        session = Session(bus, console)
+        wired = modules(settings, bus, session.terminal)
+        worker = Worker(bus, wired, session.on_dead)
+        exit_code = _INTERRUPTED
+
+        async def talk() -> None:
+            nonlocal exit_code
+            print(await agent_of(wired).warm_up(), file=sys.stderr, flush=True)
+            if is_interactive:
+                console.note(_HINT)
+            await session.converse(worker.drained)
+            if not is_interactive:
+                await session.wind_up(worker.drained)
+            exit_code = int(session.failed and not is_interactive)
+
+        async def interrupts() -> None:
+            """Returns at a Ctrl-C that has no answer to stop."""
+            pressed: asyncio.Queue[None] = asyncio.Queue()
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, pressed.put_nowait, None)
+            await pressed.get()
+            while is_interactive and await session.stop():
+                await pressed.get()
+
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+        await until_stopped(stop, [worker.serve(stop, grace=0.2)], interrupts(), talk())
+    return exit_code
+
+
+def _console(is_interactive: bool) -> Console:
+    if is_interactive:
+        from worker.cli.chat_interactive import Interactive  # rich and prompt-toolkit are slow to import
+
+        return Interactive()
+    from worker.cli.chat_piped import Piped
+
+    return Piped()

@@ -1,0 +1,86 @@
+"""`moonbus chat` on a terminal."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from prompt_toolkit import PromptSession
+from prompt_toolkit.formatted_text import FormattedText
+from prompt_toolkit.patch_stdout import patch_stdout
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.segment import SegmentLines
+
+from worker.slack.outgoing.terminal import Output, printable
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+
+
+class Interactive:
+    def __init__(self) -> None:
+        self._console = Console(highlight=False)
+        self._prompt: PromptSession[str] = PromptSession(refresh_interval=0.5)
+        self._growing: dict[str, str] = {}
+        self._live: Live | None = None
+
+    def show(self, output: Output) -> None:
+        self._growing.pop(output.ts, None)
+        if output.pending:
+            self._growing[output.ts] = output.text
+        if self._live:
+            self._live.refresh()
+        if output.aside:
+            self.note(output.text)
+        elif not output.pending:
+            self._console.print(_rendered(output.text), "")
+
+    def note(self, text: str) -> None:
+        self._console.print(printable(text), style="dim", markup=False, emoji=False)
+
+    async def read(self, label: Callable[[], str]) -> str | None:
+        """None at Ctrl-D. Ctrl-C drops the line, as in a shell."""
+        with patch_stdout(raw=True):  # a run that slept may post while the prompt is up
+            try:  # prompt-toolkit's own signal handler would take ours away with it
+                return await self._prompt.prompt_async(
+                    lambda: FormattedText([("bold ansicyan", label())]), handle_sigint=False
+                )
+            except KeyboardInterrupt:
+                self.note("Ctrl-D leaves.")
+                return ""
+            except EOFError:
+                return None
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        live = Live(
+            console=self._console, get_renderable=self._in_progress, transient=True, auto_refresh=False
+        )
+        try:
+            with live as self._live:
+                yield
+        finally:
+            self._live = None
+            self._growing.clear()
+
+    def _in_progress(self) -> RenderableType:
+        """Only the last screenful, since a terminal cannot redraw what has scrolled away."""
+        lines = self._console.render_lines(Group(*map(_rendered, self._growing.values())), pad=False)
+        return SegmentLines(lines[-max(self._console.height - 2, 1) :], new_lines=True)
+
+
+def _rendered(text: str) -> Markdown:
+    markdown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
+    markdown.parsed = _tokens(text)
+    return markdown
+
+
+def _tokens(text: str) -> list[Token]:
+    """As in Slack, a line break is one and <tags> are text. An entity must not bring an escape back."""
+    tokens = _PARSER.parse(text)
+    for token in (child for parent in tokens for child in parent.children or ()):
+        token.content = printable(token.content)
+        if token.type == "softbreak":
+            token.type = "hardbreak"
+    return tokens

@@ -1,0 +1,161 @@
+"""One person at a terminal, as the Slack events that handlers expect."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from worker.bus.client import Bus
+from worker.bus.dead import DeadLetter
+from worker.core.data import Json
+from worker.core.event import Event
+from worker.slack.incoming.delivery import thread_of
+from worker.slack.incoming.interactions import CLICK, split_arguments
+from worker.slack.outgoing import cards
+from worker.slack.outgoing.terminal import Output, Terminal
+from worker.slack.stop import STOP_SECONDS
+
+CHANNEL = "DTERMINAL"
+FIRST_USER = "UYOU"
+
+_POLL_SECONDS = 0.02
+_LINGER_SECONDS = 60
+"""At the end of piped input, a run that sleeps for less than this is waited for."""
+_SLASH_COMMAND = re.compile(r"(/[\w-]+)(?:\s+(.*))?", re.DOTALL)
+_ANSWERS = dict.fromkeys(("y", "yes", "approve"), cards.APPROVE) | dict.fromkeys(
+    ("n", "no", "deny"), cards.DENY
+)
+
+Drained = Callable[[], Awaitable[None]]
+"""Returns once every run has ended or parked."""
+
+
+class Console(Protocol):
+    def show(self, output: Output) -> None: ...
+
+    def note(self, text: str) -> None:
+        """Something that moonbus says, not the bot."""
+
+    async def read(self, label: Callable[[], str]) -> str | None:
+        """The next line, or None at the end."""
+
+    def answering(self) -> AbstractContextManager[None]:
+        """Lasts while handlers run."""
+
+
+class Session:
+    """It is the terminal's screen, so that it knows of the open cards."""
+
+    attended = True
+
+    def __init__(self, bus: Bus, console: Console) -> None:
+        self.terminal = Terminal(self)
+        self.failed = False
+        self._bus = bus
+        self._console = console
+        self._user = FIRST_USER
+        self._root: str | None = None
+        self._cards: dict[str, str] = {}
+        """The key of each open card's wait, by its ts."""
+        self._outputs = 0
+        self._stoppable = False
+
+    def show(self, output: Output) -> None:
+        self._outputs += 1
+        self._cards.pop(output.ts, None)
+        if output.approval:
+            self._cards[output.ts] = output.approval
+        self._console.show(output)
+
+    def on_dead(self, letter: DeadLetter) -> None:
+        self._outputs += 1
+        self.failed = True
+        self._console.note(f"Error: {letter.error}")
+
+    async def converse(self, drained: Drained) -> None:
+        while (line := await self._console.read(self._label)) is not None:
+            if (line := line.strip()) in ("/quit", "/exit"):
+                return
+            if line and (event := self._event_for(line)):
+                await self._handle(event, drained)
+
+    async def wind_up(self, drained: Drained) -> None:
+        """Let parked runs end, though nobody is left to answer them."""
+        while self._cards or await self._has_sleepers():
+            for ts, key in list(self._cards.items()):
+                del self._cards[ts]
+                await self._bus.answer(key, {"approved": False, "user": self._user})
+            await asyncio.sleep(_POLL_SECONDS)
+            await drained()
+        await drained()
+
+    async def stop(self) -> bool:
+        """Say "stop" to the answer in progress. False if there is none, or it was said before."""
+        if not (self._stoppable and self._root):
+            return False
+        self._stoppable = False
+        self._console.note("Stopping. Ctrl-C again leaves.")
+        key = self._bus.key("stop", thread_of(CHANNEL, self._root), self._user)
+        await self._bus.redis.set(key, self.terminal.new_ts(), ex=STOP_SECONDS)
+        return True
+
+    def _label(self) -> str:
+        name = "you" if self._user == FIRST_USER else self._user
+        return f"{name} (approve? y/n)> " if self._cards else f"{name}> "
+
+    def _event_for(self, line: str) -> Event | None:
+        common = {"channel": CHANNEL, "user": self._user, "is_dm": True}
+        if self._cards and (action := _ANSWERS.get(line.lower())):
+            key = next(iter(self._cards.values()))
+            return Event(CLICK, fields=common | {"action": {"id": action, "value": key}})
+        if not (command := _SLASH_COMMAND.fullmatch(line)):
+            return self._message(line, common)
+        name, text = command[1], command[2] or ""
+        if name == "/as":
+            self._speak_as(text.split())
+        elif name == "/new":
+            self._root = None
+            self._console.note("This is a new thread.")
+        else:
+            fields = {"command": name, "text": text, "args": split_arguments(text), "mentions": []}
+            return Event("slack.command", fields=common | fields)
+        return None
+
+    def _message(self, text: str, common: dict[str, Json]) -> Event:
+        ts = self.terminal.new_ts()
+        self._root = self._root or ts
+        self.terminal.keep(CHANNEL, self._root, ts, self._user, text)
+        fields = common | {"ts": ts, "thread_ts": self._root, "text": text}
+        return Event("slack.mention", thread_of(CHANNEL, self._root), {"type": "message"} | fields, fields)
+
+    def _speak_as(self, ids: list[str]) -> None:
+        if not ids:
+            self._console.note("Usage: /as USER [GROUP…], such as /as U0BOB S0ONCALL")
+            return
+        self._user, *groups = ids
+        for group in groups:
+            self.terminal.groups.setdefault(group, set()).add(self._user)
+        self._console.note(f"Speaking as {self._user}.")
+
+    async def _handle(self, event: Event, drained: Drained) -> None:
+        outputs = self._outputs
+        try:
+            await self._bus.publish(event)
+        except ValueError as refusal:
+            self._console.note(f"Not sent: {refusal}")
+            self.failed = True
+            return
+        self._stoppable = True
+        with self._console.answering():
+            await drained()
+        self._stoppable = False
+        if self._outputs == outputs and not await self._has_sleepers():
+            self._console.note(f"No handler has answered this {event.type} event.")
+
+    async def _has_sleepers(self) -> bool:
+        due = await self._bus.redis.zrangebyscore(
+            f"{self._bus.queue}timers", 0, time.time() + _LINGER_SECONDS
+        )
+        return any(str(name).startswith("park:") for name in due)
