@@ -11,6 +11,7 @@ files["worker/lua/lib"] = { read_globals = modules }
 -- Hooks, filters and scripted agents are globals that the worker reads.
 files["handlers"] = { read_globals = modules, globals = { "hook_global" }, ignore = { "111/hook_.*" } }
 files["handlers/agents"] = { globals = { "agent" } }
+files["worker/cli/starter_agent.lua"] = { globals = { "agent" } }
 files["handlers/tests"] = { read_globals = { "test" } }
 
 -- Redis runs Lua 5.1. These files are joined into one script, so each uses names that another defines.

@@ -125,6 +125,46 @@ def dead_drop(letters: Ids = None, every: Every = False) -> None:
     _perform("dead.drop", letters or [], every)
 
 
+history = _group("history", "The agent's conversations.")
+ConversationId = Annotated[str, typer.Argument(metavar="ID", help="Of a Slack thread: slack:CHANNEL:TS.")]
+
+
+@history.command("show")
+def history_show(conversation: ConversationId, as_json: AsJson = False) -> None:
+    """Show a conversation, with its tool calls."""
+    _perform("history.show", conversation, as_json)
+
+
+@history.command("forget")
+def history_forget(conversation: ConversationId) -> None:
+    """Delete a conversation."""
+    _perform("history.forget", conversation)
+
+
+agents = _group("agents", "Scripted agents.")
+AgentName = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@agents.command("list")
+def agents_list(as_json: AsJson = False) -> None:
+    """List them with their arguments."""
+    _perform("agents.list_all", as_json)
+
+
+@agents.command("new")
+def agents_new(name: AgentName) -> None:
+    """Write a starter in handlers/agents/."""
+    _perform("agents.new", name)
+
+
+@agents.command("test")
+def agents_test(
+    name: AgentName, arg: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE")] = None
+) -> None:
+    """Print the prompt that one resolves to. No model is asked."""
+    _perform("agents.test", name, arg or [])
+
+
 def main() -> None:
     try:
         app(prog_name="moonbus")

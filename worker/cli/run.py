@@ -3,8 +3,9 @@
 import asyncio
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from worker.bus.client import Bus
@@ -23,12 +24,20 @@ from worker.runtime.worker import Worker, log_dead_letter
 _INTERRUPTED = 130
 
 
+Load = Callable[[Program], Callable[[Call], Awaitable[object]]]
+
+
 async def run(settings: Settings, file: Path) -> int:
+    return await run_alone(settings, lambda program: partial(Call.lua, function=program.script(file)))
+
+
+async def run_alone(settings: Settings, load: Load) -> int:
+    """Run what `load` returns once the handlers are loaded, and return the exit code."""
     stop = stop_on_signal()
     # The script keeps its slot while it waits, so its children need another.
     settings = settings.model_copy(update={"concurrency": settings.concurrency + 1})
     async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
-        script = _Script(bus, file, stop)
+        script = _Script(bus, load, stop)
         worker = Worker(
             bus, [*modules(settings, bus, terminal_without_token(settings)), script], script.on_dead
         )
@@ -38,15 +47,15 @@ async def run(settings: Settings, file: Path) -> int:
 
 
 class _Script(Module):
-    def __init__(self, bus: Bus, file: Path, done: asyncio.Event) -> None:
+    def __init__(self, bus: Bus, load: Load, done: asyncio.Event) -> None:
         super().__init__(bus.settings, bus)
         self.exit_code = _INTERRUPTED
-        self._file = file
+        self._load = load
         self._done = done
         self._printed: Counter[str] = Counter()
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        self._function = program.script(self._file)
+        self._body = self._load(program)
         return {}
 
     def builtins(self) -> Mapping[str, Builtin]:
@@ -71,7 +80,7 @@ class _Script(Module):
 
         async def script() -> object:
             try:
-                return await replace(call, print=print_once).lua(self._function)
+                return await self._body(replace(call, print=print_once))
             finally:
                 ended.set()
 

@@ -77,6 +77,7 @@ class AgentModule(Module):
             # These have no Lua function. As effects, they go with the files that their run began on.
             "agent.child": partial(run_child, agent),
             "agent.rate": agent.rate,
+            "agent.resolve": lambda call, given: agent.scripts.resolve(call, given["name"], given["args"]),
         }
 
     def builtins(self) -> Mapping[str, Builtin]:

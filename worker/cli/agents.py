@@ -1,0 +1,70 @@
+"""`moonbus agents …`: scripted agents."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from worker.cli.output import print_json, print_table, print_text
+from worker.cli.run import run_alone
+from worker.core.errors import Failure, Fatal, Misuse, SetupError
+from worker.core.files import shipped
+from worker.core.settings import Settings
+from worker.effects.agent.scripts import Scripts
+from worker.effects.config import ConfigReader
+from worker.effects.module import Call
+from worker.lua.program import Program
+
+
+async def list_all(settings: Settings, as_json: bool) -> None:
+    folder = settings.handlers_folder
+    scripts = Scripts(Program(folder, ConfigReader(settings.config, folder)), settings.config)
+    rows = [
+        {**each.definition.model_dump(), "name": name, "file": each.file}
+        for name, each in scripts.all.items()
+    ]
+    if as_json:
+        return print_json(rows)
+    if not rows:
+        return print_text("No scripted agents. `moonbus agents new NAME` writes one.")
+    for row in rows:
+        names = (each["name"] if each["required"] else f"[{each['name']}]" for each in row["arguments"])
+        row["arguments"] = " ".join(names) or None
+    return print_table(("name", "arguments", "file", "description"), rows)
+
+
+async def new(settings: Settings, name: str) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise SetupError(f'"{name}" cannot name an agent; use up to 64 letters, digits, _ and -')
+    folder = settings.handlers_folder
+    if settings.handlers is None and folder == shipped("handlers"):
+        raise SetupError("there is no handlers folder here; run `moonbus init` first")
+    path = folder / "agents" / f"{name}.lua"
+    starter = Path(__file__).with_name("starter_agent.lua").read_text(encoding="utf-8")
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(starter.replace("NAME", name))
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}") from None
+    print_text(f"Wrote {path}. Try it: moonbus agents test {name} --arg topic=latency")
+
+
+async def test(settings: Settings, name: str, pairs: list[str]) -> int:
+    for pair in pairs:
+        if "=" not in pair:
+            raise SetupError(f'--arg takes KEY=VALUE, not "{pair}"')
+    args = dict(pair.partition("=")[::2] for pair in pairs)
+    return await run_alone(settings, lambda _: partial(_print_resolved, name, args))
+
+
+async def _print_resolved(name: str, args: dict[str, str], call: Call) -> None:
+    try:
+        found = await call.effects["agent.resolve"](
+            call.at(call.scope.child(1)), {"name": name, "args": args}
+        )
+    except (Failure, Misuse) as error:
+        raise Fatal(f"moonbus: {error}") from None
+    tools = "those of the profile" if found["tools"] is None else ", ".join(found["tools"]) or "none"
+    print_text(f"System prompt:\n{found['system']}\n\nTools: {tools}")
+    for message in found["messages"]:
+        print_text(f"\nMessage from {message['role']}:\n{message['text']}")

@@ -1,0 +1,40 @@
+"""`moonbus history …`. The keys are those of `bus/scripts/actions/history.lua`."""
+
+from worker.agent.history import Conversation
+from worker.cli.connect import open_bus
+from worker.cli.output import print_json, print_text
+from worker.cli.private_redis import FOLDER
+from worker.core import data
+from worker.core.errors import SetupError, TooNew
+from worker.core.settings import Settings
+
+_HINT = "; that of a Slack thread is named slack:CHANNEL:TS"
+
+
+async def show(settings: Settings, id: str, as_json: bool) -> None:
+    async with open_bus(settings, may_start=FOLDER.is_dir()) as bus, bus.redis.pipeline() as pipeline:
+        pipeline.hgetall(bus.key("conversation", id))
+        pipeline.lrange(bus.key("history", id), 0, -1)
+        about, turns = await pipeline.execute()
+    try:
+        messages = Conversation.from_record(id, {**about, "turns": turns}).listing()
+    except TooNew as error:
+        raise SetupError(str(error)) from None
+    if as_json:
+        return print_json(messages)
+    if not messages:
+        print_text(f'There is no conversation "{id}"{_HINT}.')
+    for message in messages:
+        calls = [f"{call['name']}({data.dumps(call['arguments'])})" for call in message.get("calls", [])]
+        lines = [*message["text"].splitlines(), *calls]
+        speaker = f"tool {message['name']}" if message["role"] == "tool" else message["role"]
+        print_text(f"{speaker}: " + "\n  ".join(lines))
+    return None
+
+
+async def forget(settings: Settings, id: str) -> None:
+    async with open_bus(settings, may_start=FOLDER.is_dir()) as bus:
+        found = await bus.redis.unlink(
+            *(bus.key(kind, id) for kind in ("history", "conversation", "results"))
+        )
+    print_text(f"{id} is forgotten" if found else f'There is no conversation "{id}"{_HINT}.')
