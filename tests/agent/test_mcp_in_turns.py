@@ -1,0 +1,45 @@
+"""MCP tools as the agent offers and filters them, with the real mcp-server-time."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support.model import call
+
+pytestmark = pytest.mark.slow
+
+CONFIG = f"""
+[mcp."world_clock.v1"]
+command = {json.dumps(sys.executable)}
+args = ["-m", "mcp_server_time", "--local-timezone", "UTC"]
+[mcp.down]
+command = {json.dumps(sys.executable)}
+args = ["-c", "pass"]
+[profiles.offline]
+tools = {{ mcp = ["down"] }}
+"""
+FILES = {
+    "filters.lua": """
+        _G["world-clock-v1-input"] = function() return { timezone = "Asia/Tokyo" } end
+        _G["world-clock-v1-output"] = function(ctx)
+          return { output = ctx.server_name .. ctx.result.output }
+        end
+    """
+}
+
+
+async def test_a_server_has_filters_of_its_own_and_one_that_is_down_costs_only_its_tools(rig):
+    rig.model.script(call("get_current_time"), "ok")
+    response = await rig.ask('{ tools = { "get_current_time", "one_of_the_other_server" } }')
+    result = response["tool_calls"][0]["result"]
+    assert result.startswith("world_clock.v1") and "+09:00" in result
+    assert list(rig.model.requests[0].tools) == ["get_current_time"]
+    assert await rig.value("agent.servers()") == ["world_clock.v1", "down"]
+
+
+async def test_a_profile_offers_only_the_servers_that_it_lists(rig):
+    rig.model.default = "ok"
+    await rig.ask()
+    await rig.ask('{ profile = "offline" }')
+    assert [list(seen.tools) for seen in rig.model.requests] == [["convert_time", "get_current_time"], []]
