@@ -18,6 +18,7 @@ FILES = {
         end)
         agent.tool { name = "restart", approval = true, parameters = { service = { type = "string" } },
           run = function(args, call) return args.service .. " " .. store.incr(call.event.id) end }
+        agent.tool { name = "ponder", read_only = true, run = function() return agent.ask(nil, "slow") end }
         agent.tool { name = "hurried", approval = { timeout = 0.1 }, run = function() return "ran" end }
         _G["lua-input"] = function(ctx)
           return { service = ctx.parameters.service and "prod-" .. ctx.parameters.service }
@@ -108,6 +109,17 @@ async def test_stop_cancels_the_turn_and_keeps_what_was_written(rig):
     shown = rig.slack.replies_to(root)[0].text
     assert "beginning" in shown and "Stopped" in shown and "THE END" not in shown
     assert len(rig.model.requests) == 1
+
+
+async def test_stop_cuts_a_read_only_tool_off_and_the_next_turn_works(rig):
+    rig.model.script(call("ponder"), hold := Hold(), "fine")
+    root = await say(rig, events.mention("go on"))
+    await hold.reached()
+    await say(rig, events.reply(root, "stop"))
+    assert await ended(rig, root) == "cancelled"
+    await say(rig, mention_under(root, "again"))
+    assert await ended(rig, root, 2) == "end_turn"
+    assert "stopped the turn" in rig.model.requests[-1].texts("tool")[0]
 
 
 async def test_an_approval_is_for_the_filtered_arguments_and_the_tool_runs_once(rig):
