@@ -55,3 +55,9 @@ async def test_a_forged_approval_click_changes_nothing(office, slack):
     )
     await office.idle()
     assert [whisper.text for whisper in slack.whispers] == ["That request is no longer open."]
+
+
+async def test_the_shipped_deploy_command_does_not_exist_until_it_is_configured(office, slack):
+    await office.send(command("/bot deploy api 1.2", response_url=slack.response_url()))
+    await office.idle()
+    assert slack.whispers[0].text.startswith("Unknown command `deploy`")

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.model import Answer, Hold, call, quota
 from tests.support.slack import Fault
 from tests.support.slack_events import (
@@ -15,6 +17,7 @@ from tests.support.slack_events import (
     message,
     reply,
 )
+from tests.support.slack_office import open_office
 
 
 def answers(slack):
@@ -154,3 +157,13 @@ async def test_a_failure_is_said_in_the_thread(office, slack, model):
     await office.idle()
     (text,) = answers(slack)
     assert text.startswith("Sorry, I could not answer")
+
+
+@pytest.mark.slow
+async def test_a_name_that_slack_is_slow_to_give_does_not_hold_the_answer_up(tmp_path, redis_server):
+    async with open_office(tmp_path, redis_server) as office:  # its worker gives names up for a minute
+        office.model.script("Here.")
+        office.slack.hold("users.info")
+        await office.send(mention("ask <@U0BOB>"))
+        await office.idle()
+        assert (answers(office.slack), office.model.requests[0].prompt) == (["Here."], "ask <@U0BOB>")

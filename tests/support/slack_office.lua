@@ -24,6 +24,7 @@ end)
 slack.command("/bot count", function(event)
   for number = 1, 3 do
     slack.reply(event, number)
+    bus.sleep(0.01) -- so that the run is replayed
   end
 end)
 

@@ -20,7 +20,7 @@ async def card_in(slack):
 async def open_office(folder, redis_server, **env):
     async with SlackServer() as slack, ModelServer() as model, Bot(folder, redis_server) as bot:
         bot.env |= slack.env() | model.env() | {"SLACK_SIGNING_SECRET": SIGNING_SECRET} | env
-        bot.ship("thread_reply.lua")
+        bot.ship("deploy.lua", "thread_reply.lua")
         bot.write("handlers/office.lua", Path(__file__).with_suffix(".lua").read_bytes())
         yield Office(bot, slack, model, await bot.start("dev"))
 

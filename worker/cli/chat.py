@@ -8,6 +8,7 @@ from worker.bus.private import private_queue
 from worker.cli.chat_session import Console, Session
 from worker.cli.connect import open_bus
 from worker.cli.process import until_stopped
+from worker.core import logs
 from worker.core.settings import Settings
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
@@ -19,6 +20,8 @@ _HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /as USER changes who speaks, /ne
 async def chat(settings: Settings) -> int:
     is_interactive = sys.stdin.isatty() and sys.stdout.isatty()
     console = _console(is_interactive)
+    if is_interactive and "log_level" not in settings.model_fields_set:
+        logs.configure("warning", readable=True)  # routine lines would bury the conversation
     stop = asyncio.Event()
     async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
         session = Session(bus, console)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from worker.bus.client import Bus
-from worker.core import metrics
+from worker.core import data, metrics
 from worker.core.chat import Decision
 from worker.core.data import Json
-from worker.core.errors import Failure
+from worker.core.errors import Failure, TooNew
 from worker.core.logs import log
 from worker.core.loose import string, table
 from worker.core.run import Action, Scope
@@ -102,7 +102,7 @@ class Approvals:
             await scope.child("check").once(
                 "slack.click", key, lambda: self._check(key, user, scope.event.time)
             )
-            value = json.dumps({"approved": action["id"] == cards.APPROVE, "user": user})
+            value = data.dumps({"approved": action["id"] == cards.APPROVE, "user": user})
             if not await scope.child("answer").commit(Action("wait.answer", {"key": key, "value": value})):
                 raise Failure(_OVER)
         except Failure as refusal:
@@ -113,7 +113,9 @@ class Approvals:
     async def _check(self, key: str, user: str, clicked: float) -> None:
         """Raises a Failure, worded for who clicked, unless the click counts."""
         terms = table(await self._bus.terms(key))
-        if terms.get("v") != FORMAT or "requester" not in terms or clicked > terms["expires"]:
+        if terms.get("v", FORMAT) > FORMAT:
+            raise TooNew("an approval", terms["v"])
+        if "requester" not in terms or clicked > terms["expires"]:
             raise Failure(_OVER)
         rules = Rules.from_terms(terms)
         if user == rules.requester and rules.approvers is not None and not rules.allow_self:

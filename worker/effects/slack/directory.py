@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 
 from worker.core.data import Json
 from worker.core.errors import Failure, Retry
@@ -46,6 +45,7 @@ class Directory:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._answers: dict[str, tuple[float, Table]] = {}
+        """Expiry and answer by id, the empty one being the bot's. An empty answer is a failure."""
         self._silent_until = 0.0
 
     async def user(self, user: str) -> Table:
@@ -82,8 +82,10 @@ class Directory:
 
     async def _about_us(self) -> Table:
         if self._recall("") is None:
-            with suppress(TimeoutError):
+            try:
                 await asyncio.wait_for(self._ask("", "auth.test", {}), _PATIENCE_SECONDS)
+            except TimeoutError:
+                self._keep("", {})
         return self._recall("") or {}
 
     async def _look_up(self, ids: list[str]) -> None:

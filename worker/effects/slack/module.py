@@ -107,18 +107,16 @@ class SlackModule(Module):
 
     async def _upload(self, call: Call, arguments: Table) -> Json:
         content = bytes.fromhex(arguments["hex"]) if "hex" in arguments else arguments["content"].encode()
-        place = await self._posts.place_of(call.scope, arguments["target"])
+        scope, place = await self._posts.locate(call.scope, arguments["target"])
         filename = arguments["filename"]
-        return await self._asides.upload(
-            call.scope, place, filename, content, arguments.get("title") or filename
-        )
+        return await self._asides.upload(scope, place, filename, content, arguments.get("title") or filename)
 
     async def _thread(self, call: Call, arguments: Table) -> Json:
         span = options.span(arguments, MAX_MESSAGES)
-        place = await self._posts.place_of(call.scope, arguments["target"])
+        scope, place = await self._posts.locate(call.scope, arguments["target"])
         if not place.thread_ts:
             return {"messages": [], "truncated": False}
-        return await call.scope.once("slack.thread", place.thread, partial(self._read, place, span))
+        return await scope.once("slack.thread", place.thread, partial(self._read, place, span))
 
     async def _history(self, call: Call, arguments: Table) -> Json:
         place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)

@@ -48,17 +48,21 @@ class Posts:
             return await asyncio.to_thread(self._transport.pieces, draft)
         return self._transport.pieces(draft)
 
-    async def place_of(self, scope: Scope, target: Json) -> Place:
-        """A slash command has no thread until the first reply to it starts one."""
+    async def locate(self, scope: Scope, target: Json) -> tuple[Scope, Place]:
+        """The target's place, and the scope for what is done there.
+
+        A slash command has no thread until the first reply to it starts one. Looking that up is an entry,
+        which an entry of `scope` itself would drop.
+        """
         place = Place.of(target)
         if place.thread_ts or not (command := _command_of(target)):
-            return place
+            return scope, place
         root = await scope.child("root").commit(Action("slack.command_root", {"command": command}))
-        return Place(place.channel, root)
+        return scope.child("there"), Place(place.channel, root)
 
     async def reply(self, scope: Scope, target: Json, draft: Draft, *, broadcast: bool = False) -> list[Sent]:
-        place = await self.place_of(scope, target)
-        sent = await self.post(scope, place, await self.pieces(draft), broadcast=broadcast)
+        there, place = await self.locate(scope, target)
+        sent = await self.post(there, place, await self.pieces(draft), broadcast=broadcast)
         if not place.thread_ts and (command := _command_of(target)):
             started = Action("slack.command_root", {"command": command, "ts": sent[0].message["ts"]})
             await scope.child("started").commit(started)
