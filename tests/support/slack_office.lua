@@ -1,4 +1,6 @@
 -- The handlers of the Slack tests, loaded beside the shipped ones.
+local agent, bus, json = require("agent"), require("bus"), require("json")
+local slack, store = require("slack"), require("store")
 
 bus.on("test.call", function(event)
   local returned, outcome = pcall(function()
