@@ -1,5 +1,6 @@
 pytest_plugins = [
     "tests.support.fixtures",
     "tests.support.model",
+    "tests.support.service",
     "tests.support.slack",
 ]

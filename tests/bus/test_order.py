@@ -1,0 +1,64 @@
+"""One thread's events run one at a time and in order. Other threads do not wait for them."""
+
+import asyncio
+import random
+
+VISITING = 'bus.on("step", function(event) visit(event.text) end)'
+
+
+async def test_threads_keep_their_order_across_workers(bot):
+    bot.write(
+        "handlers/main.lua",
+        """
+        bus.on("step", function(event)
+          assert(store.add("busy:" .. event.thread, true), "two events of one thread ran at once")
+          store.push(event.thread, event.data.n)
+          store.delete("busy:" .. event.thread)
+        end)
+        """,
+    )
+    workers = await asyncio.gather(*(bot.start("worker", MOONBUS_CONCURRENCY=4) for _ in range(2)))
+    threads = random.Random(1).choices([f"t{n}" for n in range(12)], k=600)
+    for n, thread in enumerate(threads):
+        await bot.send("step", {"n": n}, thread=thread)
+    await bot.idle()
+
+    for thread in set(threads):
+        assert await bot.stored(thread) == [n for n, each in enumerate(threads) if each == thread]
+    assert all([await worker.metric("moonbus_events_handled_total") > 0 for worker in workers])
+
+
+async def test_a_slow_thread_holds_up_only_itself_and_needs_no_further_traffic(bot, service):
+    service.handlers(bot, VISITING)
+    gate = service.hold("slow")
+    await bot.start("worker")
+    await bot.send("step", text="slow", thread="a")
+    await service.visited("slow")
+    await bot.send("step", text="second", thread="a")
+    await bot.send("step", text="other", thread="b")
+    await bot.send("step", text="threadless")
+    await asyncio.gather(service.visited("other"), service.visited("threadless"))
+    assert "second" not in service.visits
+
+    gate.set()
+    await bot.send("step", text="as-the-first-ends", thread="a")
+    await bot.idle()
+    assert service.visits[-2:] == ["second", "as-the-first-ends"]
+
+
+async def test_handlers_run_by_file_then_position_until_one_stops_and_a_failure_stops_none(bot):
+    bot.write("handlers/b.lua", 'bus.on("*", function() store.push("ran", "b") return bus.STOP end)')
+    bot.write("handlers/c.lua", 'bus.on("deploy.*", function() store.push("ran", "c") end)')
+    bot.write(
+        "handlers/a.lua",
+        """
+        bus.on("run.failed", function() return bus.STOP end)
+        bus.on("deploy.*", function() store.push("ran", "a1") error("broken") end)
+        bus.on("deploy.done", { ["data.env"] = "test" }, function() store.push("ran", "filtered out") end)
+        bus.on("deploy.done", { match = "^ship (%w+)" }, function(event) store.push("ran", event.match[1]) end)
+        """,
+    )
+    await bot.send("deploy.done", {"env": "prod"}, text="ship api")
+    await bot.burst()
+    assert await bot.stored("ran") == ["a1", "api", "b"]
+    assert [letter["error"] for letter in await bot.dead()] == ["handlers/a.lua:2: broken"]
