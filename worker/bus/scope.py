@@ -64,7 +64,7 @@ class JournalScope:
         if entry := self._recorded(self._path, digest):
             return self._consume(entry)
         try:
-            result = await (self._with_intent(digest, work, recover) if recover else self._guarded(work))
+            result = await self._perform(digest, work, recover)
             body = f'"r":{data.dumps(result)}'
         except Failure as failure:
             body, also = f'"e":{data.dumps([mask(failure.message), failure.code])}', None
@@ -132,28 +132,33 @@ class JournalScope:
         self._deadline = min(self._deadline, deadline)
         return deadline - await self._journal.clock() if resumed else seconds
 
-    async def _guarded(self, work: Callable[[], Awaitable[Json]]) -> Json:
+    async def _perform(
+        self,
+        digest: str,
+        work: Callable[[], Awaitable[Json]],
+        recover: Callable[[float], Awaitable[Json]] | None,
+    ) -> Json:
         await self.guard()
-        return await work()
+        outer = fence.guard.set(self._journal.lease.guard)
+        try:
+            return await (self._with_intent(digest, work, recover) if recover else work())
+        finally:
+            fence.guard.reset(outer)
 
     async def _with_intent(
         self, digest: str, work: Callable[[], Awaitable[Json]], recover: Callable[[float], Awaitable[Json]]
     ) -> Json:
         path = self._below("~intent")
-        await self.guard()
-        intent = self._recorded(path, digest)
-        if not intent:
-            await self._journal.record(path, digest, body=_NOTHING)
-            await self._journal.lease.guard()
-        outer = fence.guard.set(self._journal.lease.guard)
+        if intent := self._recorded(path, digest):
+            return await recover(intent.time)
+        await self._journal.record(path, digest, body=_NOTHING)
+        await self._journal.lease.guard()
         try:
-            return await (recover(intent.time) if intent else work())
+            return await work()
         except Retry as retry:
-            if retry.unsent and not intent:
+            if retry.unsent:
                 await self._journal.erase(path)
             raise
-        finally:
-            fence.guard.reset(outer)
 
     async def _note(self, name: str, digest: str, body: str) -> Entry:
         """An entry of our own beside this scope's."""

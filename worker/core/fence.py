@@ -1,4 +1,4 @@
-"""A last look at the lease, right before the bytes of a call that must not be repeated leave.
+"""A last look at the lease, right before the bytes of an outside call leave.
 
 Getting a connection takes turns of the event loop. A worker that is frozen during one of them, and
 loses its run meanwhile, would otherwise send when it wakes.
@@ -12,7 +12,7 @@ from aiohttp import TraceConfig
 from worker.core.errors import Interrupt
 
 guard: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("guard", default=None)
-"""Set by the journal for the duration of such a call."""
+"""Set by the journal for the duration of an effect's work."""
 
 
 def fenced() -> TraceConfig:

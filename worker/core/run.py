@@ -53,9 +53,11 @@ class Scope(Protocol):
 
         Without `recover`, work that a crash cut short is simply done again. With it, the intent is
         recorded first, and an attempt that finds an intent with no result calls `recover` with the
-        intent's time instead. `also` commits together with a successful result.
+        intent's time instead. `also` commits together with a successful result; `work` may still fill
+        in its arguments.
 
-        `work` may use children of this scope. Their entries are dropped when this one commits.
+        `work` may use children of this scope. All entries below it are dropped when this one commits,
+        so whatever must outlast it belongs beside it, or is written after it.
         """
 
     async def commit(self, action: Action, subject: Json = None) -> Json:
