@@ -1,5 +1,6 @@
 """The bus as any process sees it: publish an event, answer a wait, name a key."""
 
+import time
 from hashlib import blake2b
 from typing import Any, Self, cast
 
@@ -33,6 +34,10 @@ class Bus:
 
     def with_queue(self, private: str | None) -> Self:
         return type(self)(self.redis, self.settings, private)
+
+    def now(self) -> float:
+        """The time to give a new event."""
+        return time.time()
 
     def key(self, *parts: str) -> str:
         return self.home + ":".join(parts)

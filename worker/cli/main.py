@@ -90,6 +90,16 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
     write_project(folder)
 
 
+@app.command()
+def test(
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...")] = None,
+    match: Annotated[str, typer.Option("--match", "-k", help="Only tests with this in their name.")] = "",
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show what passing tests print.")] = False,
+) -> None:
+    """Run handlers/tests/*_test.lua, with stand-ins for Slack, the model and HTTP."""
+    _perform("test.test", paths or [], match, verbose)
+
+
 dead = _group("dead", "Runs that failed for good.")
 Ids = Annotated[list[str] | None, typer.Argument(metavar="ID...")]
 Every = Annotated[bool, typer.Option("--all", help="Every dead letter.")]

@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO
@@ -24,6 +24,7 @@ from worker.core.errors import SetupError
 FOLDER = Path(".moonbus")
 _LONGEST_SOCKET_PATH = 100
 _POLL_SECONDS = 0.01
+_DURABLE = ("--appendonly", "yes", "--appendfsync", "everysec")
 _NOT_SET = "REDIS_URL is not set; set it, such as to redis://localhost:6379, or use `moonbus dev`"
 
 
@@ -40,7 +41,7 @@ async def private_redis(*, may_start: bool) -> AsyncIterator[str]:
         if not _answers(address):
             if not may_start:
                 raise SetupError(_NOT_SET)
-            keeper = await _start(address, users.name)
+            keeper = await _start(FOLDER, address, users.name, _DURABLE)
         fcntl.flock(start, fcntl.LOCK_UN)
         try:
             yield f"unix://{quote(str(address))}"
@@ -48,6 +49,23 @@ async def private_redis(*, may_start: bool) -> AsyncIterator[str]:
             await _leave(users, address)
             if keeper:
                 keeper.poll()
+
+
+@asynccontextmanager
+async def throwaway_redis() -> AsyncIterator[str]:
+    """The URL of a server that no other command finds, and that keeps nothing."""
+    # Not under TMPDIR if that is deep, as the path of a socket has to be short.
+    parent = None if len(tempfile.gettempdir()) < _LONGEST_SOCKET_PATH // 2 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="moonbus-", dir=parent) as folder:
+        address = Path(folder, "redis.sock")
+        with Path(folder, "users.lock").open("w") as users:
+            fcntl.flock(users, fcntl.LOCK_SH)
+            keeper = await _start(Path(folder), address, users.name, ())
+            try:
+                yield f"unix://{quote(str(address))}"
+            finally:
+                fcntl.flock(users, fcntl.LOCK_UN)
+                keeper.wait()
 
 
 def _open_lock(name: str) -> IO[str]:
@@ -82,19 +100,21 @@ def _answers(address: Path) -> bool:
             return False
 
 
-async def _start(address: Path, users: str) -> subprocess.Popen[bytes]:
+async def _start(
+    folder: Path, address: Path, users: str, persistence: Sequence[str]
+) -> subprocess.Popen[bytes]:
     server = shutil.which("redis-server") or shutil.which("valkey-server")
     if server is None:
         raise SetupError(
             f"found no redis-server or valkey-server; run `{_install_command()}`, or set REDIS_URL"
         )
     options = ["--port", "0", "--unixsocket", str(address), "--unixsocketperm", "700", "--save", ""]
-    options += ["--appendonly", "yes", "--appendfsync", "everysec"]
-    log_file = FOLDER / "redis.log"
+    options += persistence
+    log_file = folder / "redis.log"
     with log_file.open("w") as output:
         keeper = subprocess.Popen(
             [sys.executable, "-IS", Path(__file__).with_name("redis_keeper.py"), users, server, *options],
-            cwd=FOLDER,
+            cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

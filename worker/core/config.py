@@ -62,6 +62,10 @@ class Config:
                 problem = "unknown key" + did_you_mean(str(fault["loc"][-1]), _keys_of(adapter.json_schema()))
             raise SetupError(f"{self.path}: {place}: {problem}") from None
 
+    def variables(self) -> set[str]:
+        """The names in every `${VAR}` of the file."""
+        return set(_VARIABLE.findall(data.dumps(self.values)))
+
     def expand(self, value: Json, place: str) -> Json:
         """Replace each `${VAR}` in `value` from the environment. What is put in counts as a secret."""
         if isinstance(value, dict):

@@ -1,6 +1,5 @@
 """The effects of the `bus` module: emit, sleep and parallel."""
 
-import time
 from collections.abc import Mapping
 from functools import partial
 
@@ -24,7 +23,7 @@ class BusEffects(Module):
 
     async def _emit(self, call: Call, arguments: dict[str, Json]) -> Json:
         timing = {name: _seconds("bus.emit", name, arguments) for name in ("delay", "debounce", "max_wait")}
-        event = _event_to_emit(call, arguments, timing["delay"] or 0)
+        event = _event_to_emit(call, arguments, self.bus.now(), timing["delay"] or 0)
         try:
             offer = self.bus.offer(event, f"id:{event.id}" if arguments.get("id") else None)
         except (ValueError, TypeError) as error:
@@ -43,7 +42,7 @@ class BusEffects(Module):
         return await call.scope.commit(Action("bus.emit", offer), [event.type, event.thread])
 
 
-def _event_to_emit(call: Call, arguments: dict[str, Json], delay: float) -> Event:
+def _event_to_emit(call: Call, arguments: dict[str, Json], now: float, delay: float) -> Event:
     if arguments["type"].startswith(INTERNAL):
         raise Misuse(f'bus.emit: types that start with "{INTERNAL}" are reserved')
     return Event(
@@ -51,7 +50,7 @@ def _event_to_emit(call: Call, arguments: dict[str, Json], delay: float) -> Even
         arguments.get("thread") or None,
         arguments.get("data", {}),
         id=str(arguments.get("id") or new_id()),
-        time=time.time() + delay,
+        time=now + delay,
         hops=0 if delay >= _NEW_CHAIN_SECONDS else call.scope.event.hops + 1,
     )
 

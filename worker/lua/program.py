@@ -16,6 +16,8 @@ __all__ = ["File", "Function", "Host", "Meter", "Program", "Registration"]
 
 Read = Callable[[str, dict[str, Json]], Json]
 
+_TEST_PRELUDE = 'require("moonbus.test");'  # on the file's first line, so that the line numbers hold
+
 
 class Host(Protocol):
     """The world as one Lua coroutine sees it."""
@@ -83,6 +85,12 @@ class Program:
         describe = self._state.describing(self._compile(path), writable)
         defined, returned = self._load(describe)
         return File(sources.name_of(path, self.folder), defined, returned)
+
+    def load_tests(self, path: Path) -> None:
+        """Load one more file like a handler's, in which `test` registers a "test". Raises `SetupError`."""
+        name = sources.name_of(path, self.folder)
+        self._load(self._state.discarding(self._state.compile(name, _TEST_PRELUDE + sources.read(path))))
+        self._files.append(name)
 
     def script(self, path: Path) -> Function:
         """A file as a function, whose top level may use effects and define tools and hooks."""

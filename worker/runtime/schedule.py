@@ -68,19 +68,23 @@ class Schedule:
         raise CronSimError("it never comes")
 
     async def keep(self, bus: Bus, outage: Outage) -> None:
-        async def advance(due: float, **tick: Json) -> float:
-            terms = {"name": self.handler, "due": due, "keep_seconds": _REMEMBER_SECONDS, **tick}
-            return float(await outage.ride_out(partial(bus.script, "cron", terms)) or due)
-
-        last = await advance(time.time())  # a new schedule has missed nothing
+        last = await outage.ride_out(partial(self._advance, bus, time.time()))  # a new one has missed nothing
         while True:
             # Short naps, because the loop's clock stands still while a laptop sleeps.
             while (early := self.after(last) - time.time()) > 0:
                 await asyncio.sleep(min(early, 10))
             last = max(self.at_or_before(time.time()), self.after(last))
             if time.time() - last <= self.latest:
-                job = Job(self._tick(last), self.handler)
-                await advance(last, job=job.for_script(), run=bus.run_id(job.id, self.handler))
+                await outage.ride_out(partial(self.fire, bus, last))
+
+    async def fire(self, bus: Bus, due: float) -> None:
+        """Queue the tick at `due`, unless another worker has or the previous run goes on."""
+        job = Job(self._tick(due), self.handler)
+        await self._advance(bus, due, job=job.for_script(), run=bus.run_id(job.id, self.handler))
+
+    async def _advance(self, bus: Bus, due: float, **tick: Json) -> float:
+        terms = {"name": self.handler, "due": due, "keep_seconds": _REMEMBER_SECONDS, **tick}
+        return float(await bus.script("cron", terms) or due)
 
     def _tick(self, due: float) -> Event:
         name = self.handler.removeprefix("cron:")

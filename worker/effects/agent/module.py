@@ -41,16 +41,18 @@ class AgentModule(Module):
         self.mcp = McpServers(settings.config)
         self._chat = chat
         self._check_url = check_url
-        self._sources = Sources(python_tools(settings.config), self.mcp, context)
+        self._context = context
+        self._python_tools = python_tools(settings.config)
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
         config = self.settings.config
         services = Services(self.models, self._chat, Profiles(config, program.folder, self.models.default))
         scripts = Scripts(program, config)
+        sources = Sources(self._python_tools, self.mcp, self._context)
 
         @lru_cache(maxsize=1)
         def at_revision(_revision: int) -> Mapping[str, Effect]:
-            catalogue = Catalogue(program, self._sources, services.profiles, self.bus)
+            catalogue = Catalogue(program, sources, services.profiles, self.bus)
             scripts.check_tool_names(catalogue.names, catalogue.servers)
             return self._effects_of(Agent(services, catalogue, Listeners(program, config), scripts))
 

@@ -4,8 +4,11 @@
 queue.GROUP = "workers"
 queue.BACKING_OFF = "-"
 
---- Unix seconds by Redis's clock, the one that all workers share.
+--- Unix seconds by Redis's clock, the one that all workers share. `moonbus test` brings a clock of its own.
 function queue.now()
+  if INPUT.clock then
+    return INPUT.clock
+  end
   local time = redis.call("TIME")
   return tonumber(time[1]) + tonumber(time[2]) / 1e6
 end

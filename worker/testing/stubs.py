@@ -1,0 +1,99 @@
+"""Records the effects that a test's runs perform, and answers those that the test has stubbed."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from fnmatch import fnmatchcase
+from functools import partial
+
+from worker.core import data
+from worker.core.data import Json
+from worker.core.errors import Failure, Fatal, LuaError
+from worker.core.loose import string, table
+from worker.core.run import Scope
+from worker.effects.module import Call, Effect
+
+Table = dict[str, Json]
+Stub = Callable[[Scope, Table], Awaitable[list[Json]]]
+"""Gets the effect's arguments, and returns what its Lua function would."""
+
+
+class Stubs:
+    def __init__(self) -> None:
+        self._stubs: list[tuple[str, Stub]] = []
+        self._calls: list[Table] = []
+        self._places: set[str] = set()
+
+    def add(self, pattern: str, stub: Stub) -> None:
+        self._stubs.insert(0, (pattern, stub))
+
+    def record(self, name: str, arguments: Table) -> None:
+        self._calls.append(arguments | {"effect": name})
+
+    def calls(self, pattern: str) -> list[Table]:
+        return [call for call in self._calls if fnmatchcase(call["effect"], pattern)]
+
+    def around(self, effects: Mapping[str, Effect]) -> dict[str, Effect]:
+        return {name: partial(self._perform, name, effect) for name, effect in effects.items()}
+
+    async def _perform(self, name: str, effect: Effect, call: Call, arguments: Table) -> Json:
+        shown = _as_written(name, arguments)
+        if call.scope.key not in self._places:  # a replay performs nothing
+            self._places.add(call.scope.key)
+            self.record(name, shown)
+        if stub := next((stub for pattern, stub in self._stubs if fnmatchcase(name, pattern)), None):
+            subject = string(shown.get("url"), shown.get("key")).partition("?")[0]
+            return await call.scope.once(name, subject, partial(_answer, name, stub, call.scope, shown))
+        if name.startswith("http."):
+            raise Fatal(f'{name} of {shown["url"]} has no stub; add one with t.stub("{name}", …)')
+        return await effect(call, arguments)
+
+
+def _as_written(name: str, arguments: Table) -> Table:
+    """One flat table of plain data, by the names that the reference uses."""
+    flat = table(arguments.get("options")) | arguments
+    if channel := table(arguments.get("target")).get("channel"):
+        flat["channel"] = channel
+    if name.startswith("http."):
+        flat["method"] = string(arguments.get("method"), "GET").upper()
+    return dict(_without_functions(flat))
+
+
+def _without_functions(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _without_functions(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_functions(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else "function"
+
+
+async def _answer(name: str, stub: Stub, scope: Scope, arguments: Table) -> Json:
+    try:
+        value, second, code, *_ = *_without_functions(await stub(scope.child("stub"), arguments)), *[None] * 3
+    except LuaError as error:
+        raise Fatal(error.message) from None  # past the handler's own pcall
+    if value is None and isinstance(second, str):
+        raise Failure(second, string(code, "failed"))
+    if name.startswith("http."):
+        return _response(value)
+    if name in ("slack.thread", "slack.history"):
+        return {"messages": value or [], "truncated": bool(second)}
+    if name == "slack.confirm":
+        return {"approved": bool(value), "reason": "approved" if value else "denied"} | table(second)
+    if name == "agent.ask" and isinstance(value, str):
+        return {"text": value, "steps": 1, "stop_reason": "end_turn", "tool_calls": []}
+    return value
+
+
+def _response(given: Json) -> Table:
+    """Completes what a stub left out."""
+    response: Table = {"status": 200, "headers": {}} | (
+        {"body": given} if isinstance(given, str) else table(given)
+    )
+    body = response.get("body", response.get("json", ""))
+    response["body"] = body if isinstance(body, str) else data.dumps(body)
+    if not isinstance(response["status"], int):
+        raise Fatal("the stub of an HTTP call must return { status = NUMBER, json = … } or a body")
+    try:
+        response.setdefault("json", data.parse(response["body"]))
+    except ValueError:
+        response.setdefault("json", None)
+    return {"ok": 200 <= response["status"] < 300} | response

@@ -1,0 +1,175 @@
+"""One test on a worker of its own. The test is a run too, whose extra effects are the functions of `t`."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import filter as matching
+from functools import partial
+from pathlib import Path
+
+from worker.bus.client import BacklogFull
+from worker.bus.dead import DeadLetter
+from worker.core.data import Json
+from worker.core.errors import LuaError, Misuse, SetupError, did_you_mean
+from worker.core.event import INTERNAL, Event
+from worker.core.loose import table
+from worker.core.run import Scope
+from worker.effects.module import Builtin, Call, Effect, Module
+from worker.effects.registry import agent_of, modules
+from worker.lua.program import Program
+from worker.runtime.handlers import Handlers
+from worker.runtime.worker import Worker
+from worker.slack.incoming.interactions import CLICK
+from worker.slack.outgoing import cards
+from worker.testing.clock import PausedBus
+from worker.testing.events import event_of
+from worker.testing.model import ScriptedModels, UnstartedServers
+from worker.testing.replay import Replayer
+from worker.testing.stubs import Stubs, Table
+from worker.testing.workspace import Workspace
+
+TIMEOUT_SECONDS = 60
+
+_TEST = f"{INTERNAL}test"
+_MODEL = "model"
+
+
+class Trial(Module):
+    bus: PausedBus
+
+    def __init__(self, bus: PausedBus, file: Path, position: int) -> None:
+        super().__init__(bus.settings, bus)
+        self._file = file
+        self._position = position
+        self._stubs = Stubs()
+        self._workspace = Workspace(bus)
+        self._models = ScriptedModels(self.settings, partial(self._stubs.record, _MODEL))
+        self._modules = [self, *modules(self.settings, bus, self._workspace)]
+        agent = agent_of(self._modules)
+        agent.models, agent.mcp = self._models, UnstartedServers(self.settings.config)
+        self._replayer = Replayer(partial(Handlers, self.settings, self._modules), self._stubs)
+        self._unreported: list[DeadLetter] = []
+        self._faults: list[str] = []
+        self._done = asyncio.Event()
+
+    async def run(self) -> list[str]:
+        """Why the test failed; empty if it passed. Raises `SetupError`."""
+        self._worker = Worker(self.bus, self._modules, self._on_dead)
+        self._replayer.watch(self._worker.handlers)
+        await self.bus.publish(Event(_TEST, time=self.bus.now()))
+        alarm = asyncio.get_running_loop().call_later(
+            TIMEOUT_SECONDS, self._end, f"no end after {TIMEOUT_SECONDS} s; do events keep causing others?"
+        )
+        try:
+            await self._worker.serve(self._done, grace=0.1)
+        finally:
+            alarm.cancel()
+        return self._faults
+
+    def effects(self, program: Program) -> Mapping[str, Effect]:
+        program.load_tests(self._file)
+        own = (self._send, self._model, self._stub, self._calls, self._config)
+        own_too = (self._answer, self._advance, self._group, self._messages)
+        return {f"t.{effect.__name__.removeprefix('_')}": effect for effect in (*own, *own_too)}
+
+    def builtins(self) -> Mapping[str, Builtin]:
+        return {_TEST: self._test}
+
+    async def _test(self, call: Call) -> None:
+        # Stubs belong to this state, whatever `t.config` loads later.
+        self._own = replace(call, effects={**call.effects, "bus.sleep": self._advance})
+        test = call.program.registered("test")[self._position]
+        try:
+            await self._own.lua(test.value["fn"])
+            await self._settle()
+        except LuaError as error:
+            self._end(_with_callers(error))
+        except Misuse as error:
+            self._end(str(error))
+        else:
+            self._end()
+
+    def _on_dead(self, letter: DeadLetter) -> None:
+        if letter.event and letter.event.type == _TEST:
+            self._end(f"{letter.error}\n{letter.traceback}".strip())
+        else:
+            self._unreported.append(letter)
+
+    def _end(self, *faults: str) -> None:
+        self._faults += faults
+        self._done.set()
+
+    async def _settle(self) -> None:
+        """Let the handlers run, and raise at the test's line if one of them failed."""
+        await self.bus.idle()
+        await self.bus.script("tick", {})  # a run reports its dead letter a moment after Redis has it
+        letters, self._unreported = self._unreported, []
+        if letters:
+            raise Misuse("a handler failed: " + "\n".join(letter.error for letter in letters))
+
+    async def _publish(self, event: Event) -> None:
+        try:
+            await self.bus.publish(event)
+        except (ValueError, TypeError, AttributeError, BacklogFull) as error:
+            raise Misuse(f"the event cannot be published: {error}") from None
+        await self._settle()
+
+    async def _send(self, _call: Call, given: Table) -> Json:
+        event = event_of(given["type"], table(given.get("fields")), self.bus.now(), self._workspace)
+        await self._publish(event)
+        return event.as_table()
+
+    async def _answer(self, _call: Call, given: Table) -> Json:
+        if not self._workspace.cards:
+            raise Misuse("no approval is open")
+        ts, key = next(iter(self._workspace.cards.items()))
+        action = {"id": cards.APPROVE if given["approved"] else cards.DENY, "value": key}
+        fields = self._workspace.posted[ts] | {"user": given["user"], "action": action}
+        await self._publish(Event(CLICK, fields=fields))
+        return ts not in self._workspace.cards
+
+    async def _advance(self, call: Call, given: Table) -> None:
+        await self._settle()
+        await self.bus.advance(given["seconds"], self._worker.handlers.schedules, self._settle)
+        await call.scope.once("t.advance", None, self.bus.idle)  # the entry sets the test's own os.time
+
+    async def _config(self, _call: Call, given: Table) -> None:
+        values = self.settings.config.values
+        values["handlers"] = table(values.get("handlers")) | table(given["values"])
+        try:
+            self._worker.handlers = self._replayer.watch(Handlers(self.settings, self._modules))
+        except SetupError as error:
+            raise Misuse(str(error)) from None
+
+    async def _model(self, _call: Call, given: Table) -> None:
+        self._models.answers += given["answers"]
+
+    async def _stub(self, call: Call, given: Table) -> None:
+        async def stub(scope: Scope, arguments: Table) -> list[Json]:
+            return await self._own.at(scope).lua(given["fn"], arguments)
+
+        self._stubs.add(_known(given["effect"], call), stub)
+
+    async def _calls(self, call: Call, given: Table) -> Json:
+        calls = self._stubs.calls(_known(given["effect"], call, _MODEL))
+        return [each for each in calls if not each["effect"].startswith("t.")]
+
+    async def _group(self, _call: Call, given: Table) -> None:
+        self._workspace.groups[given["group"]] = set(given["users"])
+
+    async def _messages(self, _call: Call, _given: Table) -> Json:
+        return list(self._workspace.posted.values())
+
+
+def _known(pattern: str, call: Call, *others: str) -> str:
+    """A misspelt name would make "it was never called" true."""
+    names = [*call.effects, *others]
+    if not matching(names, pattern):
+        raise Misuse(f'there is no effect "{pattern}"{did_you_mean(pattern, names)}')
+    return pattern
+
+
+def _with_callers(error: LuaError) -> str:
+    """The traceback says nothing new unless the test failed inside a helper."""
+    frames = error.traceback.split("\n\t")[2:]
+    return "\n".join([error.message, *(f"  called from {frame.partition(': in ')[0]}" for frame in frames)])
