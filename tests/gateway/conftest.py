@@ -6,8 +6,8 @@ from tests.support.door import opened
 
 
 @pytest.fixture(scope="session")
-async def shared_door():
-    async with opened() as door:
+async def shared_door(tmp_path_factory):
+    async with opened(tmp_path_factory.mktemp("door")) as door:
         yield door
 
 
@@ -19,7 +19,7 @@ async def door(shared_door):
 
 
 @pytest.fixture(scope="module")
-async def open_door():
+async def open_door(tmp_path_factory):
     """Starts a gateway with other settings, which lasts to the end of the module."""
     async with AsyncExitStack() as stack:
-        yield lambda **options: stack.enter_async_context(opened(**options))
+        yield lambda **options: stack.enter_async_context(opened(tmp_path_factory.mktemp("door"), **options))

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import slack_events as slack
 from tests.support import webhooks
-from tests.support.door import until
+from tests.support.bot import eventually
 from tests.support.webhooks import group
 
 
@@ -30,7 +30,7 @@ async def assert_retries_are_taken(door, asked):
     await door.until_readiness(200)
     assert await statuses(door, asked) == [200, 200]
     assert sorted(event["type"] for event in await door.events()) == ["alert.firing", "slack.mention"]
-    assert "Traceback" not in door.log()
+    assert "Traceback" not in door.process.output
 
 
 async def test_a_full_backlog_gets_503_and_the_retry_is_no_repeat(door):
@@ -61,13 +61,13 @@ async def test_redis_out_of_memory_gets_503(door):
 
 async def test_redis_away_gets_503_until_it_is_back(door):
     asked = slack.mention("hello")
-    await door.server.stop()
+    door.server.kill()
     try:
         for _ in range(20):
             assert await statuses(door, asked) == [503, 503]
         await door.until_readiness(503, "Redis is not available")
         assert await door.get("/healthz") == (200, "ok\n")
-        assert door.log().count("Redis cannot take the event") <= 4
+        assert door.process.output.count("Redis cannot take the event") <= 4
     finally:
         await door.server.start()
     await assert_retries_are_taken(door, asked)
@@ -76,9 +76,12 @@ async def test_redis_away_gets_503_until_it_is_back(door):
 @pytest.mark.slow
 async def test_redis_frozen_gets_503_and_the_retry_makes_no_second_event(door):
     asked = slack.mention("hello")
-    with door.server.frozen():
+    door.server.freeze()
+    try:
         assert await statuses(door, asked) == [503, 503]
         await door.until_readiness(503, "Redis is not available")
+    finally:
+        door.server.thaw()
     await assert_retries_are_taken(door, asked)
 
 
@@ -93,7 +96,7 @@ async def test_a_message_is_not_acknowledged_while_nothing_names_the_bot(door):
     async def is_taken():
         return (await door.slack.send(asked, retry=1)).status == 200
 
-    await until(is_taken)
+    await eventually(is_taken)
     calls = door.api.calls["auth.test"]
     events = await door.deliver(slack.own_message("hi") | anonymous)
     assert [(event["type"], event["text"]) for event in events] == [("slack.mention", "hello")]

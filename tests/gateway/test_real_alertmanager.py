@@ -2,17 +2,17 @@
 
 import asyncio
 import json
-import shutil
 from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.door import free_port, until
+from tests.support.bot import eventually
+from tests.support.programs import program
+from tests.support.redis_server import free_port
 from tests.support.slack_events import post
 from tests.support.webhooks import CREDENTIALS
 
-PROGRAM = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PROGRAM, reason="needs prometheus-alertmanager")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ async def tell(door, tmp_path):
     address, log = f"127.0.0.1:{free_port()}", tmp_path / "log"
     with log.open("w") as stderr:
         process = await asyncio.create_subprocess_exec(
-            PROGRAM,
+            program("prometheus-alertmanager", "alertmanager"),
             f"--config.file={tmp_path}/alertmanager.yml",
             f"--storage.path={tmp_path}",
             f"--web.listen-address={address}",
@@ -47,7 +47,7 @@ async def tell(door, tmp_path):
         assert answer.status == 200, answer
 
     try:
-        await until(lambda: "Listening" in log.read_text())
+        await eventually(lambda: "Listening" in log.read_text())
         yield tell
     finally:
         process.terminate()
@@ -56,22 +56,22 @@ async def tell(door, tmp_path):
 
 async def test_fire_repeat_and_resolve_are_one_episode(door, tell):
     async def repeats():
-        return await door.metric('moonbus_deliveries_total{outcome="repeat",source="alertmanager"}')
+        return await door.process.metric('moonbus_deliveries_total{outcome="repeat",source="alertmanager"}')
 
     async def has_repeated():
         return await repeats() > before
 
     before = await repeats()
     await tell("db1")
-    await until(has_repeated)
+    await eventually(has_repeated)
     [fired] = await door.events()
     await tell("db2")
-    [grown] = await until(door.events)
+    [grown] = await eventually(door.events)
     await tell("db1", ended=True)
     await tell("db2", ended=True)
     later = []
     while not later or later[-1]["type"] != "alert.resolved":
-        later += await until(door.events)
+        later += await eventually(door.events)
 
     assert (fired["text"], grown["text"]) == ("DiskFull (1 firing)", "DiskFull (2 firing)")
     assert len({(event["thread"], event["alert"]["episode"]) for event in (fired, grown, *later)}) == 1

@@ -94,7 +94,7 @@ async def test_a_body_over_the_limit_gets_413_with_or_without_a_length(door):
 
 
 async def test_a_flood_of_bad_requests_does_not_flood_the_log(door):
-    before = len(door.log().splitlines())
+    before = len(door.process.output.splitlines())
     address = urlsplit(door.url)
     for noise in (
         b"\x16\x03\x01 not HTTP\r\n\r\n",
@@ -107,5 +107,5 @@ async def test_a_flood_of_bad_requests_does_not_flood_the_log(door):
         writer.close()
     for _ in range(50):
         await SlackSender(door.url, "another secret").send(slack.mention("hello"))
-    assert len(door.log().splitlines()) - before <= 2
-    assert "Traceback" not in door.log()
+    assert len(door.process.output.splitlines()) - before <= 2
+    assert "Traceback" not in door.process.output

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import slack_events as slack
-from tests.support.door import until
+from tests.support.bot import eventually
 from tests.support.socket_mode import APP_TOKEN
 
 
@@ -16,18 +16,18 @@ async def socket_door(open_door):
 
 @pytest.fixture
 async def door(socket_door):
-    await until(lambda: len(socket_door.api.peers) == 2)
+    await eventually(lambda: len(socket_door.api.peers) == 2)
     await socket_door.forget()
     return socket_door
 
 
 async def acknowledged(door, *envelopes):
-    await until(lambda: door.api.acks.keys() >= set(envelopes))
+    await eventually(lambda: door.api.acks.keys() >= set(envelopes))
     return [door.api.acks[envelope] for envelope in envelopes]
 
 
 async def replaced(door, old):
-    await until(lambda: len(door.api.peers) == 2 and not set(old) & set(door.api.peers))
+    await eventually(lambda: len(door.api.peers) == 2 and not set(old) & set(door.api.peers))
 
 
 async def test_events_commands_and_clicks_arrive_on_either_connection(door):
@@ -58,7 +58,7 @@ async def test_what_redis_refuses_is_not_acknowledged_and_its_retry_is_published
     peer, asked = door.api.peers[0], slack.mention("hello")
     await door.redis.set(door.key("backlog"), 10**9)
     refused = await peer.send(asked)
-    await until(lambda: "backlog is full" in door.log())
+    await eventually(lambda: "backlog is full" in door.process.output)
     await door.redis.delete(door.key("backlog"))
     await acknowledged(door, await peer.send(asked, retry_attempt=1))
     assert refused not in door.api.acks
@@ -100,7 +100,7 @@ async def test_readiness_shows_a_lost_connection_until_it_is_back(door):
     door.api.errors.clear()
     await door.until_readiness(200)
     await replaced(door, old)
-    assert "Traceback" not in door.log()
+    assert "Traceback" not in door.process.output
 
 
 @pytest.mark.slow

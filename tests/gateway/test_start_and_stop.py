@@ -1,37 +1,29 @@
 """Wrong settings are named, routes without a credential are closed, and a stop drains."""
 
 import asyncio
-import re
 
 import pytest
 
 from tests.support import slack_events as slack
 from tests.support import webhooks
-from tests.support.door import free_port, until
+from tests.support.bot import eventually
+from tests.support.redis_server import free_port
 from tests.support.webhooks import CREDENTIALS
-from worker.bus.client import Bus
-from worker.core.errors import SetupError
-from worker.core.settings import Settings
-from worker.gateway.service import Gateway
 
 NO_CREDENTIALS = dict.fromkeys(
     ["SLACK_SIGNING_SECRET", "SLACK_APP_TOKEN", "SLACK_BOT_TOKEN", *CREDENTIALS], ""
 )
 
 
-@pytest.fixture
-def serve(door, monkeypatch, tmp_path):
-    async def serve(config="", **variables):
-        monkeypatch.chdir(tmp_path)
-        (tmp_path / "moonbus.toml").write_text(config)
-        for name, value in (door.env | {"SLACK_APP_TOKEN": "", "PORT": str(free_port())} | variables).items():
-            monkeypatch.setenv(name, value)
-        settings = Settings.load()
-        await Gateway(settings, Bus(door.redis, settings)).serve(asyncio.Event())
-
-    return serve
+async def complaint(door, config="", **variables):
+    door.bot.write("other.toml", config)
+    variables = {"MOONBUS_CONFIG": "other.toml", "PORT": free_port(), **variables}
+    result = await door.bot.moonbus("gateway", check=False, **variables)
+    assert (result.code, "Traceback" in result.stderr) == (1, False)
+    return result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -42,14 +34,12 @@ def serve(door, monkeypatch, tmp_path):
         ({"config": '[slack]\nuser = ["U0BOB"]'}, 'did you mean "users"'),
     ],
 )
-async def test_a_wrong_setting_is_named(serve, options, message):
-    with pytest.raises(SetupError, match=re.escape(message)):
-        await serve(**options)
+async def test_a_wrong_setting_is_named(door, options, message):
+    assert message in await complaint(door, **options)
 
 
-async def test_a_taken_port_is_named(serve, door):
-    with pytest.raises(SetupError, match="already in use; change PORT"):
-        await serve(PORT=door.env["PORT"])
+async def test_a_taken_port_is_named(door):
+    assert "already in use; change PORT" in await complaint(door, PORT=door.url.rpartition(":")[2])
 
 
 async def test_one_webhook_credential_opens_its_route_and_no_other(open_door):
@@ -71,7 +61,6 @@ async def test_a_request_in_flight_at_a_stop_is_still_answered(open_door):
     async def is_waiting_for_redis():
         return sending.done() or (await door.redis.info("clients"))["blocked_clients"]
 
-    await until(is_waiting_for_redis)
-    door.process.terminate()
-    assert ((await sending).status, await door.process.wait()) == (200, 0)
+    await eventually(is_waiting_for_redis)
+    assert (await door.process.stop(), (await sending).status) == (0, 200)
     assert [event["text"] for event in await door.events()] == ["just in time"]

@@ -1,121 +1,45 @@
-"""A gateway process with no worker behind it, so that what it published stays in Redis to be read."""
+"""A `moonbus gateway` with no worker behind it, so that what it published stays in Redis to be read."""
 
-import asyncio
-import inspect
 import json
-import signal
-import socket
-import sys
-import tempfile
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from pathlib import Path
+from contextlib import asynccontextmanager
 
 import aiohttp
 
 from tests.support import webhooks
+from tests.support.bot import Bot, eventually
+from tests.support.redis_server import VOLATILE, RedisServer
 from tests.support.slack_events import SIGNING_SECRET, SlackSender
 from tests.support.socket_mode import BOT_TOKEN, SocketSlack
-from worker.bus.connection import connect
-
-ROOT = Path(__file__).parent.parent.parent
-
-
-async def until(condition):
-    """The first true result of `condition`, which may be async."""
-    async with asyncio.timeout(60):
-        while True:
-            result = condition()
-            if result := await result if inspect.isawaitable(result) else result:
-                return result
-            await asyncio.sleep(0.02)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-async def end(process):
-    if process.returncode is None:
-        process.terminate()
-    return await process.wait()
-
-
-class DoorRedis:
-    """A Redis of the door's own, since tests stop it and freeze it."""
-
-    def __init__(self, folder):
-        self.socket = folder / "redis.sock"
-
-    async def start(self):
-        options = "--port", "0", "--unixsocket", self.socket, "--save", "", "--logfile", "redis.log"
-        self._process = await asyncio.create_subprocess_exec("redis-server", *options, cwd=self.socket.parent)
-        await until(self.socket.exists)
-
-    async def stop(self):
-        await end(self._process)
-
-    @contextmanager
-    def frozen(self):
-        self._process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self._process.send_signal(signal.SIGCONT)
 
 
 @asynccontextmanager
-async def opened(config="", **variables):
+async def opened(folder, config="", **variables):
     """A door with every credential but the app token. An empty variable counts as not set."""
-    async with AsyncExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # short enough for a socket's path
-        (folder / "moonbus.toml").write_text(config)
-        door = Door(folder, await stack.enter_async_context(SocketSlack()))
-        await door.server.start()
-        stack.push_async_callback(door.server.stop)
-        stack.push_async_callback(door.redis.aclose)
-        with (folder / "gateway.log").open("w") as log:
-            door.process = await asyncio.create_subprocess_exec(
-                sys.executable,
-                "-m",
-                "tests.support.door_process",
-                cwd=folder,
-                env=door.env | variables,
-                stderr=log,
-            )
-        stack.push_async_callback(end, door.process)
-        await until(lambda: "is listening" in door.log() or door.process.returncode is not None)
-        assert door.process.returncode is None, door.log()
-        yield door
-
-
-class Door:
-    def __init__(self, folder, api):
-        port, metrics_port = free_port(), free_port()
-        self.folder = folder
-        self.api = api
-        self.server = DoorRedis(folder)
-        self.url = f"http://127.0.0.1:{port}"
-        self.metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
-        self.slack = SlackSender(self.url)
-        self.env = {
-            "PYTHONPATH": str(ROOT),
-            "REDIS_URL": f"unix://{self.server.socket}",
-            "PORT": str(port),
-            "MOONBUS_METRICS_PORT": str(metrics_port),
+    async with (
+        RedisServer(folder / "redis", *VOLATILE) as server,  # its own, since tests kill it and freeze it
+        SocketSlack() as api,
+        Bot(folder / "project", server) as bot,
+    ):
+        bot.write("moonbus.toml", config)
+        bot.env |= {
             "MOONBUS_SLACK_API_URL": api.url,
             "SLACK_BOT_TOKEN": BOT_TOKEN,
             "SLACK_SIGNING_SECRET": SIGNING_SECRET,
             **webhooks.CREDENTIALS,
         }
-        self.redis = connect(self.env["REDIS_URL"])
+        yield Door(bot, server, api, await bot.start("gateway", **variables))
 
-    def key(self, name):
-        return "{moonbus}:" + name
 
-    def log(self):
-        return (self.folder / "gateway.log").read_text()
+class Door:
+    def __init__(self, bot, server, api, process):
+        self.bot = bot
+        self.server = server
+        self.api = api
+        self.process = process
+        self.url = process.url
+        self.slack = SlackSender(process.url)
+        self.redis = bot.redis
+        self.key = bot.key
 
     async def deliver(self, *payloads):
         """Send Slack payloads one by one, expect each to be acknowledged, and return the new events."""
@@ -153,14 +77,9 @@ class Door:
         async with aiohttp.request("GET", self.url + path) as response:
             return response.status, await response.text()
 
-    async def metric(self, sample):
-        async with aiohttp.request("GET", self.metrics_url) as response:
-            lines = (await response.text()).splitlines()
-        return sum(float(line.split()[-1]) for line in lines if line.startswith(sample))
-
     async def until_readiness(self, status, reason=""):
         async def is_so():
             found, text = await self.get("/readyz")
             return found == status and reason in text
 
-        await until(is_so)
+        await eventually(is_so)

@@ -1,0 +1,15 @@
+"""System programs that some tests need."""
+
+import os
+import shutil
+
+import pytest
+
+
+def program(*names):
+    """The path of the first that is installed. With none, the test is skipped, or fails if CI=true."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
+    return give_up(f"{names[0]} is not installed")
