@@ -30,7 +30,13 @@ async def test_entries_become_events_in_order_and_malformed_ones_dead_letters(bo
     assert (first["id"], first["thread"], last["text"]) == ("a", "t", "caf\ufffd")
     letters = (await bot.moonbus("dead", "list", "--json")).json()
     errors = "\n".join(letter["error"] for letter in letters)
-    for cause in (f'{broken}: "data" is not JSON', 'no "type"', "deeper than", "the limit is", "to the inbox"):
+    for cause in (
+        f'{broken}: "data" is not JSON',
+        'no "type"',
+        "deeper than",
+        "the limit is",
+        "to the inbox",
+    ):
         assert cause in errors
     assert any("{oops" in letter["record"] for letter in letters)
 
@@ -67,7 +73,9 @@ async def test_a_full_backlog_refuses_senders_and_leaves_the_inbox_waiting(bot, 
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
-@given(st.dictionaries(st.sampled_from(["type", "thread", "id", "data", "text", "time"]), st.text(max_size=8)))
+@given(
+    st.dictionaries(st.sampled_from(["type", "thread", "id", "data", "text", "time"]), st.text(max_size=8))
+)
 def test_any_entry_is_malformed_or_an_event_that_survives_being_stored(fields):
     try:
         job = Job.decode("j", json.dumps({"v": 1, "entry": "1-0", "inbox": fields}))

@@ -38,7 +38,13 @@ async def test_what_vanishes_is_recreated_without_a_word(bot, own_redis, service
     service.handlers(bot, RUN)
     worker = await bot.start("worker")
     events = bot.key("events")
-    deletions = [["PING"], ["SCRIPT", "FLUSH"], ["XGROUP", "DESTROY", events, "workers"], ["DEL", events], ["FLUSHALL"]]
+    deletions = [
+        ["PING"],
+        ["SCRIPT", "FLUSH"],
+        ["XGROUP", "DESTROY", events, "workers"],
+        ["DEL", events],
+        ["FLUSHALL"],
+    ]
     for n, deletion in enumerate(deletions):
         await bot.redis.execute_command(*deletion)
         await bot.send("job", text=n)

@@ -35,7 +35,9 @@ async def test_the_store_keeps_values_exactly(bot):
 
 
 async def test_config_reads_its_table_and_only_files_of_the_handlers(bot):
-    bot.write("moonbus.toml", '[handlers]\nurl = "https://${WHERE}/x"\nunset = "${NOWHERE}"\ndeploy.env = "prod"')
+    bot.write(
+        "moonbus.toml", '[handlers]\nurl = "https://${WHERE}/x"\nunset = "${NOWHERE}"\ndeploy.env = "prod"'
+    )
     bot.write("handlers/prompt.md", "\ufeffBe brief.\r\n".encode("utf-16-le"))
     (bot.folder / "handlers/link").symlink_to(bot.folder / "moonbus.toml")
     result = await bot.run(

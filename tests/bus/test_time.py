@@ -156,7 +156,10 @@ async def test_cron_catches_up_at_most_once_after_downtime(bot):
 
 @pytest.mark.parametrize(
     ("day", "ticks"),
-    [("2027-03-27", ["27 01:30", "28 01:00", "29 00:30"]), ("2027-10-30", ["30 00:30", "31 00:30", "01 01:30"])],
+    [
+        ("2027-03-27", ["27 01:30", "28 01:00", "29 00:30"]),
+        ("2027-10-30", ["30 00:30", "31 00:30", "01 01:30"]),
+    ],
 )
 def test_a_daily_time_comes_once_a_day_when_the_clocks_change(day, ticks):
     schedule = Schedule.of("h", Registration("f.lua", 1, {"spec": "30 2 * * *", "tz": "Europe/Berlin"}))

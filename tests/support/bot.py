@@ -117,7 +117,8 @@ class Process:
 
 
 class Bot:
-    def __init__(self, folder, redis_server):
+    def __init__(self, folder, redis_server, *, quiet=False):
+        self._quiet = quiet
         self.folder = folder
         self.redis = redis_server.client
         self.namespace = f"test-{secrets.token_hex(4)}"
@@ -141,9 +142,10 @@ class Bot:
     async def __aexit__(self, *_):
         for process in self.processes:
             await process.kill()
-            print(f"--- process {process.pid}\n{process.output[-8000:]}")
-        for key in await self.keys():
-            await self.redis.unlink(self.key(key))
+            if not self._quiet:
+                print(f"--- process {process.pid}\n{process.output[-4000:]}")
+        if keys := await self.keys():
+            await self.redis.unlink(*map(self.key, keys))
 
     def write(self, name, content):
         path = self.folder / name

@@ -18,7 +18,9 @@ class Service:
         self.visits = []
         self.keys = defaultdict(set)
         """The idempotency keys that each name came with."""
-        self.gate_for = lambda name: next((g for held, g in self._gates.items() if name.startswith(held)), None)
+        self.gate_for = lambda name: next(
+            (g for held, g in self._gates.items() if name.startswith(held)), None
+        )
         self._gates = {}
 
     def hold(self, prefix):

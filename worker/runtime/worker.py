@@ -44,6 +44,7 @@ class Worker:
         self._slot_freed = asyncio.Event()
         self._reloaded = asyncio.Event()
         self._taking = False
+        metrics.IN_FLIGHT.set_function(lambda: len(self._attempts))
 
     async def serve(self, stop: asyncio.Event, grace: float = GRACE_SECONDS) -> None:
         """Handle events until `stop` is set. Runs then have `grace` seconds to finish."""
@@ -101,7 +102,6 @@ class Worker:
                 attempt = Attempt(self._bus, lease, self.handlers, self._on_dead)
                 task = self._attempts[lease] = asyncio.create_task(attempt.run())
                 task.add_done_callback(partial(self._free_slot, lease))
-            metrics.IN_FLIGHT.set(len(self._attempts))
 
     def _free_slot(self, lease: Lease, task: asyncio.Task[None]) -> None:
         del self._attempts[lease]

@@ -1,0 +1,1 @@
+"""Real gateway and worker processes under seeded faults: `make chaos`."""

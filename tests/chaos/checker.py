@@ -1,0 +1,54 @@
+"""Judges a run by what Slack and the model saw, and nothing else."""
+
+from collections import Counter, defaultdict
+from dataclasses import astuple, dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+STAGES = ("first step", "note", "second step", "reply")
+"""What the stand-ins see of one mention. Each proves that the one before it was finished."""
+
+
+class Sighting(NamedTuple):
+    stage: str
+    thread: int
+    number: int
+    remembered: tuple = ()
+    """Of a model step: the numbers of the earlier questions in its history."""
+
+
+@dataclass
+class Verdict:
+    lost: int
+    doubled: int
+    misordered: int
+    repeated_steps: int
+    wrong_histories: int
+
+    @property
+    def is_clean(self):
+        return not any(astuple(self))
+
+
+def judge(sent, sightings):
+    """`sent` lists (thread, number). `sightings` are in the order in which they took effect."""
+    seen = Counter(sighting[:3] for sighting in sightings)
+    replies = defaultdict(list)
+    furthest = defaultdict(int)
+    repeated = 0
+    for stage, thread, number, _ in sightings:
+        if stage == "reply":
+            replies[thread].append(number)
+        repeated += stage.endswith("step") and STAGES.index(stage) < furthest[thread, number]
+        furthest[thread, number] = max(furthest[thread, number], STAGES.index(stage))
+    return Verdict(
+        lost=sum(not seen["reply", *each] for each in sent),
+        doubled=sum(count - 1 for (stage, *_), count in seen.items() if stage in ("note", "reply")),
+        misordered=sum(
+            later < earlier for numbers in replies.values() for earlier, later in pairwise(numbers)
+        ),
+        repeated_steps=repeated,
+        wrong_histories=sum(
+            each.remembered != tuple(range(each.number)) for each in sightings if each.stage.endswith("step")
+        ),
+    )

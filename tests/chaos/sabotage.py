@@ -1,0 +1,26 @@
+"""Copies of moonbus with one safeguard cut out, to show that the checker notices."""
+
+import shutil
+
+from tests.support.bot import ROOT
+
+CUTS = {
+    "journal": [
+        ("bus/journal.py", "return self._entries.get(path)", "return None"),
+    ],
+    "fence": [
+        ("bus/scripts/commit.lua", "consumer ~= INPUT.consumer or deliveries ~= write.deliveries", "false"),
+        ("bus/lease.py", 'if reply == "lost":', "if False:"),
+    ],
+}
+
+
+def copy_without(safeguard, folder):
+    """Returns what PYTHONPATH must be."""
+    shutil.copytree(ROOT / "worker", folder / "worker")
+    for name, old, new in CUTS[safeguard]:
+        path = folder / "worker" / name
+        source = path.read_text()
+        assert source.count(old) == 1, f"{name} has changed, so the {safeguard} would stay in"
+        path.write_text(source.replace(old, new))
+    return folder

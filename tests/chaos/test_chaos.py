@@ -1,0 +1,36 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.chaos import storm
+from tests.chaos.checker import STAGES, Sighting, Verdict, judge
+
+CLEAN = Verdict(lost=0, doubled=0, misordered=0, repeated_steps=0, wrong_histories=0)
+
+
+@pytest.mark.slow
+async def test_nothing_is_lost_doubled_or_misordered(tmp_path):
+    report = await storm.run(tmp_path, events=400, kills=4, seed=1)
+    assert (report.verdict, report.dead_letters, report.leaked_keys) == (CLEAN, [], [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("safeguard", ["journal", "fence"])
+async def test_the_checker_fails_without_a_safeguard(tmp_path, safeguard):
+    report = await storm.run(tmp_path, events=400, kills=4, seed=1, without=safeguard)
+    assert report.verdict.doubled + report.verdict.repeated_steps > 0
+
+
+def test_the_checker_counts_each_kind_of_fault():
+    first, second = ([Sighting(stage, 0, n, tuple(range(n))) for stage in STAGES] for n in (0, 1))
+    cases = {
+        "lost": first + second[:3],
+        "doubled": first + second + second[3:],
+        "misordered": second + first,
+        "repeated_steps": first[:2] + first[:1] + first[2:] + second,
+        "wrong_histories": [*first, second[0]._replace(remembered=(0, 0)), *second[1:]],
+    }
+    sent = [(0, 0), (0, 1)]
+    assert judge(sent, first[:1] + first + second) == CLEAN  # a step that was cut off is asked again
+    for fault, sightings in cases.items():
+        assert judge(sent, sightings) == replace(CLEAN, **{fault: 1})
