@@ -59,6 +59,7 @@ class Workspace:
         self.users = {"U0ALICE": "Alice", "U0BOB": "Bob", "U0CAROL": "Carol", BOT_USER: "moonbus"}
         self.groups: dict[str, list[str]] = {}
         self.channel_names = {"ops": "C0OPS"}
+        self.private_channels: set[str] = set()
         self.closed_channels: set[str] = set()
         """Those that the bot is not in."""
         self.blocks_limit = 13_200
@@ -140,12 +141,20 @@ class Workspace:
         return page
 
     def conversations_history(self, arguments):
-        return self._page(self._roots[self._channel(arguments)][::-1], arguments, default=100)
+        channel = self._channel(arguments)
+        page = self._page(self._roots[channel][::-1], arguments, default=100)
+        for index, root in enumerate(page["messages"]):
+            if replies := self._replies.get((channel, root["ts"])):
+                page["messages"][index] = root | {"reply_count": len(replies), "latest_reply": replies[-1].ts}
+        return page
 
     def conversations_info(self, arguments):
         names = {channel: name for name, channel in self.channel_names.items()}
         require(arguments.get("channel") in names, "channel_not_found")
-        return {"channel": {"id": arguments["channel"], "name": names[arguments["channel"]]}}
+        channel = arguments["channel"]
+        return {
+            "channel": {"id": channel, "name": names[channel], "is_private": channel in self.private_channels}
+        }
 
     def users_info(self, arguments):
         user = arguments.get("user")

@@ -74,7 +74,7 @@ async def _answer(name: str, stub: Stub, scope: Scope, arguments: Table) -> Json
         raise Failure(second, string(code, "failed"))
     if name.startswith("http."):
         return _response(value)
-    if name in ("slack.thread", "slack.history"):
+    if name in ("slack.thread", "slack.history", "slack.messages"):
         return {"messages": value or [], "truncated": bool(second)}
     if name == "slack.confirm":
         return {"approved": bool(value), "reason": "approved" if value else "denied"} | table(second)

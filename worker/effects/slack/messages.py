@@ -65,11 +65,11 @@ class Messages:
         address = await self._directory.address()
         return [
             message
-            | Place(place.channel, place.thread_ts or message.get("thread_ts")).message(message["ts"])
+            | _place_of(message, place).message(message["ts"])
             | {
                 "name": message.get("name") or names.get(message["user"], message["user"]),
                 "text": with_names(message["text"], names),
-                "permalink": _permalink(address, place, message["ts"]),
+                "permalink": _permalink(address, _place_of(message, place), message["ts"]),
             }
             for message in messages
         ]
@@ -85,8 +85,13 @@ def _message(raw: Table, me: Identity) -> Table:
         "is_bot": is_bot(raw),
         "is_self": me.wrote(raw),
         "reply_count": raw.get("reply_count"),
+        "latest_reply": raw.get("latest_reply"),
     }
     return {name: value for name, value in message.items() if value is not None}
+
+
+def _place_of(message: Table, read_in: Place) -> Place:
+    return Place(read_in.channel, read_in.thread_ts or message.get("thread_ts"))
 
 
 def _permalink(address: str, place: Place, ts: str) -> str:

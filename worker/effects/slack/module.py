@@ -11,7 +11,7 @@ from worker.core.loose import table
 from worker.core.run import Scope
 from worker.core.settings import Settings
 from worker.effects.module import Builtin, Call, Effect, Module
-from worker.effects.slack import arrivals, options
+from worker.effects.slack import arrivals, channels, options
 from worker.effects.slack.approvals import Approvals
 from worker.effects.slack.asides import Asides
 from worker.effects.slack.chat import SlackChat
@@ -62,6 +62,7 @@ class SlackModule(Module):
             "slack.upload": self._upload,
             "slack.thread": self._thread,
             "slack.history": self._history,
+            "slack.messages": self._with_replies,
             "slack.user": self._user,
             "slack.in_group": self._in_group,
             "slack.confirm": self._confirm,
@@ -121,6 +122,15 @@ class SlackModule(Module):
     async def _history(self, call: Call, arguments: Table) -> Json:
         place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)
         return await call.scope.once("slack.history", place.channel, partial(self._read, place, span))
+
+    async def _with_replies(self, call: Call, arguments: Table) -> Json:
+        place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)
+
+        async def read() -> Json:
+            messages, truncated = await channels.with_replies(self._messages, place, span)
+            return {"messages": await self._messages.shown(place, messages), "truncated": truncated}
+
+        return await call.scope.once("slack.messages", place.channel, read)
 
     async def _read(self, place: Place, span: Span) -> Json:
         messages, truncated = await self._messages.fetch(place, span)

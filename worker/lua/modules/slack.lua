@@ -156,6 +156,17 @@ function slack.history(channel, options)
   return read("slack.history", { channel = kit.check("slack.history", "the channel", channel, "string") }, options)
 end
 
+--- A channel's messages together with the replies in its threads, oldest first, and whether there are later
+--- ones beyond `limit` (1,000). Replies are missed if their thread began over a week before `after`.
+---
+---     local messages, truncated = slack.messages(event.channel, { after = store.get("seen") })
+---@param channel string
+---@param options? slack.Span
+---@return slack.Message[]? messages, boolean|string truncated_or_err, string? code
+function slack.messages(channel, options)
+  return read("slack.messages", { channel = kit.check("slack.messages", "the channel", channel, "string") }, options)
+end
+
 --- Looks a person up. The answer may be an hour old.
 ---
 ---     local name = slack.user(event.user).name

@@ -3,6 +3,7 @@
 import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -161,8 +162,10 @@ class Terminal:
         return {"messages": [each for each in channel if arguments["ts"] in (each["thread_ts"], each["ts"])]}
 
     def _history(self, arguments: Table) -> Table:
-        channel = reversed(self._in(arguments["channel"]))
-        return {"messages": [each for each in channel if each["thread_ts"] in (None, each["ts"])]}
+        channel = self._in(arguments["channel"])
+        counts = Counter(each["thread_ts"] for each in channel if each["thread_ts"] != each["ts"])
+        roots = [each for each in reversed(channel) if each["thread_ts"] in (None, each["ts"])]
+        return {"messages": [each | {"reply_count": counts.get(each["ts"])} for each in roots]}
 
     def _in(self, channel: str) -> list[Table]:
         return [message for message in self._messages.values() if message["channel"] == channel]
