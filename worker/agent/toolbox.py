@@ -29,6 +29,12 @@ class Toolbox:
     def names(self) -> list[str]:
         return sorted(self._allowed)
 
+    @property
+    def harmless_names(self) -> list[str]:
+        return [
+            name for name, tool in self.named(self.names).items() if tool.read_only and tool.approval is None
+        ]
+
     def choose(self, wanted: Collection[str] | None, ceiling: Collection[str] | None) -> dict[str, list[str]]:
         """Names by group, in an order that never varies, since providers cache by exact prefix."""
         for name in wanted or ():

@@ -57,10 +57,11 @@ class Agent:
         current = Turn(call.scope, brief, self.services, self.listeners.hooks(call))
         return await current.run(partial(self.catalogue.toolbox, call, current))
 
-    async def tools(self, call: Call, _: dict[str, Json]) -> Json:
+    async def tools(self, call: Call, arguments: dict[str, Json]) -> Json:
         async def names() -> list[str]:
             current = Turn(call.scope, self.brief(call), self.services, self.listeners.hooks(call))
-            return (await self.catalogue.toolbox(call, current)).names
+            toolbox = await self.catalogue.toolbox(call, current)
+            return toolbox.harmless_names if arguments.get("read_only") else toolbox.names
 
         return await call.scope.once("agent.tools", None, names)
 

@@ -65,12 +65,14 @@ function agent.ask(id, prompt, options)
   })
 end
 
---- The names of the tools that the default profile offers, in order.
+--- The names of the tools that the default profile offers, in order. With `read_only`, only those that are
+--- declared so and need no approval.
 ---
 ---     local listed = table.concat(agent.tools(), ", ")
+---@param options? { read_only?: boolean }
 ---@return string[]
-function agent.tools()
-  return kit.effect("agent.tools")
+function agent.tools(options)
+  return kit.effect("agent.tools", kit.options("agent.tools", options, { read_only = "boolean" }))
 end
 
 --- The names of the configured MCP servers, whether or not they are up.
