@@ -17,6 +17,7 @@ from worker.core import secrets
 from worker.core.config import Config
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.files import read_text, shipped
+from worker.core.loose import table
 
 _UNPREFIXED = re.compile(r"redis_url|port|slack_\w+_(token|secret)")
 _CREDENTIAL = re.compile(r".*_(TOKEN|SECRET|PASSWORD|API_KEY)")
@@ -49,6 +50,8 @@ class Settings(BaseSettings):
     grafana_secret: str | None = Field(None, repr=False)
     pagerduty_secret: str | None = Field(None, repr=False)
     github_secret: str | None = Field(None, repr=False)
+    incident_channel: str | None = Field(None, pattern=r"^[^\s:]+$")
+    """Handlers read it as `config.get("incident_channel")`."""
 
     host: str = "127.0.0.1"
     port: int = Field(3000, ge=1, le=65535)
@@ -75,7 +78,7 @@ class Settings(BaseSettings):
             settings = cls(**from_file)
         except ValidationError as error:
             raise SetupError(_explain(error, config, from_file)) from None
-        settings._config = config
+        settings._config = settings._with_own_values(config)
         for name, value in (*from_file.items(), *os.environ.items()):
             if _CREDENTIAL.fullmatch(name):
                 secrets.remember(str(value).strip())
@@ -89,7 +92,7 @@ class Settings(BaseSettings):
     @contextmanager
     def rereading_config(self) -> Iterator[None]:
         """Read the config file's tables again, and keep them unless the block raises. Settings stay."""
-        before, self._config = self._config, _find_config()
+        before, self._config = self._config, self._with_own_values(_find_config())
         try:
             yield
         except BaseException:
@@ -110,6 +113,13 @@ class Settings(BaseSettings):
         if not value:
             raise SetupError(f"{variable_of(field)} is not set; it is needed {purpose}")
         return str(value)
+
+    def _with_own_values(self, config: Config) -> Config:
+        """Add the settings that are meant for handlers to the `[handlers]` table."""
+        if not self.incident_channel:
+            return config
+        handlers = table(config.values.get("handlers")) | {"incident_channel": self.incident_channel}
+        return Config(config.path, config.values | {"handlers": handlers})
 
     @classmethod
     def settings_customise_sources(
