@@ -26,6 +26,7 @@ ENDLESS = [
     "local function f() local a <close>, b = closing(f) local c <close> = closing(f) loop() end pcall(f)",
     "local _ <close> = closing(loop) error('x')",
     "error(setmetatable({}, { __tostring = loop }))",
+    "local mt = {} local t = setmetatable({}, mt) mt.__call = t while true do pcall(t) end",
     "table.move({}, 1, 1e12, 2)",
     "table.insert(huge, 1, 1)",
     "table.remove(huge, 1)",
@@ -152,7 +153,9 @@ async def test_the_event_loop_gets_turns_between_spinning_runs(lua, short_stretc
 
 @pytest.mark.slow
 def test_a_process_that_is_stuck_in_one_instruction_exits(tmp_path):
-    (tmp_path / "a.lua").write_text("local mt = {} local t = setmetatable({}, mt) mt.__call = t t()")
+    # On a stack that was grown beforehand, a circle of calls needs no memory for a long time.
+    circle = "local mt = {} local t = setmetatable({}, mt) mt.__call = t t(table.unpack({}, 1, 1e5))"
+    (tmp_path / "a.lua").write_text(circle)
     code = (
         "import pathlib, sys; from worker.lua import program, watchdog; watchdog.PATIENCE_SECONDS = 1;"
         "program.Program(pathlib.Path(sys.argv[1]), print)"

@@ -155,13 +155,15 @@ class State:
             before = self._collect(meter, before)
         room = max(min(RUN_BYTES - meter.bytes, STATE_BYTES - before), SPARE_BYTES)
         began = time.thread_time()
-        watchdog.stretches[id(self)] = object()
         lua.set_max_memory(before + room)
+        stretch = watchdog.begin(lua, began + seconds)
         try:
             return enter(task, now, began, seconds, room, meter.bytes > RUN_BYTES)
         finally:
+            watchdog.end(stretch)
             lua.set_max_memory(0)
-            del watchdog.stretches[id(self)]
+            if stretch.starved:
+                task["stopped"] = task["stopped"] or "time"
             spent = time.thread_time() - began
             meter.seconds += spent
             meter.bytes = max(0, meter.bytes + lua.get_memory_used() - before)

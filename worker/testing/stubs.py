@@ -67,9 +67,10 @@ def _without_functions(value: Json) -> Json:
 
 async def _answer(name: str, stub: Stub, scope: Scope, arguments: Table) -> Json:
     try:
-        value, second, code, *_ = *_without_functions(await stub(scope.child("stub"), arguments)), *[None] * 3
+        returned = await stub(scope.child("stub"), arguments)
     except LuaError as error:
         raise Fatal(error.message) from None  # past the handler's own pcall
+    value, second, code, *_ = *map(_without_functions, returned), None, None, None
     if value is None and isinstance(second, str):
         raise Failure(second, string(code, "failed"))
     if name.startswith("http."):
