@@ -1,7 +1,9 @@
 -- Takes credentials out of every tool's output before the model, the history or the thread sees it.
 -- If this filter fails, the tool's result is withheld.
+local bus = require("bus")
 
 local HIDDEN = "[redacted]"
+local LONG_BYTES, MOST_BYTES, MARGIN_BYTES = 32000, 256000, 2000
 
 -- Tokens that their issuers made recognisable: a prefix, and a pattern for the rest.
 -- A match counts from 16 characters, so "sk-learn" stays.
@@ -94,14 +96,31 @@ local function hide_token(token)
   return #token >= 16 and HIDDEN or token
 end
 
-_G["global-output"] = function(ctx)
-  local text = hide_private_keys(ctx.result.output)
+local function redacted(text)
+  -- Lua may run for half a second between effects, so each pass over a long text gets its own.
+  local function pause()
+    return #text > LONG_BYTES and bus.sleep(0)
+  end
+  text = hide_private_keys(text)
   for _, token in ipairs(TOKENS) do
     local prefix, rest = token[1], token[2]
     if text:find(prefix, 1, true) then -- far quicker than the pattern on a long log
+      pause()
       text = text:gsub("%f[%w]" .. prefix:gsub("%p", "%%%0") .. rest, hide_token)
     end
   end
+  pause()
   text = text:gsub("(://[^%s/:@]*:)[^%s/@]+@", "%1" .. HIDDEN .. "@")
-  return { output = hide_named_values(text) }
+  pause()
+  return hide_named_values(text)
+end
+
+_G["global-output"] = function(ctx)
+  local text = ctx.result.output
+  if #text <= MOST_BYTES then
+    return { output = redacted(text) }
+  end
+  -- The cut may halve a credential, which no pattern knows then. So the last lines go too, afterwards.
+  local start = redacted(text:sub(1, MOST_BYTES)):sub(1, -MARGIN_BYTES)
+  return { output = start .. "\n[Cut here: the rest was too long to check for credentials. Ask for less.]" }
 end
