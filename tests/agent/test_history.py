@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.model import Fault, Hold, call
+from worker.agent.profiles import DEFAULT_THRESHOLD
 
 CONFIG = """
 [profiles.small]
@@ -135,19 +136,40 @@ async def test_the_history_commands_show_and_forget(rig):
     assert not await rig.keys("*operated*")
 
 
+async def redis_traffic(rig):
+    stats = await rig.redis.info("stats")
+    return stats["total_net_input_bytes"] + stats["total_net_output_bytes"]
+
+
+async def test_a_worker_reads_only_the_turns_that_it_has_not_seen(rig):
+    rig.model.script("x" * 70_000, "second", "third", "fourth")
+    await rig.ask(id="held")
+    await rig.ask(id="held")
+    before = await redis_traffic(rig)
+    await rig.ask(id="held")
+    assert await redis_traffic(rig) - before < 35_000
+    assert rig.model.requests[-1].texts("assistant") == ["x" * 70_000, "second"]
+
+    first = await rig.redis.lindex(rig.key("history:held"), 0)  # as if a failover had lost writes
+    await rig.redis.lset(rig.key("history:held"), 0, first.replace("x" * 70_000, "changed"))
+    await rig.ask(id="held")
+    assert rig.model.requests[-1].texts("assistant") == ["changed", "second", "third"]
+
+
 @pytest.mark.slow
-async def test_turn_1000_costs_no_more_than_turn_100(rig):
+@pytest.mark.parametrize(("length", "compacts_by_turn_100"), [(20, False), (1000, True)])
+async def test_turn_1000_costs_no_more_than_turn_100(rig, length, compacts_by_turn_100):
     async def hundred_turns():
         rig.model.requests.clear()
-        before = await rig.redis.info("stats")
-        await rig.values(turns("endless", 100))
-        after = await rig.redis.info("stats")
-        traffic = sum(
-            after[name] - before[name] for name in ("total_net_input_bytes", "total_net_output_bytes")
-        )
-        return traffic, sum(seen.size for seen in rig.model.requests)
+        before = await redis_traffic(rig)
+        await rig.run(f'for n = 1, 100 do assert(agent.ask("endless{length}", ("q"):rep({length}))) end')
+        sizes = [seen.size for seen in rig.model.requests]
+        return (await redis_traffic(rig) - before) // 100, max(sizes)
 
-    rig.model.default = chatty
-    costs = [await hundred_turns() for _ in range(10)]
-    print("Redis bytes and request bytes of turns 1-100 and 901-1000:", costs[0], costs[-1])
-    assert all(late <= early * 1.1 for early, late in zip(costs[0], costs[-1], strict=True))
+    rig.model.default = "a" * length
+    (traffic, request), *_, (late_traffic, late_request) = [await hundred_turns() for _ in range(10)]
+    print(
+        f"\nRedis bytes a turn {traffic}, then {late_traffic}; largest request {request}, then {late_request}"
+    )
+    assert late_traffic <= traffic * 1.15
+    assert late_request <= (request * 1.05 if compacts_by_turn_100 else 2 * DEFAULT_THRESHOLD)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NotRequired, Self, TypedDict
 
 from worker.agent import transcript
+from worker.agent.recent import Copy, Recent
 from worker.agent.step import Message
 from worker.core import data
 from worker.core.data import Json
@@ -52,11 +53,17 @@ class Conversation:
 
     @classmethod
     async def open(
-        cls, scope: Scope, id: str | None, plan: Json, thread: str | None, seconds: int
+        cls, scope: Scope, id: str | None, plan: Json, thread: str | None, seconds: int, recent: Recent
     ) -> tuple[Self, Json]:
         """Record what a turn starts from, in one round trip: the history, and `plan` as first given."""
+        held = recent.get(id) if id else None
         arguments = {"id": id, "epoch": scope.key, "thread": thread, "seconds": seconds}
-        start = await scope.commit(Action("history.open", {**arguments, "plan": data.dumps(plan)}), id)
+        given = {"plan": data.dumps(plan), "held": held and held.fingerprint}
+        start = await scope.commit(Action("history.open", {**arguments, **given}), id)
+        if held and start.get("abridged"):  # the journal has it whole, for a replay on another worker
+            start = start | {"summary": held.summary, "turns": [*held.turns, *start["turns"]]}
+        if id and start["turns"]:
+            recent.keep(id, Copy(start["summary"] or "", start["turns"]))
         return cls.from_record(id, start), data.loads(start["plan"])
 
     @classmethod

@@ -1,7 +1,7 @@
 """One turn from end to end: its recorded start, the loop, and what is stored and shown afterwards."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from worker.agent import compaction, endpoints, threads
@@ -15,6 +15,7 @@ from worker.agent.loop import Loop
 from worker.agent.models import Models
 from worker.agent.opening import Opening, Revision, as_planned, draft_plan, joined
 from worker.agent.profiles import Profiles
+from worker.agent.recent import Recent
 from worker.agent.results import PAGE_CHARACTERS, Results
 from worker.agent.step import Endpoint, Message
 from worker.agent.stepper import Stepper
@@ -39,6 +40,7 @@ class Services:
     models: Models
     chat: Chat
     profiles: Profiles
+    recent: Recent = field(default_factory=Recent)
 
 
 class Turn:
@@ -78,6 +80,7 @@ class Turn:
             draft,
             threads.thread_of(brief.thread),
             brief.kept_seconds,
+            self._services.recent,
         )
         reply = None
         if brief.reply_to is not None:

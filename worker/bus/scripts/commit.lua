@@ -14,12 +14,13 @@ local function open_job(write)
 end
 
 --- `body` is the result that the action commits with, if it is not the entry's own.
+--- An action's fourth value is `abridged`: sent in place of its result, to a caller that has the rest.
 local function perform(action, body)
-  local result, message, code = actions[action.name](action.arguments, body)
+  local result, message, code, abridged = actions[action.name](action.arguments, body)
   if message then
     return '"e":' .. cjson.encode({ message, code })
   end
-  return '"r":' .. (result or "null")
+  return '"r":' .. (result or "null"), abridged
 end
 
 local function drop(journal, paths)
@@ -35,13 +36,20 @@ function writes.record(write)
   if recorded then
     return recorded
   end
-  local performed = write.action and perform(write.action, write.body)
+  local performed, abridged
+  if write.action then
+    performed, abridged = perform(write.action, write.body)
+  end
   local digest = '"d":"' .. write.digest .. '"'
   local entry = waits.entry(digest .. "," .. (write.body or performed))
   redis.call("HSETNX", q .. "job:" .. write.job, write.handler, "open " .. write.run)
   redis.call("HSET", journal, write.path, entry)
   drop(journal, write.drop)
-  return write.body and entry:sub(1, entry:find(digest, 1, true) + #digest - 1) .. "}" or entry
+  if not write.body and not abridged then
+    return entry
+  end
+  local head = entry:sub(1, entry:find(digest, 1, true) + #digest - 1)
+  return head .. (write.body and "" or ',"r":' .. abridged) .. "}"
 end
 
 function writes.erase(write)

@@ -78,6 +78,7 @@ class Agent:
     async def forget(self, call: Call, arguments: dict[str, Json]) -> None:
         scope, id = call.scope, conversation_id(arguments["id"], call.scope.event)
         held = await scope.child("forget").commit(Action("history.forget", {"id": id}), id)
+        self.services.recent.drop(id)
         hooks, conversation = self.listeners.hooks(call).of_session(id), Conversation.from_record(id, held)
         if not conversation.is_new:
             about = {"title": conversation.title, "message_count": len(conversation.stored_messages)}

@@ -24,6 +24,23 @@ actions["history.read"] = function(args)
   return cjson.encode(read(args.id))
 end
 
+--- `start` without its summary and first turns, if those are the ones that the worker says it holds.
+local function abridge(start, held)
+  if not held or held.turns > #start.turns then
+    return nil
+  end
+  local beginning = (start.summary or "") .. "\n" .. table.concat(start.turns, "\n", 1, held.turns)
+  if redis.sha1hex(beginning) ~= held.digest then
+    return nil
+  end
+  local later = {}
+  for index = held.turns + 1, #start.turns do
+    table.insert(later, start.turns[index])
+  end
+  start.abridged, start.summary, start.turns = true, nil, later
+  return cjson.encode(start)
+end
+
 --- Start a turn. `plan` only passes through, to be journalled together with the history.
 actions["history.open"] = function(args)
   local start = {}
@@ -36,7 +53,8 @@ actions["history.open"] = function(args)
     start = read(args.id, args.thread)
   end
   start.plan = args.plan
-  return cjson.encode(start)
+  local whole = cjson.encode(start)
+  return whole, nil, nil, abridge(start, args.held)
 end
 
 --- Add a turn. Without arguments there is none to add; `key` tells one that is there already.
