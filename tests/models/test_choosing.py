@@ -65,7 +65,8 @@ def test_a_compatible_server_needs_no_key(monkeypatch):
     [
         (Endpoint("anthropic:claude-sonnet-5-5"), "set ANTHROPIC_API_KEY"),
         (Endpoint("openai-chat:x"), "set OPENAI_API_KEY, or OPENAI_BASE_URL"),
-        (Endpoint("deepseek:x"), "DEEPSEEK_API_KEY"),
+        (Endpoint("openai-chta:x"), 'did you mean "openai-chat"'),
+        (Endpoint("nobody:x"), 'unknown provider "nobody"'),
         (Endpoint("antropic:x"), 'unknown provider "antropic" .did you mean "anthropic"'),
         (Endpoint("claude-sonnet-5-5"), '"anthropic:claude-sonnet-5-5"'),
         (Endpoint("test"), "no provider is named"),
@@ -77,10 +78,54 @@ def test_a_compatible_server_needs_no_key(monkeypatch):
 )
 async def test_a_model_that_cannot_work_is_one_line_that_says_what_to_do(endpoint, message):
     models = Models(Settings())
-    with pytest.raises(SetupError, match=message) as caught:
+    with pytest.raises(SetupError, match=message) as checked:
+        models.check(endpoint)
+    with pytest.raises(SetupError, match=message) as prepared:
         await models.prepare(endpoint)
     await models.close()
-    assert "\n" not in str(caught.value)
+    assert "\n" not in f"{checked.value}{prepared.value}"
+
+
+async def test_the_missing_key_of_another_provider_is_named():
+    with pytest.raises(SetupError, match=r"^.*DEEPSEEK_API_KEY.*$"):
+        await Models(Settings()).prepare(Endpoint("deepseek:x"))
+
+
+def test_the_check_accepts_every_model_that_pydantic_ai_lists(monkeypatch):
+    from pydantic_ai.models import known_model_names
+
+    monkeypatch.setenv("OPENAI_API_KEY", "k")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "k")
+    models, prefixes = Models(Settings()), {name.split(":")[0] for name in known_model_names() if ":" in name}
+    assert len(prefixes) > 10
+    for prefix in prefixes:
+        models.check(Endpoint(f"{prefix}:x"))
+
+
+def test_the_default_models_are_ones_that_the_sdks_list(monkeypatch):
+    from anthropic.types import Model
+    from openai.types import ChatModel
+
+    for variable, listed in (("OPENAI_API_KEY", ChatModel), ("ANTHROPIC_API_KEY", Model)):
+        monkeypatch.setenv(variable, "k")
+        assert repr(Models(Settings()).default.partition(":")[2]) in repr(listed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["worker", "dev"])
+async def test_a_wrong_model_stops_the_start_in_one_line(bot, command):
+    result = await bot.moonbus(command, check=False, MOONBUS_MODEL="antropic:claude")
+    (line,) = result.stderr.splitlines()
+    assert result.code != 0 and "MOONBUS_MODEL" in line and 'did you mean "anthropic"' in line
+
+
+@pytest.mark.slow
+async def test_a_worker_names_its_model_and_warns_of_others_without_importing_an_sdk(bot):
+    bot.write("moonbus.toml", '[profiles.spare]\nfallback_model = "grok:x"')
+    log = (await bot.burst(MOONBUS_MODEL=None, PYTHONPROFILEIMPORTTIME=1)).stderr
+    assert "only for trying things out" in log and "profiles.spare.fallback_model" in log
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "lupa" in imported and not imported & {"openai", "anthropic", "pydantic_ai", "huggingface_hub"}
 
 
 async def test_without_the_local_extra_the_error_names_it(monkeypatch):

@@ -11,6 +11,8 @@ from tests.support.model import WIRES, Answer, Fault, Hold, ModelServer, call, o
 from tests.support.model_openai import Chat
 from worker.agent.models import Models
 from worker.agent.step import Endpoint, ModelFailure, Request
+from worker.bus.lease import LeaseLost
+from worker.core import fence
 from worker.core.settings import Settings
 from worker.core.tool import Tool
 
@@ -251,3 +253,20 @@ async def test_any_well_paired_history_is_accepted(models, endpoint, server):
     server.default = call("lookup")
     for history in histories:
         assert (await models.ask(endpoint, Request(" ", history, [LOOKUP])))["stop_reason"] == "tool_calls"
+
+
+@pytest.mark.parametrize("good_looks", [0, 1, 2], ids=["connecting", "headers", "body"])
+async def test_no_request_leaves_once_the_lease_is_lost(server, models, endpoint, good_looks):
+    looks = iter(range(good_looks))
+
+    async def look():
+        if next(looks, None) is None:
+            raise LeaseLost
+
+    outer = fence.guard.set(look)
+    with pytest.raises((LeaseLost, ModelFailure)):
+        await models.ask(endpoint, Request("", [user("fenced")], []))
+    fence.guard.reset(outer)
+    server.script("ok")
+    await models.ask(endpoint, Request("", [user("next")], []))
+    assert [seen.prompt for seen in server.requests] == ["next"]

@@ -7,7 +7,9 @@ from pathlib import Path
 from pydantic import Field
 
 from worker.agent.budget import Budgets
+from worker.agent.endpoints import with_model
 from worker.agent.skills import Skill, Skills, project_instructions
+from worker.agent.spelling import check_names
 from worker.agent.step import Endpoint
 from worker.agent.tools.local import LocalConfig
 from worker.core import secrets
@@ -88,6 +90,16 @@ class Profiles:
             raise Misuse(f'unknown profile "{name}"{did_you_mean(name, self.all)}')
         return self.all[name], self._endpoints[name]
 
+    def models(self) -> dict[str, Endpoint]:
+        """Every model that a profile can lead to, by the setting that names it. The default one is first."""
+        found: dict[str, Endpoint] = {}
+        for name, profile in self.all.items():
+            place, endpoint = f"{self._config.path}: profiles.{name}", self._endpoints[name]
+            found.setdefault(f"{place}.model" if profile.model else "MOONBUS_MODEL", endpoint)
+            if profile.fallback_model:
+                found[f"{place}.fallback_model"] = with_model(endpoint, profile.fallback_model)
+        return found
+
     def skill(self, name: str) -> Skill:
         return self.skills.get(name, str(self._config.path))
 
@@ -124,19 +136,3 @@ class Profiles:
         if not isinstance(value, str | None):
             raise SetupError(f"{self._config.path}: {key} must be a string")
         return (value or "").strip() or None
-
-
-def check_names(names: Collection[str], known: Collection[str], place: str, servers: Collection[str]) -> None:
-    """With MCP `servers` an unknown name may be one of theirs, so only a plain slip is refused."""
-    for name in names:
-        if name not in known and (not servers or any(_one_slip_apart(name, other) for other in known)):
-            raise SetupError(f'{place}: unknown tool "{name}"{did_you_mean(name, known)}')
-
-
-def _one_slip_apart(one: str, other: str) -> bool:
-    """One character is wrong, missing, extra or swapped. A final `s` more often marks another tool."""
-
-    def shortened(name: str) -> set[str]:
-        return {name, *(name[:index] + name[index + 1 :] for index in range(len(name)))}
-
-    return one.removesuffix("s") != other.removesuffix("s") and bool(shortened(one) & shortened(other))

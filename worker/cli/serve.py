@@ -51,11 +51,13 @@ async def dev(settings: Settings) -> None:
 
 
 def _load_worker(bus: Bus, *, trying_out: bool) -> "Worker":
-    from worker.effects.registry import modules, terminal_without_token
+    from worker.effects.registry import agent_of, modules, terminal_without_token
     from worker.runtime.worker import Worker
 
     terminal = terminal_without_token(bus.settings) if trying_out else None
-    service = Worker(bus, modules(bus.settings, bus, terminal))
+    wired = modules(bus.settings, bus, terminal)
+    service = Worker(bus, wired)
+    agent_of(wired).announce_model()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reload)
     log.info(
         "loaded the handlers", folder=bus.settings.handlers_folder, handlers=len(service.handlers.by_name)

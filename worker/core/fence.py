@@ -15,18 +15,23 @@ guard: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("guard", de
 """Set by the journal for the duration of an effect's work."""
 
 
+async def check() -> None:
+    """Raises an `Interrupt` if the run in whose work this is called has gone to another worker."""
+    if look := guard.get():
+        await look()
+
+
 def fenced() -> TraceConfig:
     """For the `trace_configs` of a session. aiohttp sends these signals before it writes."""
     trace = TraceConfig()
-    trace.on_request_headers_sent.append(_check)
-    trace.on_request_chunk_sent.append(_check)
+    trace.on_request_headers_sent.append(_before_writing)
+    trace.on_request_chunk_sent.append(_before_writing)
     return trace
 
 
-async def _check(*_: object) -> None:
+async def _before_writing(*_: object) -> None:
     try:
-        if check := guard.get():
-            await check()
+        await check()
     except Interrupt:
         # aiohttp writes a body in a task of its own, and passes only ordinary errors back.
         raise ConnectionAbortedError("the run's lease is lost") from None

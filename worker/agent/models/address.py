@@ -1,13 +1,17 @@
 """Works out from a model's name and the environment which server to ask, and with which key."""
 
+import importlib.util
 import os
+import pkgutil
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
+from worker.agent.spelling import one_slip_apart
 from worker.agent.step import Endpoint, ModelFailure
 from worker.core import secrets
-from worker.core.errors import SetupError
+from worker.core.errors import SetupError, did_you_mean
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -18,6 +22,7 @@ _COMPATIBLE_SERVERS = ("ollama", "vllm", "litellm", "openrouter")
 
 OWN_PREFIXES = (*_VENDORS, "local")
 """The others are left to pydantic-ai."""
+_COMMON_PREFIXES = (*OWN_PREFIXES, "azure", "bedrock", "deepseek", "google", "groq", "ollama", "openrouter")
 
 
 class ModelSetupError(ModelFailure, SetupError):
@@ -76,6 +81,23 @@ def locate(endpoint: Endpoint) -> Address:
     if not re.fullmatch(r"[ -~]*", key):
         raise ModelSetupError(endpoint.model, "the API key has characters that no key has; copy it again")
     return Address(prefix, name, url, key or None)
+
+
+def check_provider(address: Address) -> None:
+    """Goes by the names of pydantic-ai's files, since importing it and an SDK would take seconds."""
+    package = importlib.util.find_spec("pydantic_ai")
+    assert package and package.origin
+    modules = pkgutil.iter_modules([str(Path(package.origin).with_name("providers"))])
+    family = re.split(r"[-/]", address.prefix)[0]
+    known = family and any(module.name.split("_")[0] == family for module in modules)
+    # `openai-chta` is of a known family, and so is `openai-responses`, which is no slip.
+    if not known or any(one_slip_apart(address.prefix, own) for own in OWN_PREFIXES):
+        raise unknown_provider(address)
+
+
+def unknown_provider(address: Address) -> ModelSetupError:
+    hint = did_you_mean(address.prefix, _COMMON_PREFIXES) or f"; use one of {', '.join(OWN_PREFIXES)}"
+    return ModelSetupError(str(address), f'unknown provider "{address.prefix}"{hint}')
 
 
 def _split(endpoint: Endpoint) -> tuple[str, str]:

@@ -21,7 +21,7 @@ from worker.core.data import mend_text
 _ANTHROPIC_MAX_TOKENS = 16_384  # its API requires a limit
 _RESPONSES_MIN_TOKENS = 16  # its API refuses a lower limit
 _DEGENERATE = re.compile(
-    r"<\|(channel|im_start|im_end|endoftext|start\||message\|)|(?:[0-9a-fA-F][\s,]?){256}"
+    r"<\|(channel|im_start|im_end|endoftext|start\||message\|)|<tool_call\|>|(?:[0-9a-fA-F][\s,]?){256}"
 )
 _DEGENERATE_WINDOW = 512
 _BYTES_PER_TOKEN = 4

@@ -6,10 +6,17 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from worker.agent.models.address import SMALL_MODEL, Address, default_model, locate
-from worker.agent.models.local.process import LocalServer, check_installed
+from worker.agent.models.address import (
+    OWN_PREFIXES,
+    SMALL_MODEL,
+    Address,
+    check_provider,
+    default_model,
+    locate,
+)
+from worker.agent.models.local.process import LocalServer, check_servable
 from worker.agent.step import Endpoint, ModelFailure, Request, Step
-from worker.core import metrics
+from worker.core import fence, metrics
 from worker.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -31,7 +38,9 @@ class Models:
     def check(self, endpoint: Endpoint) -> None:
         """Raise `ModelSetupError` for what is plainly wrong, such as a missing key. Takes no time."""
         if (address := locate(endpoint)).prefix == "local":
-            check_installed(address)
+            check_servable(address)
+        elif address.prefix not in OWN_PREFIXES:
+            check_provider(address)
 
     def describe(self, endpoint: Endpoint) -> str:
         """A line for the terminal that says which model answers."""
@@ -55,6 +64,7 @@ class Models:
         """One attempt at one step. With `on_text` it streams, and passes the whole text so far."""
         address = locate(endpoint)
         connection = await self._connect(address)
+        await fence.check()  # the first connection takes seconds
         started, outcome = time.monotonic(), "cancelled"
         try:
             step = await self._ask_in_time(address, connection, request, on_text)
@@ -104,7 +114,7 @@ class Models:
 
     async def _serve(self, address: Address) -> Address:
         if address not in self._local:
-            check_installed(address)
+            check_servable(address)
             self._local[address] = LocalServer(address)
             # The SDK takes as long to import as the model to load, so the two go side by side.
             self._local[address].start()

@@ -3,19 +3,21 @@
 import re
 import threading
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import httpx2
+from aiohttp import ClientSession
 from pydantic_ai.exceptions import UnsupportedSettingWarning, UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider, infer_provider_class
 
-from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError
-from worker.core.errors import did_you_mean
+from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError, unknown_provider
+from worker.core.fence import fenced
 
 _NO_KEY = "none"  # the SDKs insist on one
-_COMMON_PREFIXES = (*OWN_PREFIXES, "azure", "bedrock", "deepseek", "google", "groq", "ollama", "openrouter")
 
 
 class Providers:
@@ -42,7 +44,11 @@ class Providers:
         if sdk.__name__ not in self._clients:
             # The worker's concurrency is the only limit. A redirect could lead past `[http] allow`.
             limits = httpx2.Limits(max_connections=100_000, keepalive_expiry=5)
-            self._clients[sdk.__name__] = sdk.DefaultAioHttpClient(limits=limits, follow_redirects=False)
+            client = sdk.DefaultAioHttpClient(limits=limits, follow_redirects=False)
+            # The SDKs take no options for aiohttp, and a transport of our own would lose HTTPS_PROXY.
+            for transport in filter(None, (client._transport, *client._mounts.values())):
+                transport.get_client = partial(_fenced_session, transport.get_client)
+            self._clients[sdk.__name__] = client
         return {
             "base_url": address.url,
             "api_key": address.key or _NO_KEY,
@@ -83,6 +89,13 @@ class Providers:
         return CompatibleChatModel(address.name, provider=provider, profile=profile)
 
 
+def _fenced_session(open_session: Callable[[], ClientSession]) -> ClientSession:
+    session, trace = open_session(), fenced()
+    trace.freeze()
+    session.trace_configs.append(trace)
+    return session
+
+
 def _other(address: Address) -> Model:
     def provider(name: str) -> Provider[Any]:
         kind: Any = infer_provider_class(name)
@@ -92,8 +105,7 @@ def _other(address: Address) -> Model:
     try:
         infer_provider_class(address.prefix)
     except ValueError:
-        hint = did_you_mean(address.prefix, _COMMON_PREFIXES) or f"; use one of {', '.join(OWN_PREFIXES)}"
-        raise ModelSetupError(str(address), f'unknown provider "{address.prefix}"{hint}') from None
+        raise unknown_provider(address) from None
     except ImportError as error:
         raise ModelSetupError(str(address), str(error)) from None
     try:

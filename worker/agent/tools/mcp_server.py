@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from worker.core import fence
 from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
 from worker.core.logs import log
@@ -60,6 +61,7 @@ class McpServer:
                 if not repeatable:
                     # A connection that died while idle must not look like one that died in the call.
                     await client.list_tools(cache_mode="bypass")
+                await fence.check()
                 sent = True
                 return await client.call_tool(tool, arguments)
             except (Exception, asyncio.CancelledError) as error:

@@ -14,6 +14,7 @@ from worker.bus.client import Bus
 from worker.core.chat import Chat
 from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError
+from worker.core.logs import log
 from worker.core.settings import Settings
 from worker.effects.agent.asking import Agent
 from worker.effects.agent.catalogue import Catalogue, Sources
@@ -92,8 +93,25 @@ class AgentModule(Module):
     @property
     def endpoint(self) -> Endpoint:
         """The model that answers where a handler names neither a model nor a profile."""
-        profiles = Profiles(self.settings.config, self.settings.handlers_folder, self.models.default)
+        profiles = self._profiles()
         return profiles.get(profiles.default)[1]
+
+    def announce_model(self) -> None:
+        """Log which model answers. Raises `SetupError` if somebody chose it and it plainly cannot work.
+
+        The other models get a warning, since a bot may never ask them. Nothing is imported or downloaded.
+        """
+        profiles = self._profiles()
+        (setting, endpoint), *others = profiles.models().items()
+        if problem := self._problem_of(endpoint):
+            if self.settings.model or profiles.all[profiles.default].model:
+                raise SetupError(f"{setting}: {problem}")
+            log.warning(f"no model is set, so agent.ask will fail: {problem}")
+        else:
+            log.info(f"the agent's model is {self.models.describe(endpoint)}")
+        for setting, endpoint in others:
+            if problem := self._problem_of(endpoint):
+                log.warning(f"{setting}: {problem}")
 
     async def warm_up(self) -> str:
         """Get that model ready, and return a line that describes it. Raises `SetupError`."""
@@ -107,6 +125,16 @@ class AgentModule(Module):
     async def close(self) -> None:
         await self.mcp.close()
         await self.models.close()
+
+    def _profiles(self) -> Profiles:
+        return Profiles(self.settings.config, self.settings.handlers_folder, self.models.default)
+
+    def _problem_of(self, endpoint: Endpoint) -> str | None:
+        try:
+            self.models.check(endpoint)
+        except SetupError as error:
+            return str(error)
+        return None
 
 
 async def _perform(effect: str, call: Call) -> None:

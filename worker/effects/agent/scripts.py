@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from worker.agent.profiles import check_names
+from worker.agent.spelling import check_names
 from worker.core.config import Config, Table
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError, did_you_mean

@@ -15,12 +15,8 @@ _LATER_SHARD = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$")
 
 def gguf_file(model: str) -> Path:
     """`model` is a file, or `OWNER/REPOSITORY`, optionally with `:QUANTISATION` or `/FILE.gguf`."""
-    path = Path(model).expanduser()
-    if path.is_file():
-        return path
-    named = _REPOSITORY.fullmatch(model)
-    if not named or named["id"].lower().endswith(".gguf"):
-        raise SetupError("no such file; name a GGUF file, or a Hugging Face repository as OWNER/NAME")
+    if (named := repository_of(model)) is None:
+        return Path(model).expanduser()
     folder = _cache() / re.sub(r"[^\w.-]", "--", model)
     folder.mkdir(parents=True, exist_ok=True)
     # The link is made last, and it dangles if someone has emptied the Hub's own cache.
@@ -32,6 +28,16 @@ def gguf_file(model: str) -> Path:
             ready.unlink(missing_ok=True)
             ready.symlink_to(file)
     return ready.readlink()  # llama.cpp finds further shards by the first one's name
+
+
+def repository_of(model: str) -> re.Match[str] | None:
+    """None for a file. Raises `SetupError` for what is neither."""
+    if Path(model).expanduser().is_file():
+        return None
+    named = _REPOSITORY.fullmatch(model)
+    if not named or named["id"].lower().endswith(".gguf"):
+        raise SetupError("no such file; name a GGUF file, or a Hugging Face repository as OWNER/NAME")
+    return named
 
 
 def choose(files: list[str], choice: str | None) -> list[str]:

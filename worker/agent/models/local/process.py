@@ -9,20 +9,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from worker.agent.models.address import Address, ModelSetupError
+from worker.agent.models.local.fetch import repository_of
 from worker.core import data
+from worker.core.errors import SetupError
 
 _EXTRA = ("xllamacpp", "huggingface_hub", "gguf")
 # Whichever way we were started, the child must import this very package, and none from the working folder.
 _MAIN = "import sys; sys.path.append(sys.argv[1]); from worker.agent.models.local.server import main; main()"
 
 
-def check_installed(address: Address) -> None:
+def check_servable(address: Address) -> None:
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise ModelSetupError(
             str(address),
             'local models need the "local" extra (pip install "moonbus[local]"); '
             "or set ANTHROPIC_API_KEY, OPENAI_API_KEY or MOONBUS_MODEL",
         )
+    try:
+        repository_of(address.name)
+    except SetupError as error:
+        raise ModelSetupError(str(address), str(error)) from None
 
 
 class LocalServer:
