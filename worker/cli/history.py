@@ -34,7 +34,10 @@ async def show(settings: Settings, id: str, as_json: bool) -> None:
 
 async def forget(settings: Settings, id: str) -> None:
     async with open_bus(settings, may_start=FOLDER.is_dir()) as bus:
+        fields = map(str, await bus.redis.hkeys(bus.key("conversation", id)))
+        threads = [id, *(field.removeprefix("seen:") for field in fields if field.startswith("seen:"))]
         found = await bus.redis.unlink(
-            *(bus.key(kind, id) for kind in ("history", "conversation", "results"))
+            *(bus.key(kind, id) for kind in ("history", "conversation", "results")),
+            *(bus.key("slack", "transcript", thread) for thread in threads),
         )
     print_text(f"{id} is forgotten" if found else f'There is no conversation "{id}"{_HINT}.')

@@ -90,12 +90,17 @@ local function kept_in(results)
   return cjson.decode(redis.call("HGET", results, "kept") or "[]")
 end
 
---- Delete a conversation. Returns what it held, for the hooks.
+--- Delete a conversation, and our copies of the Slack threads that it took in. Returns what it held, for the hooks.
 actions["history.forget"] = function(args)
   local turns, about, results = keys_of(args.id)
   local held = read(args.id)
   held.results = kept_in(results)
-  redis.call("UNLINK", turns, about, results)
+  for _, field in ipairs(redis.call("HKEYS", about)) do
+    if field:find("^seen:") then
+      redis.call("UNLINK", HOME .. "slack:transcript:" .. field:sub(6))
+    end
+  end
+  redis.call("UNLINK", turns, about, results, HOME .. "slack:transcript:" .. args.id)
   return cjson.encode(held)
 end
 
