@@ -1,4 +1,4 @@
--- Answers mentions and direct messages, and follow-ups in threads where somebody asked the bot.
+-- Answers mentions and direct messages, and the follow-ups in those threads that mention nobody else.
 -- What other bots write arrives as slack.bot_message, so two bots never talk each other in circles.
 local agent, bus = require("agent"), require("bus")
 
@@ -7,10 +7,5 @@ local function answer(event)
   agent.ask(event.thread, event.text, { thread = event, reply_to = event })
 end
 
-bus.on("slack.mention", { is_stop = false }, answer)
-
-bus.on("slack.message", { asked = true, is_stop = false }, function(event)
-  if #event.mentions == 0 then -- otherwise it is meant for somebody else
-    answer(event)
-  end
-end)
+bus.on("slack.mention", answer)
+bus.on("slack.message", { is_follow_up = true }, answer)

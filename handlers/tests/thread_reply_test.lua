@@ -28,7 +28,6 @@ test("what is meant for somebody else gets no answer", function(t)
   t.model("Hello.")
   local thread = t.send("slack.mention", { text = "Hello" }).thread
   t.send("slack.message", { thread = thread, text = "@Bob, can you look?", mentions = { "U0BOB" } })
-  t.send("slack.message", { thread = thread, text = "stop" })
   t.send("slack.bot_message", { thread = thread, text = "Hello to you too!" })
   t.send("slack.message", { text = "Lunch, anyone?" })
 

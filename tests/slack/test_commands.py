@@ -39,6 +39,13 @@ async def test_whispers_go_on_after_the_response_url_is_used_up(office, slack):
     assert [whisper.text for whisper in slack.whispers] == list("1234567")
 
 
+@pytest.mark.parametrize("host", ["hooks.slack.com", "hooks.slack-gov.com"])
+async def test_a_response_url_is_masked_in_the_log(office, host):
+    await office.bot.send("test.log", response_url=f"https://{host}/commands/T0HOME/123/s3cr3t-Key")
+    await office.logged("the whole event", f"https://{host}/commands/[secret]")
+    assert "s3cr3t" not in office.process.output
+
+
 async def test_a_click_reaches_its_handler_which_can_take_the_button_away(office, slack):
     await office.call(
         "post", CHANNEL, "Disk full", {"buttons": [{"text": "Ack", "id": "ack", "value": "db1"}]}

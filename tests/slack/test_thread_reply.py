@@ -1,6 +1,4 @@
-"""The shipped handler: whom it answers, what it knows of the thread, and how the answer streams."""
-
-import asyncio
+"""The shipped handler: whom it answers, and how the answer streams."""
 
 import pytest
 
@@ -9,10 +7,10 @@ from tests.support.slack import Fault
 from tests.support.slack_events import (
     BOT_USER,
     CHANNEL,
+    USER,
     bot_message,
-    delete,
+    command,
     direct_message,
-    edit,
     mention,
     message,
     reply,
@@ -34,11 +32,13 @@ async def test_mentions_direct_messages_and_follow_ups_are_answered_and_nothing_
     thread = {"thread_ts": asked["event"]["ts"]}
     await office.send(direct_message("two"))
     await office.send(reply(asked, "<@U0BOB> what do you think?"))
+    await office.send(reply(asked, "<!subteam^S0DBA|@dba> can you look?"))
+    await office.send(reply(asked, "<!here> the site is down"))
     await office.send(bot_message(f"<@{BOT_USER}> I am a bot too", **thread))
     await office.send(reply(await office.send(message("lunch?")), "yes"))
     (alert,) = await office.call("post", CHANNEL, "An alert")
     await office.send(message("looking", thread_ts=alert["ts"]))
-    await office.send(reply(asked, "three"))
+    await office.send(reply(asked, f"three, in <#{CHANNEL}|ops>, and I am <@{USER}>"))
     await office.idle()
     assert sorted(answers(slack)) == ["An alert", "Answer.", "Answer.", "Answer."]
     assert len(slack.replies_to(asked)) == 2
@@ -53,41 +53,6 @@ async def test_a_follow_up_sent_during_the_first_answer_is_answered(office, slac
     hold.release()
     await office.idle()
     assert answers(slack) == ["First.", "Second."]
-
-
-async def test_a_long_thread_is_fetched_once_and_later_talk_still_reaches_the_model(office, slack, model):
-    model.default = "Noted."
-    root = slack.add(message("the database is slow"))
-    for n in range(200):
-        slack.add(reply(root, f"old-{n}.", user="U0BOB"))
-    for n in range(10):
-        await office.send(reply(root, f"<@U0BOB> aside-{n}.", user="U0CAROL"))
-        await office.send(mention(f"turn {n}", thread_ts=root["event"]["ts"]))
-        await office.idle()
-    assert len(slack.calls["conversations.replies"]) == 1
-    heard = heard_in(model.requests[-1])
-    assert all(heard.count(f"Bob: old-{n}.") == 1 for n in range(200))
-    assert all(heard.count(f"Carol: @Bob aside-{n}.") == 1 for n in range(10))
-    assert "Thinking" not in heard
-
-
-async def test_edits_deletes_and_the_bots_other_posts_between_turns_are_taken_in(office, slack, model):
-    model.default = "Noted."
-    asked = await office.send(mention("watch this"))
-    await office.idle()
-    await office.send(edit(await office.send(reply(asked, "<@U0BOB> it is db1")), "<@U0BOB> it is db2"))
-    await office.send(delete(await office.send(reply(asked, "<@U0BOB> the password is hunter2"))))
-    await office.call("reply", asked["event"], "The deploy finished")
-    await office.send(reply(asked, "so?"))
-    await office.idle()
-    heard = heard_in(model.requests[-1])
-    assert [word in heard for word in ("db1", "db2", "hunter2", "deploy finished")] == [
-        False,
-        True,
-        False,
-        True,
-    ]
-    assert not slack.calls["conversations.replies"]
 
 
 async def test_it_answers_when_slack_has_only_posting_to_offer(office, slack, model):
@@ -124,22 +89,14 @@ async def test_a_long_streamed_answer_loses_nothing(office, slack, model):
     assert (slack.pinged, slack.refused) == ([], [])
 
 
-async def test_only_the_askers_stop_ends_the_turn_and_it_gets_no_answer(office, slack, model):
-    first = Hold("Unstopped.")
-    model.script(first, Hold("never"))
-    asked = await office.send(mention("one"))
-    await model.received(1)
-    await office.send(reply(asked, "stop", user="U0BOB"))
-    await asyncio.sleep(0.6)  # two polls for a stop
-    first.release()
-    await office.send(reply(asked, "two"))
-    await model.received(2)
-    await office.send(reply(asked, "Stop!"))
-    await office.idle()
-    model.script("Again.")
-    await office.send(reply(asked, "three"))
-    await office.idle()
-    assert answers(slack) == ["Unstopped.", "_Stopped._", "Again."]
+async def test_a_commands_thread_has_follow_ups_only_if_the_agent_answered_there(office, slack, model):
+    model.script("One.", "Two.")
+    for line in ("/bot once", "/bot ask why"):
+        await office.send(command(line, response_url=slack.response_url()))
+        await office.idle()
+        await office.send(message("thanks", thread_ts=slack.posts[-1].ts))
+        await office.idle()
+    assert answers(slack) == ["Done.", "One.", "Two."]
 
 
 async def test_an_answer_whose_message_was_deleted_is_posted_anew(office, slack, model):

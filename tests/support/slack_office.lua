@@ -1,6 +1,6 @@
 -- The handlers of the Slack tests, loaded beside the shipped ones.
 local agent, bus, json = require("agent"), require("bus"), require("json")
-local slack, store = require("slack"), require("store")
+local log, slack, store = require("log"), require("slack"), require("store")
 
 bus.on("test.call", function(event)
   local returned, outcome = pcall(function()
@@ -38,6 +38,26 @@ end)
 
 slack.command("/bot picture", function(event)
   slack.upload(event, { filename = "graph.png", content = "\137PNG\0\255" })
+end)
+
+bus.on("test.log", function(event)
+  log.info("the whole event: " .. json.encode(event), { event = event })
+end)
+
+slack.command("/bot once", function(event)
+  slack.reply(event, "Done.")
+end)
+
+slack.command("/bot ask", function(event)
+  agent.ask(nil, event.text, { reply_to = event })
+end)
+
+bus.on("slack.message", { match = "sum up$" }, function(event)
+  agent.ask("summary:" .. event.thread, "Sum up.", { thread = event })
+end)
+
+bus.on("test.forget", function(event)
+  agent.forget(event.text)
 end)
 
 bus.on("slack.action", { ["action.id"] = "ack" }, function(event)

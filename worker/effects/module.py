@@ -15,8 +15,11 @@ from worker.lua.program import Function, Meter, Program
 Effect: TypeAlias = Callable[["Call", dict[str, Json]], Awaitable[Json]]
 """Gets the call and its arguments by name. Raises `Failure` or `Misuse`, which Lua receives."""
 
-Builtin: TypeAlias = Callable[["Call"], Awaitable[None]]
-"""A handler written in Python. It runs like any other, with a journal, before those in Lua."""
+Builtin: TypeAlias = Callable[["Call"], Awaitable[bool | None]]
+"""A handler written in Python. It runs like any other, with a journal, before those in Lua.
+
+It returns True to keep the event from them.
+"""
 
 
 class Module:
@@ -43,7 +46,7 @@ class Module:
         return False
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
-        """Complete an event when its turn has come, if any handler wants it. Must use the journal."""
+        """Complete an event when its turn has come, if a Lua handler wants it. Must use the journal."""
         return event
 
     async def start(self) -> None:

@@ -67,7 +67,7 @@ class Attempt:
             self._lease.resumed = True
             self._runs = await self._bus.runs_of(job.id)
         handlers = self._handlers_of(job)
-        if handlers and not job.handler:
+        if not job.handler and not all(handler.is_builtin for handler in handlers):
             event = await self._prepare(event)
         for handler in handlers:
             state, _ = self._runs.get(handler.name, ("open", None))

@@ -15,6 +15,8 @@ from worker.effects.module import Call, Effect, Module
 from worker.lua.program import Function, Meter, Program
 from worker.runtime.schedule import Schedule
 
+_BUILTIN = "builtin:"
+
 
 @dataclass(frozen=True, slots=True)
 class Handler:
@@ -24,6 +26,10 @@ class Handler:
     """None for a cron handler, which only its own ticks reach."""
     run: Callable[[Call], Awaitable[bool | None]]
     """Returns True to stop the event's later handlers."""
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.name.startswith(_BUILTIN)
 
 
 class Handlers:
@@ -40,7 +46,7 @@ class Handlers:
         for module in modules:
             self._effects.update(module.effects(self.program))
             for event_type, builtin in module.builtins().items():
-                self._add(f"builtin:{event_type}", event_type, builtin)
+                self._add(_BUILTIN + event_type, event_type, builtin)
         for on in self.program.registered("handler"):
             pattern = on.value["pattern"]
             self._add(f"{Path(on.file).name}:{pattern}", pattern, partial(_run_lua, on.value["fn"]))

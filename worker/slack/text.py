@@ -12,6 +12,7 @@ CUT = "\n[cut: the message is longer]"
 
 _REFERENCE = re.compile(r"<([^<>|\s]+)(?:\|([^<>]*))?>")
 _MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
+_GROUP = re.compile(r"<!(?:subteam\^|(?:here|channel|everyone)\b)")
 _SCHEME = re.compile(r"(?:https?://|mailto:|tel:)")
 _ANY_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:")
 _PLACEHOLDERS = (
@@ -39,6 +40,11 @@ def readable(message: dict[str, Json], bot_user: str | None = None) -> str:
 def mentions(message: dict[str, Json]) -> list[str]:
     """The users whom the author mentions, in order. A quoted or forwarded message mentions nobody."""
     return list(dict.fromkeys(_MENTION.findall(_own_words(message))))
+
+
+def calls_a_group(message: dict[str, Json]) -> bool:
+    """Whether the author mentions a user group, @here, @channel or @everyone."""
+    return bool(_GROUP.search(_own_words(message)))
 
 
 def plain(markup: str) -> str:

@@ -1,6 +1,7 @@
 """Asks people to approve something, with a card in the thread, and takes their clicks."""
 
 import json
+import math
 import re
 import time
 import unicodedata
@@ -81,10 +82,11 @@ class Approvals:
         names = await self._names(scope.child("names"), rules.requester, *rules.deciders)
         draft = cards.card(question, answer.key, _small_print(rules, names, seconds), mention)
         card = (await self._posts.reply(scope.child("card"), target, draft))[-1]
+        if rules.requester:
+            opened = {"thread": card.message["thread"], "user": rules.requester, "key": answer.key}
+            await scope.child("opened").commit(Action("slack.card", opened | {"seconds": math.ceil(seconds)}))
 
-        click = table(await answer.wait())
-        reason = "timeout" if not click else "approved" if click["approved"] else "denied"
-        decision = Decision(reason == "approved", click.get("user"), reason)
+        decision = _decision(table(await answer.wait()))
         await self._audit(scope.child("audit"), question, rules, decision)
         verdict = _verdict(decision, await self._names(scope.child("decider"), decision.user or ""))
         with suppress(Failure):  # a deleted card does not undo the decision
@@ -156,6 +158,13 @@ def question_about(tool: str, arguments: Json) -> str:
         r"`{3,}|[^\n -~]", escaped, json.dumps(arguments, indent=2, ensure_ascii=False, sort_keys=True)
     )
     return f"May I run `{tool}` with these arguments?\n```json\n{exact}\n```"
+
+
+def _decision(answer: Table) -> Decision:
+    if not answer:
+        return Decision(False, None, "timeout")
+    reason = "approved" if answer["approved"] else "withdrawn" if answer.get("withdrawn") else "denied"
+    return Decision(answer["approved"], answer.get("user"), reason)
 
 
 def _small_print(rules: Rules, names: dict[str, str], seconds: float) -> str:

@@ -7,7 +7,7 @@ from worker.core.chat import Decision, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.loose import string
-from worker.core.run import Scope
+from worker.core.run import Action, Scope
 from worker.effects.slack.approvals import Approvals, question_about
 from worker.effects.slack.live import THINKING, LiveMessage, Streaming
 from worker.effects.slack.reading import Table
@@ -35,6 +35,8 @@ class SlackChat:
     async def open_reply(self, scope: Scope, target: Json) -> LiveReply:
         sent = await self.streaming.posts.reply(scope.child("post"), target, Draft(THINKING, pending=True))
         place = Place.of(sent[0].message)
+        if scope.event.type == "slack.command":  # its other replies, such as a deploy's, invite no follow-ups
+            await scope.child("asked").commit(Action("slack.asked", {"thread": place.thread}))
         if self.streaming.budget:
             await self.streaming.budget.reserve(scope.key)
         fields = scope.event.fields

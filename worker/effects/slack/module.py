@@ -21,7 +21,7 @@ from worker.effects.slack.live import Streaming
 from worker.effects.slack.messages import MAX_MESSAGES, Messages, Span
 from worker.effects.slack.posts import Posts
 from worker.effects.slack.reading import Table
-from worker.effects.slack.stops import Stops
+from worker.effects.slack.stops import Stops, settle_stop
 from worker.effects.slack.transcripts import Transcripts
 from worker.lua.program import Program
 from worker.slack.incoming.interactions import CLICK
@@ -29,6 +29,7 @@ from worker.slack.outgoing.api import WebApi
 from worker.slack.outgoing.place import Place
 from worker.slack.outgoing.terminal import Terminal
 from worker.slack.outgoing.transport import Transport
+from worker.slack.stop import is_stop
 
 _DEFAULT_HISTORY = 1000
 
@@ -70,7 +71,7 @@ class SlackModule(Module):
         }
 
     def builtins(self) -> Mapping[str, Builtin]:
-        return {CLICK: self._click} | dict.fromkeys(arrivals.MESSAGES, self._note)
+        return {CLICK: self._click} | dict.fromkeys(arrivals.MESSAGES, self._arrive)
 
     def prepares(self, event: Event) -> bool:
         return event.type in arrivals.MESSAGES
@@ -85,8 +86,11 @@ class SlackModule(Module):
     async def _click(self, call: Call) -> None:
         await self.chat.approvals.click(call.scope)
 
-    async def _note(self, call: Call) -> None:
-        await self.chat.transcripts.note(call.scope.event)
+    async def _arrive(self, call: Call) -> bool:
+        event = call.scope.event
+        if not arrivals.starts_a_thread(event):
+            await self.chat.transcripts.note(event)
+        return is_stop(event) and await settle_stop(call.scope)
 
     async def _reply(self, call: Call, arguments: Table) -> Json:
         draft, broadcast = options.draft(arguments), arguments.get("broadcast", False)

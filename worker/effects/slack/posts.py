@@ -16,7 +16,7 @@ from worker.effects.slack.reading import Table, logged, pages
 from worker.slack.outgoing.compose import Draft, Piece, smaller
 from worker.slack.outgoing.place import Place, order_of
 from worker.slack.outgoing.transport import Transport
-from worker.slack.text import plain
+from worker.slack.text import readable
 
 MAX_CHARACTERS = 200_000
 TOO_LONG = ("msg_too_long", "msg_blocks_too_long")
@@ -92,8 +92,9 @@ class Posts:
         async def edit() -> None:
             await self.write("chat.update", edit_of(place, first))
 
+        edited = Action("slack.edited", {"thread": place.thread, "ts": place.ts, "text": readable(first)})
         try:
-            await scope.once("slack.update", [place.channel, place.ts], edit)
+            await scope.once("slack.update", [place.channel, place.ts], edit, also=edited)
         except Failure as failure:
             if failure.code not in TOO_LONG or not (parts := smaller(first)):
                 raise
@@ -141,12 +142,13 @@ class Posts:
         def is_it(message: Table) -> bool:
             return table(table(message.get("metadata")).get("event_payload")).get("key") == scope.key
 
+        is_an_answer = scope.event.type == "slack.mention" and scope.event.thread == place.thread
         message: Table = await scope.once(
             "slack.post",
             place.address(),
             send,
             recover=self.unless_found(scope, place, is_it, send),
-            also=Action("slack.posted", {"asked": _is_an_answer(scope, place), "text": plain(piece["text"])}),
+            also=Action("slack.posted", {"asked": is_an_answer, "text": readable(piece)}),
         )
         return message
 
@@ -175,10 +177,3 @@ def edit_of(place: Place, piece: Piece) -> Table:
 
 def _command_of(target: Json) -> str:
     return string(target.get("id")) if table(target).get("type") == "slack.command" else ""
-
-
-def _is_an_answer(scope: Scope, place: Place) -> bool:
-    event = scope.event
-    if event.type == "slack.command":
-        return place.channel == event.fields.get("channel")
-    return event.type == "slack.mention" and event.thread == place.thread

@@ -2,7 +2,7 @@
 
 A transcript is a hash of messages by ts. It is complete after the ts in its field `~`, as far as the
 event being handled, because a thread's events are handled in order. Our own posts make no event, so the
-action `slack.posted` adds those.
+actions `slack.posted` and `slack.edited` see to those.
 """
 
 from typing import cast

@@ -191,7 +191,8 @@ end
 
 --- Posts a card with Approve and Deny, and parks the run until the first click that counts, or for `timeout`
 --- (900 s). `approvers` are user or group ids, of whom the requester counts only with `allow_self`; without
---- them, the requester decides. `reason` is "approved", "denied", "timeout" or "no_approver".
+--- them, the requester decides. `reason` is "approved", "denied", "timeout", "no_approver", or "withdrawn" if
+--- the requester wrote "stop" in the thread.
 ---
 ---     local approved, decision = slack.confirm(event, "Restart the API?", { approvers = { "S0123ONCALL" } })
 ---@param target slack.Target

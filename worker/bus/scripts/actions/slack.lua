@@ -3,17 +3,29 @@
 
 local ROLE_SECONDS = 90 * 24 * 3600 -- as long as a conversation
 
+local function note_own(thread, ts, text)
+  local transcript = HOME .. "slack:transcript:" .. thread
+  if redis.call("EXISTS", transcript) == 1 then
+    redis.call("HSET", transcript, ts, cjson.encode({ ts = ts, user = "", text = text, is_bot = true, is_self = true }))
+  end
+end
+
+actions["slack.asked"] = function(args)
+  redis.call("SET", HOME .. "slack:role:" .. args.thread, "asked", "EX", ROLE_SECONDS)
+end
+
 --- Note that the bot posted a message, which is the result of the effect that this commits with.
 actions["slack.posted"] = function(args, body)
   local message = cjson.decode("{" .. body .. "}").r
-  local role, transcript = HOME .. "slack:role:" .. message.thread, HOME .. "slack:transcript:" .. message.thread
+  local role = HOME .. "slack:role:" .. message.thread
   if args.asked or redis.call("EXPIRE", role, ROLE_SECONDS) == 0 then
     redis.call("SET", role, args.asked and "asked" or "posted", "EX", ROLE_SECONDS)
   end
-  if redis.call("EXISTS", transcript) == 1 then
-    local own = { ts = message.ts, user = "", text = args.text, is_bot = true, is_self = true }
-    redis.call("HSET", transcript, message.ts, cjson.encode(own))
-  end
+  note_own(message.thread, message.ts, args.text)
+end
+
+actions["slack.edited"] = function(args)
+  note_own(args.thread, args.ts, args.text)
 end
 
 actions["slack.role"] = function(args)
@@ -29,4 +41,20 @@ actions["slack.command_root"] = function(args)
   end
   local ts = redis.call("GET", key)
   return ts and cjson.encode(ts)
+end
+
+--- Note the wait of an approval card, so that its requester can withdraw it.
+actions["slack.card"] = function(args)
+  local cards = HOME .. "slack:cards:" .. args.thread .. ":" .. args.user
+  redis.call("SADD", cards, args.key)
+  redis.call("EXPIRE", cards, math.max(args.seconds, redis.call("TTL", cards), 1))
+end
+
+--- Give `args.answer` to a person's open cards in a thread. `obeyed` is the ts of their last "stop" that ended a turn.
+actions["slack.stop"] = function(args)
+  local whose, withdrew = args.thread .. ":" .. args.user, false
+  for _, key in ipairs(redis.call("SPOP", HOME .. "slack:cards:" .. whose, 1000)) do
+    withdrew = waits.answer(key, args.answer) or withdrew
+  end
+  return cjson.encode({ withdrew = withdrew, obeyed = redis.call("GET", HOME .. "slack:stopped:" .. whose) or "0" })
 end
