@@ -4,7 +4,7 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: chat dev test test-slow chaos lint setup constraints
+.PHONY: chat dev test test-slow chaos lint setup constraints reference
 
 chat: setup
 	@$(BIN)/moonbus chat
@@ -28,6 +28,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	luacheck -q .
+
+reference: setup
+	$(BIN)/python -m worker.lua.reference > docs/lua-api.md
 
 setup: .venv/installed
 	@sh .ci/install-redis >&2

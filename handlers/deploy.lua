@@ -23,7 +23,7 @@ local ENDED = { succeeded = true, failed = true, cancelled = true }
 local function start(request)
   local response, err = http.post(deploy.url, request, { headers = headers, idempotent = true })
   local id = response and response.ok and type(response.json) == "table" and response.json.id
-  return id, err or "it answered with HTTP " .. response.status
+  return id, err or ("it answered with HTTP " .. response.status)
 end
 
 local function outcome(id)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from worker.core.errors import SetupError
 from worker.core.files import shipped
+from worker.lua.reference import editor_files
 
 _STARTER = Path(__file__).parent / "starter"
 
@@ -26,6 +27,8 @@ def _files() -> Iterator[tuple[str, bytes]]:
     for path in sorted(handlers.rglob("*")):
         if path.is_file():
             yield f"handlers/{path.relative_to(handlers)}", path.read_bytes()
+    for name, text in editor_files():
+        yield name, text.encode()
     yield "slack-manifest.yaml", shipped("deploy/slack-manifest.yaml").read_bytes()
     yield "moonbus.toml", (_STARTER / "moonbus.toml").read_bytes()
     for name in ("env.example", "gitignore"):  # stored without the dot, which would hide or activate them

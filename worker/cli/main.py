@@ -91,6 +91,14 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
 
 
 @app.command()
+def check() -> None:
+    """Load the handlers and the config, and report each fault with its line."""
+    from worker.cli.check import check
+
+    raise typer.Exit(check())
+
+
+@app.command()
 def test(
     paths: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...")] = None,
     match: Annotated[str, typer.Option("--match", "-k", help="Only tests with this in their name.")] = "",

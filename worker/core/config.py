@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -15,6 +16,9 @@ from worker.core.errors import SetupError, did_you_mean
 from worker.core.files import read_text
 
 T = TypeVar("T")
+
+TABLES = ("agents", "budgets", "connectors", "handlers", "hooks", "http", "mcp", "profiles", "slack", "tools")
+"""All that moonbus reads. Others are ignored, so that a file can be shared with another program."""
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -42,7 +46,15 @@ class Config:
             raise SetupError(f"{path}: {error}{hint}") from None
         if not isinstance(values, dict):
             raise SetupError(f"{path}: the top level must be an object")
-        return cls(path, {key.strip().lower(): value for key, value in values.items()})
+        folded: dict[str, Json] = {}
+        for key, value in values.items():
+            if (name := key.strip().lower()) in folded:
+                raise SetupError(f"{path}: {name} is given twice, in different letter case; merge the two")
+            if is_table(value) and (meant := _table_meant_by(name)):
+                # Ignoring `[slak]` would leave the bot open to everybody.
+                raise SetupError(f'{path}: unknown table [{name}] (did you mean "{meant}"?)')
+            folded[name] = value
+        return cls(path, folded)
 
     @property
     def folder(self) -> Path:
@@ -82,6 +94,21 @@ class Config:
             return os.environ[match[1]]
 
         return _VARIABLE.sub(variable, value)
+
+
+def is_table(value: Json) -> bool:
+    """Also a list of tables, as `[[name]]` makes."""
+    return isinstance(value[0] if isinstance(value, list) and value else value, dict)
+
+
+def _table_meant_by(name: str) -> str | None:
+    """The table of ours that `name` is a slip away from."""
+    if name in TABLES:
+        return None
+    for known in TABLES:
+        if sorted(name) == sorted(known) or SequenceMatcher(None, name, known).ratio() >= 0.8:
+            return known
+    return "slack" if "slack" in name else None
 
 
 def _keys_of(schema: dict[str, Json]) -> set[str]:

@@ -61,8 +61,8 @@ class Fatal(Interrupt):
     """The run cannot go on, whatever the handler does. It becomes a dead letter."""
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A suffix for an error message that offers the nearest known name, or "" if none is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=likeness)
     return f' (did you mean "{by_folded[nearest[0]]}"?)' if nearest else ""

@@ -14,7 +14,7 @@ from pydantic import Field, PrivateAttr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from worker.core import secrets
-from worker.core.config import Config
+from worker.core.config import Config, is_table
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.files import read_text, shipped
 from worker.core.loose import table
@@ -175,7 +175,7 @@ def _settings_in(config: Config) -> dict[str, Any]:
     found = {}
     for key, value in config.values.items():
         name = key.removeprefix("moonbus_")
-        if isinstance(value, dict):
+        if is_table(value):
             continue
         if name in Settings.model_fields:
             found[variable_of(name)] = config.expand(value, key)

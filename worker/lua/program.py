@@ -1,7 +1,8 @@
 """One loaded set of handler files, and the way to call the functions in them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -53,9 +54,12 @@ class Program:
     """Loads `folder/*.lua` into a fresh state, or raises `SetupError`. It needs no closing.
 
     `read(name, arguments)` answers the reads that are allowed while a file loads.
+    With `on_fault`, a file that does not load is reported there, and the others are still loaded.
     """
 
-    def __init__(self, folder: Path, read: Read) -> None:
+    def __init__(
+        self, folder: Path, read: Read, on_fault: Callable[[SetupError], None] | None = None
+    ) -> None:
         self.folder = folder
         self.revision = 0
         """Changes when a running script alters what `registered` or `globals` returns."""
@@ -64,10 +68,12 @@ class Program:
         self._registered: dict[str, list[Registration]] = {}
         self._files: list[str] = []
         for name, path in sources.libraries(folder).items():
-            self._state.add_library(name, self._compile(path))
+            with _reporting(on_fault):
+                self._state.add_library(name, self.compile(path))
         for path in sources.lua_files(folder):
-            self._load(self._state.discarding(self._compile(path)))
-            self._files.append(sources.name_of(path, folder))
+            with _reporting(on_fault):
+                self._load(self._state.discarding(self.compile(path)))
+                self._files.append(sources.name_of(path, folder))
 
     def registered(self, kind: str) -> list[Registration]:
         """By file name, then position."""
@@ -82,7 +88,7 @@ class Program:
 
         The file may assign fields of the modules named in `writable`; they appear among its globals.
         """
-        describe = self._state.describing(self._compile(path), writable)
+        describe = self._state.describing(self.compile(path), writable)
         defined, returned = self._load(describe)
         return File(sources.name_of(path, self.folder), defined, returned)
 
@@ -94,7 +100,7 @@ class Program:
 
     def script(self, path: Path) -> Function:
         """A file as a function, whose top level may use effects and define tools and hooks."""
-        function = self._compile(path)
+        function = self.compile(path)
         name = sources.name_of(path, self.folder)
         if name not in self._files:
             self._files.append(name)
@@ -121,7 +127,8 @@ class Program:
             except (Failure, Misuse, LuaError) as error:
                 self._state.refuse(task, error)
 
-    def _compile(self, path: Path) -> Function:
+    def compile(self, path: Path) -> Function:
+        """Raises `SetupError` for a syntax error."""
         return self._state.compile(sources.name_of(path, self.folder), sources.read(path))
 
     def _load(self, function: Function) -> list[Json]:
@@ -153,3 +160,13 @@ class Program:
         except (Failure, Misuse) as error:
             self._state.refuse(task, error)
         meter.seconds += time.thread_time() - began  # or a loop of reads would hardly use up its time
+
+
+@contextmanager
+def _reporting(on_fault: Callable[[SetupError], None] | None) -> Iterator[None]:
+    try:
+        yield
+    except SetupError as error:
+        if on_fault is None:
+            raise
+        on_fault(error)

@@ -33,11 +33,11 @@ class Handler:
 
 
 class Handlers:
-    def __init__(self, settings: Settings, modules: Sequence[Module]) -> None:
+    def __init__(self, settings: Settings, modules: Sequence[Module], program: Program | None = None) -> None:
         """Raises `SetupError` if a file does not load."""
         folder = settings.handlers_folder
         self.modules = modules
-        self.program = Program(folder, ConfigReader(settings.config, folder))
+        self.program = program or Program(folder, ConfigReader(settings.config, folder))
         self.by_name: dict[str, Handler] = {}
         self.schedules: list[Schedule] = []
         self.matching = lru_cache(maxsize=1024)(self._matching)

@@ -20,7 +20,8 @@ class Stubs:
     def __init__(self) -> None:
         self._stubs: list[tuple[str, Stub]] = []
         self._calls: list[Table] = []
-        self._places: set[str] = set()
+        self._answered_by: dict[str, Stub | None] = {}
+        """By place in the journal. A replay is no new call, and must not meet a stub that came later."""
 
     def add(self, pattern: str, stub: Stub) -> None:
         self._stubs.insert(0, (pattern, stub))
@@ -32,14 +33,18 @@ class Stubs:
         return [call for call in self._calls if fnmatchcase(call["effect"], pattern)]
 
     def around(self, effects: Mapping[str, Effect]) -> dict[str, Effect]:
-        return {name: partial(self._perform, name, effect) for name, effect in effects.items()}
+        return {
+            name: effect if name.startswith("t.") else partial(self._perform, name, effect)
+            for name, effect in effects.items()
+        }
 
     async def _perform(self, name: str, effect: Effect, call: Call, arguments: Table) -> Json:
         shown = _as_written(name, arguments)
-        if call.scope.key not in self._places:  # a replay performs nothing
-            self._places.add(call.scope.key)
+        if call.scope.key not in self._answered_by:
+            stubs = (stub for pattern, stub in self._stubs if fnmatchcase(name, pattern))
+            self._answered_by[call.scope.key] = next(stubs, None)
             self.record(name, shown)
-        if stub := next((stub for pattern, stub in self._stubs if fnmatchcase(name, pattern)), None):
+        if stub := self._answered_by[call.scope.key]:
             subject = string(shown.get("url"), shown.get("key")).partition("?")[0]
             return await call.scope.once(name, subject, partial(_answer, name, stub, call.scope, shown))
         if name.startswith("http."):

@@ -40,7 +40,7 @@ async def results(
     """Of the tests whose name holds `match`. Raises `SetupError` if the handlers do not load."""
     folder, output = settings.handlers_folder, _capture_logs()
     for variable in settings.config.variables():  # a CI job should not need the bot's credentials
-        os.environ.setdefault(variable, f"unset-{variable}")
+        os.environ.setdefault(variable, f"https://{variable.lower()}.invalid")  # fits a URL too
     for path in files:
         program, file = Program(folder, ConfigReader(settings.config, folder)), name_of(path, folder)
         try:

@@ -68,16 +68,24 @@ class Trial(Module):
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
         program.load_tests(self._file)
-        own = (self._send, self._model, self._stub, self._calls, self._config)
-        own_too = (self._answer, self._advance, self._group, self._messages)
-        return {f"t.{effect.__name__.removeprefix('_')}": effect for effect in (*own, *own_too)}
+        return {
+            "t.advance": self._advance,
+            "t.answer": self._answer,
+            "t.calls": self._calls,
+            "t.config": self._config,
+            "t.group": self._group,
+            "t.messages": self._messages,
+            "t.model": self._model,
+            "t.send": self._send,
+            "t.stub": self._stub,
+        }
 
     def builtins(self) -> Mapping[str, Builtin]:
         return {_TEST: self._test}
 
     async def _test(self, call: Call) -> None:
         # Stubs belong to this state, whatever `t.config` loads later.
-        self._own = replace(call, effects={**call.effects, "bus.sleep": self._advance})
+        self._own = replace(call, effects=self._stubs.around(call.effects) | {"bus.sleep": self._advance})
         test = call.program.registered("test")[self._position]
         try:
             await self._own.lua(test.value["fn"])
@@ -151,8 +159,7 @@ class Trial(Module):
         self._stubs.add(_known(given["effect"], call), stub)
 
     async def _calls(self, call: Call, given: Table) -> Json:
-        calls = self._stubs.calls(_known(given["effect"], call, _MODEL))
-        return [each for each in calls if not each["effect"].startswith("t.")]
+        return self._stubs.calls(_known(given["effect"], call, _MODEL))
 
     async def _group(self, _call: Call, given: Table) -> None:
         self._workspace.groups[given["group"]] = set(given["users"])

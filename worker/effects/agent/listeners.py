@@ -1,6 +1,6 @@
 """Finds the hooks and filters in the handler files, and calls them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -45,10 +45,18 @@ class Listeners:
         return plain(values[0] if values else None, listener.place)
 
 
+def misnamed_hooks(names: Iterable[str]) -> dict[str, str]:
+    """What to say about each of a file's global functions that only looks like a hook."""
+    return {
+        name: f'"{name}" is not a hook and will never fire{did_you_mean(name, _HOOKS)}'
+        for name in names
+        if name.startswith("hook_") and name not in _HOOKS
+    }
+
+
 def _listeners(file: str, names: Mapping[str, Function]) -> dict[str, Listener]:
-    for name in names:
-        if name.startswith("hook_") and name not in _HOOKS:
-            log.warning(f'{file}: "{name}" is not a hook and will never fire{did_you_mean(name, _HOOKS)}')
+    for problem in misnamed_hooks(names).values():
+        log.warning(f"{file}: {problem}")
     return {
         name: Listener(f"{file}: {name}", function)
         for name, function in names.items()

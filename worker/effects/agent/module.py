@@ -29,6 +29,9 @@ from worker.lua.program import Program
 class AgentModule(Module):
     """`chat` is the Slack module's. `check_url` raises `Failure` for a URL outside `[http] allow`."""
 
+    loaded: Agent
+    """The tools, profiles and scripts of the latest load."""
+
     def __init__(
         self,
         settings: Settings,
@@ -55,7 +58,8 @@ class AgentModule(Module):
         def at_revision(_revision: int) -> Mapping[str, Effect]:
             catalogue = Catalogue(program, sources, services.profiles, self.bus)
             scripts.check_tool_names(catalogue.names, catalogue.servers)
-            return self._effects_of(Agent(services, catalogue, Listeners(program, config), scripts))
+            self.loaded = Agent(services, catalogue, Listeners(program, config), scripts)
+            return self._effects_of(self.loaded)
 
         async def perform(name: str, call: Call, arguments: dict[str, Json]) -> Json:
             try:  # a `moonbus run` script may have added tools or hooks since the files were loaded

@@ -1,4 +1,4 @@
--- The LLM agent: conversations, tools and subagents. The options of `ask` and `new` are checked in Python.
+-- The LLM agent: conversations, tools and subagents.
 local kit = ...
 
 local agent = {}
@@ -52,7 +52,7 @@ end
 --- Runs one turn of the conversation `id`; nil keeps no history. An id shaped like a Slack ts is
 --- scoped to the event's channel.
 ---
----     local response, err = agent.ask(event.thread, event.text, { tools = { "get_incident" } })
+---     local response, err = agent.ask(event.thread, event.text, { tools = { "search", "get" } })
 ---@param id string?
 ---@param prompt string
 ---@param options? agent.AskOptions
@@ -121,7 +121,7 @@ local APPROVAL_OPTIONS = { approvers = "strings", allow_self = "boolean", timeou
 ---@field description? string
 ---@field parameters? table<string, table> JSON Schemas by name.
 ---@field required? string[]
----@field run fun(args: table, call: { event: table, session_id: string, idempotency_key: string }): any, string?
+---@field run fun(args: table, call: { event: Event, session_id: string, idempotency_key: string }): any, string?
 ---@field approval? boolean|{ approvers?: string[], allow_self?: boolean, timeout?: number }
 ---@field read_only? boolean
 ---@field idempotent? boolean
@@ -141,6 +141,16 @@ function agent.tool(spec)
   end
   kit.register("tool", tool, "agent.tool")
 end
+
+---@class agent.SubagentOptions
+---@field model? string
+---@field provider? string
+---@field base_url? string
+---@field api_key? string
+---@field system_prompt? string
+---@field max_iterations? integer
+---@field tools? string[]
+---@field timeout? number
 
 ---@class agent.Subagent
 ---@field submit fun(self: agent.Subagent, prompt: string): string?, string?, string? One at a time.
@@ -178,12 +188,12 @@ end
 
 --- A subagent with a conversation of its own. `model`, `provider`, `base_url` and `api_key` default to
 --- the parent's, the key only with its URL; another URL must be in `[http] allow`. `max_iterations` is 10,
---- clamped to 1-50. The other options are `system_prompt`, `tools` and `timeout`.
+--- clamped to 1-50.
 ---
 ---     local helper = assert(agent.new({ system_prompt = "You summarise logs.", tools = {} }))
----     local summary, err = helper:submit(logs)
+---     local summary, err = helper:submit(event.text)
 ---     helper:free()
----@param options? table
+---@param options? agent.SubagentOptions
 ---@return agent.Subagent? subagent, string? err, string? code
 function agent.new(options)
   local copy = copy_of(kit.check("agent.new", "the options", options, "table?") or {})

@@ -3,6 +3,51 @@ local kit = ...
 
 local bus = {}
 
+--- Every event has `id`, `type`, `time` and `data`. Its type decides which of the others it has.
+---@class Event
+---@field id string
+---@field type string
+---@field time number Unix seconds.
+---@field data any The payload.
+---@field thread string Its ordering key, if it has one.
+---@field text string
+---@field match string[] The captures of the filter's `match`.
+---@field channel string
+---@field ts string
+---@field thread_ts string The root's ts, also for a root.
+---@field user string
+---@field is_dm boolean
+---@field mentions string[]
+---@field participating boolean The bot has posted in this thread.
+---@field asked boolean The bot has answered somebody in this thread.
+---@field is_stop boolean The message says only "stop".
+---@field command string Of `slack.command`, with `args`.
+---@field args string[]
+---@field action any Of `slack.action`, `{ id, value }`; of `github.*`, a string.
+---@field message slack.Message Of `slack.action`.
+---@field reaction string Of `slack.reaction`, with `added`.
+---@field added boolean
+---@field alert Alert Of `alert.firing` and `alert.resolved`.
+---@field [string] any
+
+---@class Alert
+---@field source "alertmanager"|"grafana"|"pagerduty"
+---@field key string
+---@field episode string Lasts through repeats, and is new after a resolve or a long silence.
+---@field status "firing"|"resolved"
+---@field title string
+---@field severity? string
+---@field labels table<string, string>
+---@field annotations table<string, string>
+---@field url? string
+---@field started_at? number
+---@field ended_at? number
+---@field alerts table[] The group's members.
+---@field firing integer
+---@field resolved integer
+---@field tally string Such as "1 firing, 1 resolved".
+---@field truncated integer How many members `alerts` leaves out.
+
 --- Return this from a handler to keep the event from the handlers after it.
 bus.STOP = kit.freeze("bus.STOP", {})
 
@@ -81,14 +126,15 @@ local function refuse_in_script(name)
 end
 
 --- Handles events of a type, or of the types that match a glob. Only while a file loads.
+--- Every matching handler runs, by file name and then position, until one returns `bus.STOP`.
 --- Every field of the filter must match: a list means any of its values, and `false` also matches an
 --- absent field. `match` is a Lua pattern for `event.text`, whose captures become `event.match`.
 ---
 ---     bus.on("slack.mention", { channel = { "C1", "C2" }, match = "^deploy (%S+)" }, function(event) end)
 ---@param pattern string
 ---@param filter? table<string, any>
----@param fn fun(event: table): any
----@overload fun(pattern: string, fn: fun(event: table): any)
+---@param fn fun(event: Event): any
+---@overload fun(pattern: string, fn: fun(event: Event): any)
 function bus.on(pattern, filter, fn)
   refuse_in_script("bus.on")
   if fn == nil and type(filter) ~= "table" then
@@ -102,13 +148,17 @@ function bus.on(pattern, filter, fn)
   kit.register("handler", { pattern = pattern, fn = handler(fn, conditions) }, "bus.on")
 end
 
---- Runs `fn` on a schedule, once across all workers. Only while a file loads.
+--- Runs `fn` on a schedule, once across all workers. Only while a file loads. `spec` has five fields, or six
+--- with seconds first, or is `@hourly`, `@daily`, `@weekly`, `@monthly` or `@yearly`; `tz` is UTC if absent.
+--- A tick is skipped while the previous run goes on or is parked. After downtime the latest missed tick runs,
+--- unless `catch_up` is false, or fewer seconds than it is late; 30 s late counts as on time. `event.time` is
+--- the scheduled time. `name` identifies the schedule, by default with its file and spec.
 ---
 ---     bus.cron("0 9 * * MON-FRI", { tz = "Europe/Berlin" }, function(event) end)
 ---@param spec string
 ---@param options? { name?: string, tz?: string, catch_up?: boolean|number }
----@param fn fun(event: table)
----@overload fun(spec: string, fn: fun(event: table))
+---@param fn fun(event: Event)
+---@overload fun(spec: string, fn: fun(event: Event))
 function bus.cron(spec, options, fn)
   refuse_in_script("bus.cron")
   if fn == nil and type(options) ~= "table" then
@@ -122,14 +172,15 @@ end
 
 local EMIT_OPTIONS = { thread = "ts", id = "text", delay = "seconds", debounce = "seconds", max_wait = "seconds" }
 
---- Publishes an event, exactly once. A repeated `id` is dropped. `debounce` keeps one pending event
---- per type and thread, the latest, for at most `max_wait` seconds.
+--- Publishes an event, exactly once. An `id` that repeats within 25 hours is dropped, and gives false.
+--- `debounce` keeps one pending event per type and thread, the latest, for at most `max_wait` seconds; it takes
+--- the place of `delay`. The codes are `backlog`, and `hops` after a chain of 100 emits with no delay of 1 s.
 ---
 ---     bus.emit("deploy.check", { service = "api" }, { thread = event.thread, delay = 300 })
 ---@param event_type string
 ---@param data? any
 ---@param options? { thread?: string, id?: string, delay?: number, debounce?: number, max_wait?: number }
----@return any result, string? err, string? code
+---@return boolean? published, string? err, string? code
 function bus.emit(event_type, data, options)
   local arguments = kit.options("bus.emit", options, EMIT_OPTIONS)
   arguments.type = kit.check("bus.emit", "the event type", event_type, "string")
@@ -137,7 +188,7 @@ function bus.emit(event_type, data, options)
   return kit.effect("bus.emit", arguments)
 end
 
---- Parks the run. Its thread is free meanwhile, so later events may be handled first.
+--- Parks the run. Its thread is free meanwhile, so later events may be handled first. A year at most.
 ---
 ---     bus.sleep(60)
 ---@param seconds number
@@ -163,10 +214,10 @@ local function outcome_of(branch)
   return setmetatable(outcome, Outcome)
 end
 
---- Runs functions side by side and returns their outcomes in order. Each is `{ value, err, code }`,
+--- Runs up to 256 functions side by side and returns their outcomes in order. Each is `{ value, err, code }`,
 --- by position and by those names. A branch that raises or times out has `err` set.
 ---
----     local results = bus.parallel({ check_api, check_database }, { timeout = 30 })
+---     local results = bus.parallel({ agent.tools, store.scan }, { timeout = 30 })
 ---@param branches function[]
 ---@param options? { timeout?: number }
 ---@return { value: any, err: string?, code: string? }[]? results, string? err, string? code

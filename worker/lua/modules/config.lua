@@ -3,7 +3,8 @@ local kit = ...
 
 local config = {}
 
---- A value from `[handlers]`, with `${VAR}` expanded, or `default` if it is not set.
+--- A value from `[handlers]`, with `${VAR}` expanded, or `default` if it is not set. "a.b" reads
+--- inside a table. What a variable puts in counts as a secret; an unset variable raises.
 ---
 ---     local channel = config.get("deploy_channel", "C0123456789")
 ---@param key string
@@ -17,9 +18,9 @@ function config.get(key, default)
   return value
 end
 
---- The text of a file under the handlers folder.
+--- The text of a file under the handlers folder, of up to 1 MB. The codes are `not_found` and `denied`.
 ---
----     local prompt = assert(config.read("prompts/triage.md"))
+---     local prompt = config.read("prompts/triage.md") or "Triage this alert."
 ---@param path string
 ---@return string? text, string? err, string? code
 function config.read(path)

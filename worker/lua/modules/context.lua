@@ -31,7 +31,8 @@ end
 
 --- A whole document, with its `body` and its `chunks`; or nil, a message and "not_found".
 ---
----     local runbook = context.get(hit.id)
+---     local hit = context.search("disk full")[1]
+---     local runbook = hit and context.get(hit.id)
 ---@param id string
 ---@return table? document
 ---@return string? err

@@ -9,6 +9,11 @@ local http = {}
 ---@field timeout? number seconds for the whole call, 30 if absent
 ---@field idempotent? boolean whether it may be repeated after a fault or a crash
 
+---@class http.Request : http.Options
+---@field method? string
+---@field url string
+---@field body? string|table
+
 ---@class http.Response
 ---@field status integer
 ---@field ok boolean whether the status is 2xx
@@ -56,7 +61,7 @@ end
 --- Any method; GET if absent.
 ---
 ---     http.request({ method = "DELETE", url = "https://ci.example.com/locks/api", idempotent = true })
----@param request http.Options|{ method?: string, url: string, body?: string|table }
+---@param request http.Request
 ---@return http.Response? response, string? err, string? code
 function http.request(request)
   return send("http.request", kit.options("http.request", request, REQUEST))

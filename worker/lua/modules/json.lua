@@ -4,6 +4,7 @@ local kit = ...
 local json = {}
 
 --- JSON's null, where nil would leave a hole.
+---@type any
 json.null = kit.null
 
 --- Compact JSON with sorted keys. Raises for a function, a cycle, infinity or NaN.
@@ -17,7 +18,7 @@ end
 
 --- The value that the text holds, or nil and the place of the fault. Every null becomes `json.null`.
 ---
----     local value, err = json.decode(response.body)
+---     local value, err = json.decode('{"ok": true}')
 ---@param text string
 ---@return any value, string? err, string? code
 function json.decode(text)

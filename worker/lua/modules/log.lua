@@ -15,13 +15,15 @@ end
 
 --- Shown when `MOONBUS_LOG_LEVEL` is `debug`.
 ---
----     log.debug("cache miss", { key = key })
+---     log.debug("cache miss", { key = "oncall" })
 ---@param message any
 ---@param fields? table
 function log.debug(message, fields)
   write("debug", message, fields)
 end
 
+--- Known secrets are masked, at every level.
+---
 ---     log.info("deployed", { service = "api" })
 ---@param message any
 ---@param fields? table
@@ -29,7 +31,7 @@ function log.info(message, fields)
   write("info", message, fields)
 end
 
---- Also called `log.warning`.
+--- For what deserves a look.
 ---
 ---     log.warn("slow answer", { seconds = 12 })
 ---@param message any
@@ -37,11 +39,19 @@ end
 function log.warn(message, fields)
   write("warning", message, fields)
 end
-log.warning = log.warn
+
+--- Another name for `log.warn`.
+---
+---     log.warning("slow answer")
+---@param message any
+---@param fields? table
+function log.warning(message, fields)
+  write("warning", message, fields)
+end
 
 --- Logs an error. The run goes on.
 ---
----     log.error("deploy failed", { err = err })
+---     log.error("deploy failed", { service = "api" })
 ---@param message any
 ---@param fields? table
 function log.error(message, fields)

@@ -5,9 +5,17 @@ local kit = ...
 local slack = {}
 
 ---@alias slack.Target table|string
----@alias slack.Posted { channel: string, ts: string, thread_ts: string, thread: string }
+
+---@class slack.Posted
+---@field channel string
+---@field ts string
+---@field thread_ts string
+---@field thread string
+
 ---@alias slack.Button { text: string, id: string, value?: string, style?: "primary"|"danger" }
+
 ---@alias slack.Content { mention?: string|string[], blocks?: table[], buttons?: slack.Button[], broadcast?: boolean }
+
 ---@alias slack.Span { after?: string|number, before?: string|number, limit?: integer }
 
 ---@class slack.Message : slack.Posted
@@ -85,6 +93,7 @@ end
 
 --- Replaces one of the bot's messages, its blocks and buttons too. What does not fit follows in the thread.
 ---
+---     local root = assert(slack.post("C0123ABCD", "The API is slow"))
 ---     slack.update(root, "Resolved")
 ---@param message slack.Target
 ---@param text string
@@ -97,7 +106,7 @@ end
 --- Shows a note that only the event's user sees, and that Slack does not keep.
 ---
 ---     slack.whisper(event, "Only the on-call engineer can do that.")
----@param event table
+---@param event Event
 ---@param text string
 ---@param options? slack.Content
 ---@return true? sent, string? err, string? code
@@ -118,7 +127,7 @@ end
 
 --- Shares a file in the target's thread, exactly once.
 ---
----     slack.upload(event, { filename = "postmortem.md", content = draft })
+---     slack.upload(event, { filename = "postmortem.md", content = "# What happened" })
 ---@param target slack.Target
 ---@param file { filename: string, content: string, title?: string }
 ---@return { id: string }? file, string? err, string? code
@@ -140,7 +149,7 @@ end
 ---     local messages, truncated = slack.thread(event, { after = store.get("seen") })
 ---@param target slack.Target
 ---@param options? slack.Span
----@return slack.Message[]? messages, boolean|string truncated_or_err, string? code
+---@return slack.Message[]? messages, any truncated_or_err, string? code
 function slack.thread(target, options)
   return read("slack.thread", target, options)
 end
@@ -151,7 +160,7 @@ end
 ---     local today = slack.history(event.channel, { after = os.time() - 24 * 3600 })
 ---@param channel string
 ---@param options? slack.Span
----@return slack.Message[]? messages, boolean|string truncated_or_err, string? code
+---@return slack.Message[]? messages, any truncated_or_err, string? code
 function slack.history(channel, options)
   return read("slack.history", { channel = kit.check("slack.history", "the channel", channel, "string") }, options)
 end
@@ -162,7 +171,7 @@ end
 ---     local messages, truncated = slack.messages(event.channel, { after = store.get("seen") })
 ---@param channel string
 ---@param options? slack.Span
----@return slack.Message[]? messages, boolean|string truncated_or_err, string? code
+---@return slack.Message[]? messages, any truncated_or_err, string? code
 function slack.messages(channel, options)
   return read("slack.messages", { channel = kit.check("slack.messages", "the channel", channel, "string") }, options)
 end
@@ -191,14 +200,14 @@ end
 
 --- Posts a card with Approve and Deny, and parks the run until the first click that counts, or for `timeout`
 --- (900 s). `approvers` are user or group ids, of whom the requester counts only with `allow_self`; without
---- them, the requester decides. `reason` is "approved", "denied", "timeout", "no_approver", or "withdrawn" if
---- the requester wrote "stop" in the thread.
+--- them, the requester decides. The decision is `{ user, reason }`, where `reason` is "approved", "denied",
+--- "timeout", "no_approver", or "withdrawn" if the requester wrote "stop" in the thread.
 ---
 ---     local approved, decision = slack.confirm(event, "Restart the API?", { approvers = { "S0123ONCALL" } })
 ---@param target slack.Target
 ---@param question string
 ---@param options? { approvers?: string|string[], allow_self?: boolean, timeout?: number, mention?: string|string[] }
----@return boolean? approved, { user: string?, reason: string }|string decision_or_err, string? code
+---@return boolean? approved, any decision_or_err, string? code
 function slack.confirm(target, question, options)
   local decision, err, code = kit.effect("slack.confirm", {
     target = target_of("slack.confirm", target),
@@ -214,7 +223,7 @@ end
 --- Calls any Web API method and returns Slack's answer. Nothing is escaped: keep others' text out of it.
 --- A call that writes and is left in doubt by a crash returns `outcome_unknown`.
 ---
----     slack.call("pins.add", { channel = root.channel, timestamp = root.ts })
+---     slack.call("pins.add", { channel = event.channel, timestamp = event.ts })
 ---@param method string
 ---@param arguments? table
 ---@return table? answer, string? err, string? code
@@ -282,8 +291,8 @@ end
 ---     slack.command("/bot deploy", { usage = "SERVICE", description = "Deploy it" }, function(event, args) end)
 ---@param name string
 ---@param options? { usage?: string, description?: string }
----@param fn fun(event: table, args: string[]): any
----@overload fun(name: string, fn: fun(event: table, args: string[]): any)
+---@param fn fun(event: Event, args: string[]): any
+---@overload fun(name: string, fn: fun(event: Event, args: string[]): any)
 function slack.command(name, options, fn)
   if fn == nil and type(options) ~= "table" then
     options, fn = nil, options

@@ -1,4 +1,5 @@
 -- JSON values that all workers share. Each write happens exactly once, even across a crash.
+-- A key has up to 512 characters and a value up to 1 MB. What breaks a limit raises, so nil always means absent.
 local kit = ...
 
 local store = {}
@@ -15,7 +16,7 @@ local function write(name, key, value, ttl)
   })
 end
 
---- The value, or nil if there is none. nil never stands for a fault.
+--- The value, or nil if there is none. For a list, all of its values.
 ---
 ---     local owner = store.get("oncall")
 ---@param key string
@@ -30,6 +31,7 @@ end
 ---@param key string
 ---@param value any
 ---@param ttl? number
+---@return true
 function store.set(key, value, ttl)
   return write("store.set", key, value, ttl)
 end
@@ -45,17 +47,19 @@ function store.add(key, value, ttl)
   return write("store.add", key, value, ttl)
 end
 
---- Removes a value or a list.
+--- Removes a value or a list, and says whether there was one.
 ---
 ---     store.delete("oncall")
 ---@param key string
+---@return boolean
 function store.delete(key)
   return with_key("store.delete", key, {})
 end
 
 --- Adds `by` (1 if absent) to a number, which starts at 0, and returns the sum.
+--- `ttl` runs from the first increment.
 ---
----     local count = store.incr("alerts:" .. service, 1, 3600)
+---     local count = store.incr("alerts:" .. event.channel, 1, 3600)
 ---@param key string
 ---@param by? number
 ---@param ttl? number
@@ -67,12 +71,14 @@ function store.incr(key, by, ttl)
   })
 end
 
---- Appends to a list, of which the last `max` values are kept.
+--- Appends to a list, of which the last `max` values are kept, and returns its length.
+--- Without `max`, a list holds 100,000. `ttl` runs from the latest push.
 ---
----     store.push("deploys", { sha = sha }, { max = 100 })
+---     store.push("deploys", { sha = event.data.sha }, { max = 100 })
 ---@param key string
 ---@param value any
 ---@param options? { max?: integer, ttl?: number }
+---@return integer
 function store.push(key, value, options)
   local arguments = kit.options("store.push", options, { max = "count", ttl = "seconds" })
   arguments.value = kit.check("store.push", "the value", value, "data")
@@ -89,11 +95,11 @@ function store.list(key, options)
   return with_key("store.list", key, kit.options("store.list", options, { last = "count" }))
 end
 
---- Looks up the keys that start with `prefix`, which is plain text and no glob.
+--- The keys that start with `prefix`, which is plain text and no glob, in order. At most 10,000 may match.
 ---
 ---     local open = store.scan("incident:")
 ---@param prefix? string
----@return table
+---@return string[]
 function store.scan(prefix)
   return kit.effect("store.scan", { prefix = kit.check("store.scan", "the prefix", prefix, "string?") or "" })
 end

@@ -1,0 +1,1 @@
+"""`moonbus check`: everything that can be known to be wrong without Redis, Slack or a model."""

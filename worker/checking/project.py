@@ -1,0 +1,118 @@
+"""Loads a project as a worker and a gateway would, going on past each fault to find the next."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from redis.asyncio import Redis
+
+from worker.agent.models.address import ModelSetupError, locate
+from worker.bus.client import Bus
+from worker.checking import code, config, event_types
+from worker.checking.faults import Fault, key_in
+from worker.core.errors import SetupError
+from worker.core.loose import table
+from worker.core.settings import Settings
+from worker.effects.agent.listeners import misnamed_hooks
+from worker.effects.agent.module import AgentModule
+from worker.effects.config import ConfigReader
+from worker.effects.registry import agent_of, modules
+from worker.gateway.service import Gateway
+from worker.lua import api, sources
+from worker.lua.outline import Outline
+from worker.lua.program import Program
+from worker.runtime.handlers import Handlers
+from worker.runtime.schedule import Schedule
+
+
+class Inspection:
+    def __init__(self, settings: Settings) -> None:
+        self.faults: list[Fault] = []
+        self._settings = settings
+        self._folder = settings.handlers_folder
+        self._is_whole = True
+        """Whether everything loaded. Otherwise a name may be unknown only because its file is broken."""
+        self.faults += config.misspelt_variables(settings.config)
+        self.faults += config.foreign_tables(settings.config)
+        self.faults += config.unset_variables(settings.config)
+        self.program = Program(self._folder, ConfigReader(settings.config, self._folder), self._broken)
+        self._inspect()
+
+    def _inspect(self) -> None:
+        outlines = dict(self._outlines())
+        public = api.modules().keys() - {api.TESTS}
+        calls = [(file, call) for file, outline in outlines.items() for call in outline.calls(public)]
+        for file, call in calls:
+            self.faults += code.misused_api(file, call)
+        emits = [call.arguments for _, call in calls if (call.module, call.function) == ("bus", "emit")]
+        emitted = {arguments[0].string or "" for arguments in emits if arguments}
+        self.faults += event_types.unknown_types(self.program.registered("handler"), emitted)
+        for each in self.program.globals():
+            for name, problem in misnamed_hooks(each.globals).items():
+                line = outlines[each.name].line_of(name)
+                self.faults.append(Fault(f"{each.name}:{line}: {problem}", is_certain=False))
+        for cron in self.program.registered("cron"):
+            try:
+                Schedule.of("", cron)
+            except SetupError as error:
+                self.faults.append(Fault.of(error))
+        agent = self._wire()
+        if agent and self._is_whole:
+            names = self._names(agent)
+            for file, call in calls:
+                self.faults += code.unknown_names(file, call, names)
+            self._check_model(agent)
+
+    def _broken(self, error: SetupError) -> None:
+        self.faults.append(Fault.of(error))
+        self._is_whole = False
+
+    def _outlines(self) -> Iterator[tuple[str, Outline]]:
+        """Of every file that compiles, scripted agents and tests too."""
+        for path in sources.lua_files(self._folder, "**/*"):
+            if path.relative_to(self._folder).parts[0] in ("knowledge", "skills"):
+                continue
+            try:
+                self.program.compile(path)
+            except SetupError as error:
+                self.faults.append(Fault.of(error))
+            else:
+                yield sources.name_of(path, self._folder), Outline(sources.read(path))
+
+    def _wire(self) -> AgentModule | None:
+        bus = Bus(Redis(), self._settings)  # it connects on first use, and there is none
+        with suppress(SetupError):
+            while True:
+                try:
+                    Gateway.check(self._settings)
+                    wired = modules(self._settings, bus)
+                    Handlers(self._settings, wired, self.program)
+                    return agent_of(wired)
+                except SetupError as error:
+                    self.faults.append(Fault.of(error))
+                    self._do_without(error)
+        return None
+
+    def _do_without(self, error: SetupError) -> None:
+        """Take what the error is about out of the config, or raise it again."""
+        key, values = key_in(str(error)), self._settings.config.values
+        if ": unknown key" not in str(error):
+            key, self._is_whole = key[:2], False
+        for part in key[:-1]:
+            values = table(values.get(part))
+        if not key or key[-1] not in values:
+            raise error
+        del values[key[-1]]
+
+    def _names(self, agent: AgentModule) -> code.Names:
+        loaded = agent.loaded
+        agents = [
+            name for key, each in loaded.scripts.all.items() for name in (key, each.definition.name) if name
+        ]
+        keys = table(self._settings.config.values.get("handlers"))
+        return code.Names(loaded.catalogue.names, agent.mcp.names, loaded.services.profiles.all, agents, keys)
+
+    def _check_model(self, agent: AgentModule) -> None:
+        try:
+            locate(agent.endpoint)
+        except ModelSetupError as error:  # a check in CI has no keys
+            self.faults.append(Fault(f"the model: {error}", is_certain=False))

@@ -1,0 +1,120 @@
+"""The Lua API as its LuaLS comments describe it: the one source of the types, the reference and `check`."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+TESTS = "t"
+"""Stands for a module: what each test gets, and the function `test`."""
+
+_FOLDER = Path(__file__).parent
+_BLOCK = re.compile(r"((?:^---.*\n)+)(.*)", re.MULTILINE)
+_FUNCTION = re.compile(r"(?:local )?function ([\w.]+)\((.*)\)")
+_OPENING, _CLOSING = "{(<[", "})>]"
+_EXAMPLE_INDENT = " " * 5
+
+
+class Typed(NamedTuple):
+    """A parameter, a field or a result."""
+
+    name: str
+    """Ends in `?` if it is optional."""
+    type: str
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    """One block of `---` lines, on a function, a constant or a type."""
+
+    name: str
+    lines: list[str]
+    parameters: str | None = None
+    """As the function's definition lists them."""
+
+    def tagged(self, tag: str) -> list[str]:
+        return [line.removeprefix(f"@{tag} ") for line in self.lines if line.startswith(f"@{tag} ")]
+
+    def typed(self, tag: str) -> list[Typed]:
+        """The `param` or `field` lines."""
+        named = (line.partition(" ") for line in self.tagged(tag))
+        return [Typed(name, *_type_and_rest(rest)) for name, _, rest in named]
+
+    @property
+    def prose(self) -> str:
+        return "\n".join(
+            line.strip()
+            for line in self.lines
+            if line.strip() and not line.startswith(("@", _EXAMPLE_INDENT))
+        )
+
+    @property
+    def example(self) -> str:
+        return "\n".join(
+            line.removeprefix(_EXAMPLE_INDENT) for line in self.lines if line.startswith(_EXAMPLE_INDENT)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Module:
+    name: str
+    summary: str
+    members: list[Comment]
+    types: list[Comment]
+
+
+@cache
+def modules() -> dict[str, Module]:
+    paths = {path.stem: path for path in sorted((_FOLDER / "modules").glob("*.lua"))}
+    paths[TESTS] = _FOLDER / "lib" / "moonbus" / "test.lua"
+    return {name: _read(name, path.read_text(encoding="utf-8")) for name, path in paths.items()}
+
+
+def options_of(type_name: str) -> list[str] | None:
+    """The only keys that a table of this type may have, or None if it may have any."""
+    if type_name.startswith("{") and type_name.endswith("}"):
+        return [field.partition(":")[0].strip().rstrip("?") for field in _split(type_name[1:-1], ",")]
+    for comment in (each for module in modules().values() for each in module.types):
+        if comment.name != type_name:
+            continue
+        for alias in comment.tagged("alias"):
+            return options_of(alias.partition(" ")[2])
+        parent = comment.tagged("class")[0].partition(" : ")[2]
+        return [*(options_of(parent) or []), *(field.name.rstrip("?") for field in comment.typed("field"))]
+    return None
+
+
+def _read(name: str, source: str) -> Module:
+    members, types = [], []
+    for block, subject in _BLOCK.findall(source):
+        lines = [line.removeprefix("---") for line in block.splitlines()]
+        function = _FUNCTION.fullmatch(subject)
+        if declared := re.search(r"^---@(?:class|alias) (\S+)", block, re.MULTILINE):
+            types.append(Comment(declared[1], lines))
+        elif function and (function[1].startswith(f"{name}.") or (name, function[1]) == (TESTS, "test")):
+            members.append(Comment(function[1], lines, function[2]))
+        elif constant := re.match(rf"({name}\.\w+) =", subject):
+            members.append(Comment(constant[1], lines))
+    summary = "\n".join(line.removeprefix("-- ") for line in source.partition("\nlocal ")[0].splitlines())
+    return Module(name, summary, members, types)
+
+
+def _type_and_rest(text: str) -> tuple[str, str]:
+    """A type has spaces only inside brackets, and among a function's results."""
+    words = _split(text, " ")
+    length = next((n for n, word in enumerate(words, 1) if not word.endswith((":", ","))), len(words))
+    return " ".join(words[:length]), " ".join(words[length:])
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Outside of brackets."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in _OPENING) - (character in _CLOSING)
+        if character == separator and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return parts
