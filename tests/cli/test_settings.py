@@ -1,0 +1,79 @@
+"""Settings come from three places, and a wrong one is one line that names it."""
+
+import asyncio
+
+import pytest
+
+from tests.support.redis_server import VOLATILE, RedisServer
+
+WRONG = [
+    (["worker"], {"REDIS_URL": None}, "REDIS_URL is not set"),
+    (["worker"], {"REDIS_URL": "localhost:6379"}, "REDIS_URL must start with redis://"),
+    (["emit", "x"], {"REDIS_URL": "redis://:hunter2-hunter2@127.0.0.1:1"}, "REDIS_URL (redis://127.0.0.1:1)"),
+    (["emit", "x"], {"REDIS_URL": "redis://127.0.0.1:port"}, "REDIS_URL is not valid"),
+    (["emit", "x"], {"REDIS_URL": "redis://[::1"}, "REDIS_URL"),
+    (["emit", "x"], {"REDIS_URL": "redis+sentinel://127.0.0.1:1"}, "/MASTER"),
+    (["emit", "x"], {"MOONBUS_CONCURRENCY": "many"}, "MOONBUS_CONCURRENCY should be a valid integer"),
+    (["emit", "x"], {"MOONBUS_CONFIG": "absent.toml"}, "MOONBUS_CONFIG: absent.toml"),
+    (["emit", "x", "--data", "{oops"], {}, "--data is not JSON"),
+    (["emit", "two words"], {}, "without spaces"),
+    (["worker"], {"MOONBUS_HANDLERS": "absent"}, "MOONBUS_HANDLERS: absent"),
+    (["gateway"], {}, "SLACK_SIGNING_SECRET"),
+    (["run", "absent.lua"], {}, "absent.lua"),
+    (["dead", "show", "nothing"], {}, 'no dead letter "nothing"'),
+]
+
+
+async def refusal(bot, *arguments, **env):
+    result = await bot.moonbus(*arguments, check=False, **env)
+    assert (result.code, result.stdout, result.stderr.count("\n")) == (1, "", 1), result.stderr
+    return result.stderr
+
+
+@pytest.mark.parametrize(("arguments", "env", "expected"), WRONG)
+async def test_a_wrong_setting_or_argument_is_one_line(bot, arguments, env, expected):
+    line = await refusal(bot, *arguments, **env)
+    assert expected in line
+    assert "hunter2" not in line
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        (".env", "A=1\n\n\njust words\n", ".env:4: expected NAME=value"),
+        ("moonbus.toml", "concurency = 3", 'did you mean "concurrency"'),
+        ("moonbus.toml", "lease_seconds = 0", "MOONBUS_LEASE_SECONDS (from moonbus.toml)"),
+        ("handlers/a.lua", "local x\nif then", "handlers/a.lua:2:"),
+        (
+            "handlers/a.lua",
+            'bus.cron("61 * * * *", print)',
+            'a.lua:1: bus.cron: "61 * * * *" is not a schedule',
+        ),
+        (
+            "handlers/a.lua",
+            'bus.cron("@daily", { tz = "europe/berlim" }, print)',
+            'did you mean "Europe/Berlin"',
+        ),
+    ],
+)
+async def test_a_wrong_file_is_one_line_with_the_place(bot, name, content, expected):
+    bot.write(name, content)
+    assert expected in await refusal(bot, "worker")
+
+
+async def test_a_wrong_password_stops_a_worker_at_once(bot, tmp_path):
+    async with RedisServer(tmp_path / "redis", *VOLATILE) as redis:
+        await redis.client.config_set("requirepass", "the-right-one")
+        line = await refusal(bot, "worker", REDIS_URL=redis.url.replace("//", "//:the-wrong-one@"))
+    assert "REDIS_URL" in line
+    assert "the-wrong-one" not in line
+
+
+async def test_the_environment_wins_over_env_file_which_wins_over_the_config(bot):
+    spaces = [f"{bot.namespace}-{source}" for source in ("environment", "file", "config")]
+    bot.env["MOONBUS_NAMESPACE"] = None
+    bot.write("moonbus.toml", f'Namespace = "{spaces[2]}"')
+    await bot.moonbus("emit", "x")
+    bot.write(".env", f"\ufeffexport moonbus_namespace = '{spaces[1]}' # why\r\n".encode("utf-16-le"))
+    await asyncio.gather(bot.moonbus("emit", "x"), bot.moonbus("emit", "x", MOONBUS_NAMESPACE=spaces[0]))
+    assert [await bot.redis.xlen(f"{{{space}}}:events") for space in spaces] == [1, 1, 1]
