@@ -6,6 +6,7 @@ import sys
 
 from worker.bus.private import private_queue
 from worker.cli.chat_session import Console, Session
+from worker.cli.chat_shared import GRACE_SECONDS, SharedQueue
 from worker.cli.connect import open_bus
 from worker.cli.process import until_stopped
 from worker.core import logs
@@ -27,7 +28,12 @@ async def chat(settings: Settings) -> int:
         session = Session(bus, console)
         wired = modules(settings, bus, session.terminal)
         worker = Worker(bus, wired, session.on_dead)
+        others = SharedQueue(shared, worker.handlers, session.on_dead)
         exit_code = _INTERRUPTED
+
+        async def all_drained() -> None:
+            await others.drained()
+            await worker.drained()
 
         async def talk() -> None:
             nonlocal exit_code
@@ -36,7 +42,7 @@ async def chat(settings: Settings) -> int:
                 console.note(_HINT)
             await session.converse(worker.drained)
             if not is_interactive:
-                await session.wind_up(worker.drained)
+                await session.wind_up(all_drained)
             exit_code = int(session.failed and not is_interactive)
 
         async def interrupts() -> None:
@@ -48,7 +54,9 @@ async def chat(settings: Settings) -> int:
                 await pressed.get()
 
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-        await until_stopped(stop, [worker.serve(stop, grace=0.2)], interrupts(), talk())
+        await until_stopped(
+            stop, [worker.serve(stop, GRACE_SECONDS), others.serve(stop)], interrupts(), talk()
+        )
     return exit_code
 
 

@@ -67,6 +67,8 @@ class Session:
         self._cards.pop(output.ts, None)
         if output.approval:
             self._cards[output.ts] = output.approval
+        if output.channel not in ("", CHANNEL) and not output.pending:
+            self._console.note(f"In {output.channel}:")
         self._console.show(output)
 
     def on_dead(self, letter: DeadLetter) -> None:
@@ -151,7 +153,7 @@ class Session:
         with self._console.answering():
             await drained()
         self._stoppable = False
-        if self._outputs == outputs and not await self._has_sleepers():
+        if event.type != CLICK and self._outputs == outputs and not await self._has_sleepers():
             self._console.note(f"No handler has answered this {event.type} event.")
 
     async def _has_sleepers(self) -> bool:

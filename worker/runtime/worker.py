@@ -30,10 +30,16 @@ def log_dead_letter(letter: DeadLetter) -> None:
 
 class Worker:
     def __init__(
-        self, bus: Bus, modules: Sequence[Module], on_dead: Callable[[DeadLetter], None] = log_dead_letter
+        self,
+        bus: Bus,
+        modules: Sequence[Module],
+        on_dead: Callable[[DeadLetter], None] = log_dead_letter,
+        *,
+        borrowed: Handlers | None = None,
     ) -> None:
-        """Loads the handlers, or raises `SetupError`."""
-        self.handlers = Handlers(bus.settings, modules)
+        """Loads the handlers, or raises `SetupError`. `borrowed` ones run on another worker's modules."""
+        self.handlers = borrowed or Handlers(bus.settings, modules)
+        self._keeps_schedules = not (bus.private or borrowed)
         self._bus = bus
         self._modules = modules
         self._on_dead = on_dead
@@ -116,7 +122,7 @@ class Worker:
             self._attempts[lease].cancel()
 
     async def _keep_schedules(self) -> None:
-        if self._bus.private:
+        if not self._keeps_schedules:
             return  # the bot's own workers keep them
         while True:
             self._reloaded.clear()
