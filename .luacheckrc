@@ -18,5 +18,5 @@ files["handlers/tests"] = { read_globals = { "test" } }
 files["worker/bus/scripts"] = {
   std = "lua51",
   read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV", "HOME", "QUEUE", "INPUT" },
-  globals = { "actions", "queue", "timers", "waits" },
+  globals = { "actions", "queue", "records", "timers", "waits" },
 }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from worker.core import data
+from worker.core import data, tracing
 from worker.core.data import Json
 from worker.core.errors import TooNew
 from worker.core.event import MAX_EVENT_BYTES, Event, new_id
@@ -22,11 +22,15 @@ class Job:
     """Only this handler runs: the job is a cron tick, or it resumes a parked or dead run."""
     id: str = field(default_factory=new_id)
     """Unlike the event's id, never chosen by a sender and never repeated."""
+    trace: str | None = field(default_factory=tracing.current)
+    """The `traceparent` of the span in which it was queued."""
 
     def encode(self) -> str:
         record = {"v": FORMAT, "event": self.event.as_table(), "hops": self.event.hops}
         if self.handler:
             record["handler"] = self.handler
+        if self.trace:
+            record["trace"] = self.trace
         return data.dumps(record)
 
     def for_script(self) -> dict[str, str]:
@@ -38,9 +42,10 @@ class Job:
             record = data.loads(text)
             check_format(record, "an event")
             if "inbox" in record:
-                return cls(_from_inbox(record["entry"], record["inbox"]), id=id)
+                trace = record["inbox"].get("traceparent")
+                return cls(_from_inbox(record["entry"], record["inbox"]), None, id, trace)
             event = Event.from_table(record["event"], record["hops"])
-            return cls(event, record.get("handler"), id)
+            return cls(event, record.get("handler"), id, record.get("trace"))
         except (ValueError, KeyError, TypeError) as error:
             raise Malformed(
                 f"a stream entry is not a moonbus record ({error!r}); write to the inbox"

@@ -1,7 +1,8 @@
 """A worker's hold on one job. Every write for the job passes its fence."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from worker.bus.committer import Committer
 from worker.core.data import Json
@@ -34,6 +35,8 @@ class Lease:
     """Its last write is on the way, so a renewal that fails from now on is no news."""
     mark: str = ""
     """Tells this lease's writes from an earlier one's. Chosen at the first."""
+    riders: list[Callable[[str], Json]] = field(default_factory=list)
+    """Each is told a write's kind, and may give it a piece of a run record to take along."""
 
     @property
     def job_id(self) -> str:
@@ -87,6 +90,8 @@ class Lease:
 
     async def _send(self, write: dict[str, Json], size: int = 0) -> str:
         write["entry"], write["deliveries"] = self.entry, self.deliveries
+        if self.riders:
+            write["records"] = [piece for rider in self.riders[:] if (piece := rider(write["kind"]))]
         reply = await self.committer.submit(write, size)
         if reply == "lost":
             raise LeaseLost

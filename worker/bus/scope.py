@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from worker.bus.branches import Branches
 from worker.bus.journal import Entry, Journal, digest_of
@@ -47,9 +47,9 @@ class JournalScope:
     def key(self) -> str:
         return f"{self._journal.run}/{self._path}"
 
-    def child(self, name: str | int) -> "JournalScope":
+    def child(self, name: str | int) -> Self:
         self._has_children = True
-        return JournalScope(self._journal, self._branches, self.event, self, self._below(name))
+        return type(self)(self._journal, self._branches, self.event, self, self._below(name))
 
     async def once(
         self,

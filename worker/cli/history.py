@@ -1,6 +1,7 @@
 """`moonbus history …`. The keys are those of `bus/scripts/actions/history.lua`."""
 
 from worker.agent.history import Conversation
+from worker.bus.records import RunRecords
 from worker.cli.connect import open_bus
 from worker.cli.output import print_json, print_text
 from worker.cli.private_redis import FOLDER
@@ -40,4 +41,5 @@ async def forget(settings: Settings, id: str) -> None:
             *(bus.key(kind, id) for kind in ("history", "conversation", "results")),
             *(bus.key("slack", "transcript", thread) for thread in threads),
         )
+        found += await RunRecords(bus).forget(id)
     print_text(f"{id} is forgotten" if found else f'There is no conversation "{id}"{_HINT}.')

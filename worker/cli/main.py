@@ -108,6 +108,27 @@ def test(
     _perform("test.test", paths or [], match, verbose)
 
 
+runs = _group("runs", "What recent runs did.")
+
+
+@runs.command("list")
+def runs_list(
+    thread: Annotated[str | None, typer.Option(help="A thread, or a link to a Slack message.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List recent runs that used an effect, last active first."""
+    _perform("runs.list_all", thread, limit, as_json)
+
+
+@runs.command("show")
+def runs_show(
+    name: Annotated[str, typer.Argument(metavar="ID|THREAD|SLACK_LINK")], as_json: AsJson = False
+) -> None:
+    """Show the effects, model steps and tool calls of one run, or of a thread's runs."""
+    _perform("runs.show", name, as_json)
+
+
 dead = _group("dead", "Runs that failed for good.")
 Ids = Annotated[list[str] | None, typer.Argument(metavar="ID...")]
 Every = Annotated[bool, typer.Option("--all", help="Every dead letter.")]

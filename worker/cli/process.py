@@ -8,7 +8,7 @@ from typing import Any
 
 import uvloop
 
-from worker.core import logs
+from worker.core import logs, tracing
 from worker.core.logs import log
 from worker.core.settings import Settings
 
@@ -16,7 +16,8 @@ from worker.core.settings import Settings
 def perform(command: Callable[..., Coroutine[Any, Any, int | None]], arguments: Sequence[object]) -> int:
     settings = Settings.load()
     logs.configure(settings.log_level, readable=sys.stderr.isatty())
-    return uvloop.run(command(settings, *arguments)) or 0
+    with tracing.exporting():
+        return uvloop.run(command(settings, *arguments)) or 0
 
 
 def stop_on_signal() -> asyncio.Event:

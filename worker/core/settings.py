@@ -65,6 +65,8 @@ class Settings(BaseSettings):
     max_backlog: int = Field(1_000_000, ge=1)
     max_thread_backlog: int = Field(10_000, ge=1)
     """Too low refuses a burst; too high lets a runaway sender fill Redis."""
+    run_records: int = Field(2000, ge=0, le=20_000)
+    """Too low forgets a run before anyone asks about it; too high costs Redis memory. 0 keeps none."""
 
     _config: Config = PrivateAttr(default_factory=Config)
 

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from redis.exceptions import RedisError
 
 from worker.bus.client import BacklogFull
-from worker.core import metrics
+from worker.core import metrics, tracing
 from worker.core.logs import log
 
 PUBLISH_SECONDS = 2.5
@@ -27,8 +27,24 @@ class Refusal(Exception):
 
 
 @asynccontextmanager
-async def publishing() -> AsyncIterator[None]:
-    """Bounds the work on one delivery, and turns the bus's faults into refusals."""
+async def publishing(source: str, traceparent: str | None = None) -> AsyncIterator[None]:
+    """Surrounds the work on one verified delivery, whose trace starts here."""
+    span = tracing.tracer and tracing.tracer.begin(f"publish {source}", {}, "producer", traceparent)
+    status = None
+    try:
+        async with _in_time():
+            yield
+    except Refusal as refusal:
+        status = str(refusal.status)
+        raise
+    finally:
+        if span:
+            span.end(status)
+
+
+@asynccontextmanager
+async def _in_time() -> AsyncIterator[None]:
+    """Bounds the work, and turns the bus's faults into refusals."""
     try:
         async with asyncio.timeout(PUBLISH_SECONDS):
             yield

@@ -20,6 +20,7 @@ from worker.core.errors import Fatal, LuaError, Retry
 from worker.core.event import Event
 from worker.core.logs import log
 from worker.runtime.handlers import Handler, Handlers
+from worker.runtime.timeline import Timeline
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 30
@@ -39,6 +40,7 @@ class Attempt:
         self._on_dead = on_dead
         self._runs: dict[str, tuple[str, str]] = {}
         self._journals: list[Journal] = []
+        self._trace: str | None = None
 
     async def run(self) -> None:
         try:
@@ -59,7 +61,7 @@ class Attempt:
             metrics.HANDLED.inc()
 
     async def _run_job(self, job: Job) -> None:
-        event = job.event
+        event, self._trace = job.event, job.trace
         bind_contextvars(event_id=event.id, type=event.type, thread=event.thread)
         if self._lease.crashes >= POISON_CRASHES:
             raise Fatal(f"poison event: {self._lease.crashes} workers died while they were handling it")
@@ -95,9 +97,10 @@ class Attempt:
     async def _run(self, handler: Handler, event: Event, *, is_last: bool) -> str:
         bind_contextvars(handler=handler.name)
         journal, branches = await self._journal(handler.name), Branches()
-        started, state = time.monotonic(), "interrupted"
+        timeline = Timeline(journal, event, self._bus.settings.run_records, self._trace)
+        started, state, fault = time.monotonic(), "interrupted", None
         try:
-            stop = await handler.run(self._handlers.call(JournalScope(journal, branches, event)))
+            stop = await handler.run(self._handlers.call(timeline.root(branches)))
         except Parked:
             state = "parked"
             successor = Job(event, handler.name).for_script()
@@ -105,6 +108,7 @@ class Attempt:
                 "park", successor=successor, deadline=branches.deadline, waits=[*branches.parked_at]
             )
         except (Exception, Retry, Fatal) as error:
+            fault = str(error)
             if self._comes_back(error):
                 raise
             state = "dead"
@@ -116,6 +120,7 @@ class Attempt:
             if journal.exists and not is_last:  # finishing the job closes the last one
                 await journal.write("close", state=state)
         finally:
+            timeline.end(state, fault)
             metrics.RUNS.labels(state).inc()
             metrics.RUN_SECONDS.observe(time.monotonic() - started)
         return state

@@ -158,6 +158,9 @@ local function apply(write)
   elseif write.job and not open_job(write) then
     return "stale"
   end
+  for _, piece in ipairs(write.records or {}) do
+    pcall(records.save, piece) -- no run may fail for the sake of its record
+  end
   return writes[write.kind](write) or "ok"
 end
 

@@ -4,4 +4,4 @@
 local HOME = KEYS[1] -- the namespace's key prefix
 local QUEUE = KEYS[2] -- the queue's: HOME, or a private one below it
 local INPUT = cjson.decode(ARGV[1])
-local queue, timers, waits, actions = {}, {}, {}, {}
+local queue, timers, waits, records, actions = {}, {}, {}, {}, {}

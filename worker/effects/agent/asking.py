@@ -77,7 +77,8 @@ class Agent:
 
     async def forget(self, call: Call, arguments: dict[str, Json]) -> None:
         scope, id = call.scope, conversation_id(arguments["id"], call.scope.event)
-        held = await scope.child("forget").commit(Action("history.forget", {"id": id}), id)
+        forget = Action("history.forget", {"id": id, "run_records": True})
+        held = await scope.child("forget").commit(forget, id)
         self.services.recent.drop(id)
         hooks, conversation = self.listeners.hooks(call).of_session(id), Conversation.from_record(id, held)
         if not conversation.is_new:

@@ -42,7 +42,7 @@ class Intake:
 
     async def take(self, payload: dict[str, Json]) -> dict[str, Json] | None:
         """Publish the payload's event, if it has one. Returns what to answer with, or raises Refusal."""
-        async with publishing():
+        async with publishing("slack"):
             delivery = await self._read(payload)
             outcome = await self._deliver(delivery) if delivery else "ignored"
         metrics.DELIVERIES.labels("slack", "denied" if outcome in (*_EXCUSES, "external") else outcome).inc()

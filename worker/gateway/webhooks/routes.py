@@ -42,7 +42,7 @@ class Webhooks:
         )
         authenticate(source, request.headers, body, self._settings)
         news, dedupe = _read(source, request, body)
-        async with publishing():
+        async with publishing(source, request.headers.get("traceparent")):
             if isinstance(news, Notification):
                 is_new = await publish_alert(self._bus, news, dedupe)
             else:

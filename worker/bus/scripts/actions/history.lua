@@ -101,6 +101,9 @@ actions["history.forget"] = function(args)
     end
   end
   redis.call("UNLINK", turns, about, results, HOME .. "slack:transcript:" .. args.id)
+  if args.run_records then
+    records.forget(args.id)
+  end
   return cjson.encode(held)
 end
 

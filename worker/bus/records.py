@@ -1,0 +1,61 @@
+"""Reads run records, which `runtime/timeline.py` writes through `scripts/lib/records.lua`."""
+
+from typing import cast
+
+from worker.bus.client import Bus
+from worker.bus.job import check_format
+from worker.core import data
+from worker.core.data import Json
+
+BEGAN, ENDED = "+", "="
+"""Before an effect's path, these name its two fields."""
+
+
+class RunRecords:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+
+    async def ids(self, subject: str | None = None) -> list[str]:
+        """Last active first. A subject is a thread or a conversation."""
+        return list(await self._bus.script("records", {"subject": subject} if subject else {}))
+
+    async def summaries(self, ids: list[str]) -> list[dict[str, Json]]:
+        async with self._bus.redis.pipeline(transaction=False) as pipeline:
+            for id in ids:
+                pipeline.hmget(self._bus.key("run", id), ["about", "started"])
+            found = await pipeline.execute()
+        return [_summary(id, *fields) for id, fields in zip(ids, found, strict=True) if fields[0]]
+
+    async def get(self, id: str) -> dict[str, Json] | None:
+        """The summary, with `effects` in the order in which they began."""
+        fields = cast(dict[str, str], await self._bus.redis.hgetall(self._bus.key("run", id)))
+        if not fields:
+            return None
+        record = _summary(id, fields["about"], fields["started"])
+        effects = [_effect(name[1:], fields) for name in fields if name.startswith(BEGAN)]
+        effects.sort(key=lambda effect: (effect["started"], effect["path"]))
+        return record | {"usage": _usage(effects), "cut": "cut" in fields, "effects": effects}
+
+    async def forget(self, subject: str) -> int:
+        return int(await self._bus.script("records", {"subject": subject, "forget": True}))
+
+
+def _summary(id: str, text: str, started: str) -> dict[str, Json]:
+    about = data.loads(text)
+    check_format(about, f"the record of run {id}")
+    del about["v"]
+    seconds = round(about.pop("updated") - float(started), 6)
+    return {"id": id, "started": float(started), "seconds": seconds, **about}
+
+
+def _effect(path: str, fields: dict[str, str]) -> dict[str, Json]:
+    effect = {"path": path, "seconds": None, **data.loads(fields[BEGAN + path])}
+    if ENDED + path in fields:
+        effect |= data.loads(fields[ENDED + path])
+        effect["seconds"] = round(max(effect.pop("ended") - effect["started"], 0), 6)
+    return effect
+
+
+def _usage(effects: list[dict[str, Json]]) -> dict[str, int]:
+    steps = [effect for effect in effects if effect["effect"] == "agent.step"]
+    return {name: sum(step.get(name, 0) for step in steps) for name in ("input_tokens", "output_tokens")}

@@ -1,0 +1,84 @@
+-- Run records: a hash for each of the latest runs, with a field for each effect's start and one for its end.
+-- A record's `subjects` are its thread and the conversations that it used, and are how it is found and forgotten.
+
+local INDEX = HOME .. "runs"
+local FORGOTTEN = HOME .. "forgotten"
+local KEEP_SECONDS = 7 * 86400
+local MOST_BYTES = 64 * 1024
+local MOST_EVICTED = 100 -- at a time, after the setting was lowered
+
+local function key_of(run)
+  return HOME .. "run:" .. run
+end
+
+local function remove(run)
+  redis.call("UNLINK", key_of(run))
+  redis.call("ZREM", INDEX, run)
+end
+
+--- A run that is under way when its thread is forgotten must not write the record anew.
+local function is_forgotten(piece)
+  for _, subject in ipairs(piece.subjects) do
+    if tonumber(redis.call("ZSCORE", FORGOTTEN, redis.sha1hex(subject)) or 0) >= piece.event_time then
+      return true
+    end
+  end
+end
+
+local function admit(run, most)
+  local now = queue.seconds(queue.now())
+  redis.call("ZADD", INDEX, now, run)
+  redis.call("EXPIRE", INDEX, KEEP_SECONDS)
+  local over = math.min(redis.call("ZCARD", INDEX) - most, MOST_EVICTED)
+  for _, oldest in ipairs(over > 0 and redis.call("ZRANGE", INDEX, 0, over - 1) or {}) do
+    remove(oldest)
+  end
+end
+
+--- Add what `Timeline.piece` built. The first word on an effect stands, since later ones come from replays.
+function records.save(piece)
+  if is_forgotten(piece) then
+    return remove(piece.run)
+  end
+  local key = key_of(piece.run)
+  local before = redis.call("HMGET", key, "bytes", "started")
+  local bytes = tonumber(before[1] or 0)
+  for i = 1, #piece.notes, 2 do
+    local field, note = piece.notes[i], piece.notes[i + 1]
+    if bytes >= MOST_BYTES then
+      redis.call("HSET", key, "cut", "1")
+      break
+    end
+    bytes = bytes + redis.call("HSETNX", key, field, note) * (#field + #note)
+  end
+  for _, subject in ipairs(piece.subjects) do
+    redis.call("HSET", key, "of:" .. subject, "")
+  end
+  redis.call("HSET", key, "about", piece.about, "bytes", bytes, "started", before[2] or piece.started)
+  redis.call("EXPIRE", key, KEEP_SECONDS)
+  admit(piece.run, piece.most)
+end
+
+--- The ids of the runs that have a record, last active first; with `subject`, only those about it.
+function records.find(subject)
+  local found = {}
+  for _, run in ipairs(redis.call("ZRANGE", INDEX, 0, -1, "REV")) do
+    if redis.call("HEXISTS", key_of(run), subject and "of:" .. subject or "about") == 1 then
+      found[#found + 1] = run
+    end
+  end
+  return found
+end
+
+--- Returns how many records there were.
+function records.forget(subject)
+  local now = queue.now()
+  redis.call("ZREMRANGEBYSCORE", FORGOTTEN, "-inf", queue.seconds(now - KEEP_SECONDS))
+  redis.call("ZADD", FORGOTTEN, queue.seconds(now), redis.sha1hex(subject))
+  redis.call("EXPIRE", FORGOTTEN, KEEP_SECONDS)
+  local found = records.find(subject)
+  for _, run in ipairs(found) do
+    remove(run)
+  end
+  return #found
+end

@@ -1,0 +1,170 @@
+"""Watches one attempt at a run, for its run record and its spans.
+
+A record costs no round trip: its pieces ride on writes that the lease makes anyway, which are the next
+one after the attempt and, during a long attempt, the renewals.
+"""
+
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Self
+
+from worker.agent import children
+from worker.bus.branches import Branches
+from worker.bus.job import FORMAT
+from worker.bus.journal import Entry, Journal
+from worker.bus.records import BEGAN, ENDED
+from worker.bus.scope import JournalScope
+from worker.core import data, tracing
+from worker.core.data import Json
+from worker.core.errors import Failure
+from worker.core.event import Event
+from worker.core.loose import string, table
+from worker.core.run import Action
+from worker.runtime import excerpts
+from worker.runtime.excerpts import Facts
+
+_MOST_NOTES = 2000
+"""Of one attempt. More would not fit in a record, so they are not worth making."""
+
+
+class Timeline:
+    def __init__(self, journal: Journal, event: Event, most_records: int, traceparent: str | None) -> None:
+        self._journal = journal
+        self._event = event
+        self._most_records = most_records
+        self._started = time.time()
+        self._ending: Facts = {}
+        self._notes: list[str] = []
+        self._noted = 0
+        self._conversations: list[str] = []
+        self._tool_calls: tuple[str, ...] = ()
+        self._span = self._trace_id = None
+        if tracing.tracer:
+            about = {"moonbus.run.id": journal.run, "moonbus.event.type": event.type}
+            about |= {"messaging.message.id": event.id, "moonbus.thread": event.thread or ""}
+            self._span = tracing.tracer.begin(f"run {journal.handler}", about, "consumer", traceparent)
+            self._trace_id = tracing.trace_id()
+            tracing.tag_logs()
+
+    def root(self, branches: Branches) -> JournalScope:
+        if not (self._most_records or self._span):
+            return JournalScope(self._journal, branches, self._event)
+        scope = _WatchedScope(self._journal, branches, self._event)
+        scope.timeline = self
+        return scope
+
+    def end(self, state: str, error: str | None = None) -> None:
+        if self._noted:
+            self._ending = {"state": state, "error": error and excerpts.clip(error), "updated": time.time()}
+        if self._span:
+            self._span.describe({"moonbus.run.state": state})
+            self._span.end("dead_letter" if state == "dead" else None)
+
+    async def watch(
+        self, path: str, name: str, subject: Json, also: Action | None, effect: Callable[[], Awaitable[Json]]
+    ) -> Json:
+        # Whatever happens inside a tool call may show its result before the output filters have seen it.
+        sealed = path.startswith(self._tool_calls)
+        if name == "tool.call":
+            self._tool_calls += (f"{path}/",)
+        elif name == "agent.ask" and subject and subject not in self._conversations:
+            self._conversations.append(subject)
+        shown = excerpts.without_content if sealed else dict
+        replayed = self._journal.get(path)
+        facts = shown(excerpts.of_start(name, subject, also))
+        # The time of a replayed effect counts only if the worker that did it died before it could tell.
+        self._note(BEGAN + path, {"effect": name, "started": _time(replayed), **facts})
+        span = tracing.tracer.begin(name, {"moonbus.path": path}) if tracing.tracer and not replayed else None
+        outcome: Facts | None = None
+        try:
+            result = await effect()
+            outcome = shown(excerpts.of_result(name, result))
+            return result
+        except Failure as failure:
+            outcome = shown({"error": excerpts.clip(failure.message)}) | {"code": failure.code}
+            raise
+        finally:
+            if outcome is not None:
+                self._note(ENDED + path, {"ended": _time(replayed), **outcome})
+            if span:
+                facts |= outcome or {}
+                title, attributes = excerpts.for_span(name, facts)
+                span.describe(attributes, title)
+                span.end("failed" if facts.get("failed") else facts.get("code"))
+
+    def _note(self, field: str, note: Facts) -> None:
+        if not self._most_records or self._noted >= _MOST_NOTES:
+            return
+        if not self._noted:
+            self._journal.lease.riders.append(self._piece)
+        self._noted += 1
+        self._notes += (field, data.dumps(note))
+
+    def _piece(self, write_kind: str) -> Json:
+        """What is new since the last piece, if this is the write to carry it."""
+        if self._ending:
+            self._journal.lease.riders.remove(self._piece)
+        elif write_kind != "renew" or not self._notes:
+            return None
+        event = self._event
+        # A child agent's run belongs to the thread in which its parent was asked.
+        origin = table(table(event.data).get("origin")) if event.type == children.EVENT_TYPE else {}
+        about = {
+            "v": FORMAT,
+            "handler": self._journal.handler,
+            "event_id": event.id,
+            "type": event.type,
+            "thread": event.thread,
+            "user": excerpts.excerpt(event.fields.get("user")),
+            "text": excerpts.excerpt(event.fields.get("text"), excerpts.TEXT_CHARACTERS),
+            "trace_id": self._trace_id,
+            **(self._ending or {"state": "running", "error": None, "updated": time.time()}),
+        }
+        notes, self._notes = self._notes, []
+        return {
+            "run": self._journal.run,
+            "about": data.dumps(about),
+            "notes": notes,
+            "subjects": [*filter(None, {event.thread, string(origin.get("thread")), *self._conversations})],
+            "started": f"{self._started:.6f}",
+            "event_time": origin.get("time", event.time),
+            "most": self._most_records,
+        }
+
+
+class _WatchedScope(JournalScope):
+    timeline: Timeline
+    _awaited: tuple[str, Json] = ("wait", None)
+
+    def child(self, name: str | int) -> Self:
+        child = super().child(name)
+        child.timeline = self.timeline
+        return child
+
+    async def once(
+        self,
+        name: str,
+        subject: Json,
+        work: Callable[[], Awaitable[Json]],
+        *,
+        recover: Callable[[float], Awaitable[Json]] | None = None,
+        also: Action | None = None,
+    ) -> Json:
+        effect = partial(super().once, name, subject, work, recover=recover, also=also)
+        return await self.timeline.watch(self._path, name, subject, also, effect)
+
+    async def commit(self, action: Action, subject: Json = None) -> Json:
+        effect = partial(super().commit, action, subject)
+        return await self.timeline.watch(self._path, action.name, subject, None, effect)
+
+    async def expect(self, name: str, subject: Json, seconds: float, terms: Json = None) -> None:
+        self._awaited = name, subject
+        await super().expect(name, subject, seconds, terms)
+
+    async def wait(self) -> Json:
+        return await self.timeline.watch(self._path, *self._awaited, None, super().wait)
+
+
+def _time(replayed: Entry | None) -> float:
+    return round(replayed.time if replayed else time.time(), 6)
