@@ -4,13 +4,16 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: chat dev test test-slow chaos lint setup constraints reference
+.PHONY: chat dev incident test test-slow chaos lint setup constraints reference
 
 chat: setup
 	@$(BIN)/moonbus chat
 
 dev: setup
 	@$(BIN)/moonbus dev
+
+incident: setup
+	@$(BIN)/moonbus demo
 
 test: setup
 	$(BIN)/pytest -q -n 4

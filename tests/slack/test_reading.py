@@ -1,5 +1,7 @@
 """Threads, channels and people, as handlers read them."""
 
+import random
+
 from tests.support.slack import Fault, rate_limit
 from tests.support.slack_events import CHANNEL, USER, bot_message, message, reply, thread_of
 
@@ -36,6 +38,22 @@ async def test_history_keeps_the_latest_messages_oldest_first(office, slack):
         slack.add(reply(slack.add(message(f"m{n}")), "a reply"))
     messages, truncated = await office.call("history", CHANNEL, {"limit": 5})
     assert (texts(messages), truncated) == (["m2", "m3", "m4", "m5", "m6"], True)
+
+
+async def test_pages_of_a_channel_with_its_threads_hold_every_message_once_and_in_order(office, slack):
+    chance, roots = random.Random(1), []
+    for number in range(30):
+        if roots and chance.random() < 0.75:
+            slack.add(reply(chance.choice(roots), str(number)))
+        else:
+            roots.append(slack.add(message(str(number))))
+    for limit in (1, 2, 7, 1000):
+        found, more = await office.call("messages", CHANNEL, {"limit": limit})
+        while more:
+            page, more = await office.call("messages", CHANNEL, {"limit": limit, "after": found[-1]["ts"]})
+            assert len(page) <= limit
+            found += page
+        assert texts(found) == [str(number) for number in range(30)]
 
 
 async def test_messages_say_who_wrote_what_and_where(office, slack):

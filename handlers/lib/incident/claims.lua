@@ -147,9 +147,10 @@ end
 
 --- Adds what a piece, a list of messages, says to the notes. Returns true, or nil, a message and a code.
 function claims.learn(known, piece, topic, room)
-  local lines = {}
+  local lines, ids = {}, {}
   for index, message in ipairs(piece) do -- as JSON, a pasted log cannot pose as somebody's message
-    lines[index] = json.encode({ id = "m" .. index, from = message.name, text = message.text })
+    local line = { id = "m" .. index, from = message.name, text = message.text, reply_to = ids[message.thread_ts] }
+    lines[index], ids[message.ts] = json.encode(line), line.id
   end
   local news = table.concat(lines, "\n")
   local prompt = ("Topic: %s\n\nNotes so far:\n%s\n\nNew messages:\n%s"):format(
