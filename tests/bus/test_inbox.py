@@ -22,8 +22,10 @@ async def test_entries_become_events_in_order_and_malformed_ones_dead_letters(bo
     await bot.redis.xadd(inbox, {"type": "note", "thread": "t", "data": "[" * 500 + "]" * 500})
     await bot.redis.xadd(inbox, {"type": "note", "thread": "t", "text": "x" * 2_100_000})
     await bot.redis.xadd(inbox, {"type": "note", "thread": "t", "text": b"caf\xe9"})
+    for _ in range(2):
+        await bot.redis.xadd(inbox, {"type": "unheard", "thread": b"caf\xe9"})
     await bot.redis.xadd(bot.key("events"), {"type": "note", "wrong": "stream"})
-    await bot.burst()
+    assert "deleted" not in (await bot.burst()).stderr
 
     first, last = await bot.stored("seen")
     assert first["data"] == {"ts": "1602251441.001700", "big": 9007199254740993, "list": [], "half": "\ufffd"}

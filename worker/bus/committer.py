@@ -4,8 +4,11 @@ import asyncio
 from collections import deque
 from functools import partial
 
+import orjson
+
 from worker.bus.client import Bus
 from worker.bus.outage import Outage
+from worker.core import data
 from worker.core.data import Json
 
 _MOST_WRITES = 512  # Redis serves nobody else while a script runs
@@ -17,13 +20,14 @@ class Committer:
         self._bus = bus
         self._consumer = consumer
         self._outage = outage
-        self._queued: deque[tuple[dict[str, Json], int, asyncio.Future[str]]] = deque()
+        self._queued: deque[tuple[str, asyncio.Future[str]]] = deque()
         self._work = asyncio.Event()
 
-    def submit(self, write: dict[str, Json], size: int = 0) -> asyncio.Future[str]:
+    def submit(self, write: dict[str, Json]) -> asyncio.Future[str]:
         """Queue a write of `commit.lua`. Writes are applied in order, even if their callers are cancelled."""
+        text = data.dumps(write)  # here, so that a write which is not plain data fails only its own run
         reply = asyncio.get_running_loop().create_future()
-        self._queued.append((write, size, reply))
+        self._queued.append((text, reply))
         self._work.set()
         return reply
 
@@ -35,14 +39,14 @@ class Committer:
                 await self._send_batch()
 
     async def _send_batch(self) -> None:
-        writes: list[dict[str, Json]] = []
+        writes: list[orjson.Fragment] = []
         replies = []
         total = 0
         while self._queued and len(writes) < _MOST_WRITES and total < _MOST_BYTES:
-            write, size, reply = self._queued.popleft()
-            writes.append(write)
+            text, reply = self._queued.popleft()
+            writes.append(orjson.Fragment(text))
             replies.append(reply)
-            total += size
+            total += len(text)
         # Giving up on an outage would waste results that are paid for. The fence keeps a late write safe.
         send = partial(self._bus.script, "commit", {"consumer": self._consumer, "writes": writes})
         for reply, result in zip(replies, await self._outage.ride_out(send), strict=True):

@@ -1,5 +1,6 @@
 """One run's journal: what is in Redis, and the writes that add to it."""
 
+import re
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -14,6 +15,7 @@ from worker.core.run import Action
 
 MAX_ENTRIES = 10_000
 MAX_BYTES = 32 * 1024 * 1024
+_EFFECT = re.compile(r"(?:^|/)\d+:([^/]+)")
 _FULL = "the run's journal reached its limit of {}; split the work with bus.emit"
 
 
@@ -57,6 +59,10 @@ class Journal:
         self._entries = {path: Entry.decode(text) for path, text in stored.items()}
         self._bytes = sum(entry.size for entry in self._entries.values())
         self._touched = bool(stored)
+        self.earlier_effects = {
+            path[: effect.start(1) - 1]: effect[1] for path in stored for effect in _EFFECT.finditer(path)
+        }
+        """The name of each effect that earlier attempts performed, by its path up to the number."""
 
     @property
     def exists(self) -> bool:
@@ -81,7 +87,6 @@ class Journal:
         """Write an entry whose outcome is `body` (a JSON member), or else what `action` returns."""
         self._check_room(len(body or ""))
         write: dict[str, Json] = {"path": path, "digest": digest}
-        size = len(body or "")
         if body:
             write["body"] = body
         if drop:
@@ -89,8 +94,7 @@ class Journal:
         if action:
             arguments = {name: value for name, value in action.arguments.items() if value is not None}
             write["action"] = {"name": action.name, "arguments": arguments}
-            size += sum(len(value) for value in arguments.values() if isinstance(value, str))
-        reply = await self.write("record", size, **write)
+        reply = await self.write("record", **write)
         self._forget(drop or [])
         self.advanced = self.advanced or not path.endswith("~intent")
         # Redis does not send our own body back. Decoding it gives exactly what a replay would see.
@@ -109,9 +113,9 @@ class Journal:
     async def clock(self) -> float:
         return float(await self.write("clock"))
 
-    async def write(self, kind: str, size: int = 0, **members: Json) -> str:
+    async def write(self, kind: str, **members: Json) -> str:
         self._touched = True
-        return await self.lease.write(kind, size, run=self.run, handler=self.handler, **members)
+        return await self.lease.write(kind, run=self.run, handler=self.handler, **members)
 
     def _keep(self, path: str, text: str) -> Entry:
         entry = self._entries[path] = Entry.decode(text)

@@ -61,17 +61,17 @@ class Lease:
         await self._send({"kind": "renew"})
         self.renewed = max(self.renewed, asked)
 
-    async def write(self, kind: str, size: int = 0, **members: Json) -> str:
+    async def write(self, kind: str, **members: Json) -> str:
         """A write to one of the job's runs."""
-        return await self._send({"kind": kind, **self._job(), **members}, size)
+        return await self._send({"kind": kind, **self._job(), **members})
 
     async def finish(self, *, has_runs: bool) -> None:
         """The job is over, and the next one of its thread may start."""
         runs = self._job() if has_runs or self.mark else {}
-        await self._end({"kind": "finish", "lane": self.lane, **runs})
+        await self._end({"kind": "finish", **self._lane_if_intact(), **runs})
 
     async def fail(self, letter: dict[str, Json]) -> None:
-        await self._end({"kind": "fail_job", "lane": self.lane, **letter})
+        await self._end({"kind": "fail_job", **self._lane_if_intact(), **letter})
 
     async def requeue(self, delay: float, failures: int) -> None:
         await self._end({"kind": "requeue", "delay": delay, "failures": failures})
@@ -79,6 +79,10 @@ class Lease:
     @property
     def lane(self) -> str:
         return self.fields.get("lane") or f"job:{self.job_id}"
+
+    def _lane_if_intact(self) -> dict[str, str]:
+        """Saves Redis a look-up, unless a foreign producer's thread was not UTF-8 and reached us repaired."""
+        return {} if "\ufffd" in self.lane else {"lane": self.lane}
 
     def _job(self) -> dict[str, Json]:
         self.mark = self.mark or new_id()
@@ -88,11 +92,11 @@ class Lease:
         self.ending = True
         await self._send(write)
 
-    async def _send(self, write: dict[str, Json], size: int = 0) -> str:
+    async def _send(self, write: dict[str, Json]) -> str:
         write["entry"], write["deliveries"] = self.entry, self.deliveries
         if self.riders:
             write["records"] = [piece for rider in self.riders[:] if (piece := rider(write["kind"]))]
-        reply = await self.committer.submit(write, size)
+        reply = await self.committer.submit(write)
         if reply == "lost":
             raise LeaseLost
         if reply == "stale":

@@ -51,6 +51,13 @@ class JournalScope:
         self._has_children = True
         return type(self)(self._journal, self._branches, self.event, self, self._below(name))
 
+    def effect(self, number: int, name: str) -> "JournalScope":
+        # An effect may have entries only below its path, so the path itself says which effect it was.
+        was = self._journal.earlier_effects.get(self._below(number), name)
+        if was != name:
+            raise _mismatch(self._below(number), f"it was {was} and is now {name}")
+        return self.child(f"{number}:{name}")
+
     async def once(
         self,
         name: str,
@@ -105,8 +112,7 @@ class JournalScope:
     async def within(self, seconds: float, work: Callable[[], Awaitable[T]], *, parked: bool = True) -> T:
         digest = digest_of("timeout", None)
         if entry := self._recorded(self._path, digest):
-            self._consume(entry)  # raises if the time ran out
-            return await work()
+            return await self._replay_within(entry, digest, work)
         left = await self._time_left(seconds, digest) if parked else seconds
         timeout = asyncio.timeout(left)
         try:
@@ -125,6 +131,15 @@ class JournalScope:
         failure = [f"timed out after {seconds:g} s", "timeout"]
         self._consume(await self._journal.record(self._path, digest, body=f'"e":{data.dumps(failure)}'))
         raise Failure(*failure)
+
+    async def _replay_within(self, end: Entry, digest: str, work: Callable[[], Awaitable[T]]) -> T:
+        """Entries are consumed in their first order, because `now` follows them."""
+        if end.failure:
+            self._consume(end)  # raises the timeout
+        await self._note("~start", digest, _NOTHING)
+        result = await work()
+        self._consume(end)
+        return result
 
     async def _time_left(self, seconds: float, digest: str) -> float:
         resumed = self._journal.get(self._below("~start"))
@@ -172,11 +187,7 @@ class JournalScope:
         if entry and entry.digest != digest:
             was, now = (entry.digest or "a wait ").rpartition(" ")[0], digest.rpartition(" ")[0]
             change = f"{now} acts on something else" if was == now else f"it was {was} and is now {now}"
-            raise Fatal(
-                f"replay does not match the journal at effect {self._path}: {change}. "
-                "The handler was changed, or takes its path from something that is not journalled; "
-                "`moonbus dead retry --fresh` starts it over"
-            )
+            raise _mismatch(self._path, change)
         return entry
 
     def _consume(self, entry: Entry) -> Json:
@@ -199,6 +210,13 @@ class JournalScope:
 
     def _below(self, name: str | int) -> str:
         return f"{self._path}/{name}" if self._path else str(name)
+
+
+def _mismatch(path: str, change: str) -> Fatal:
+    return Fatal(
+        f"replay does not match the journal at effect {path}: {change}. The handler was changed, or takes "
+        "its path from something that is not journalled; `moonbus dead retry --fresh` starts it over"
+    )
 
 
 class _WorkLimit:

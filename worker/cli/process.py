@@ -9,6 +9,7 @@ from typing import Any
 import uvloop
 
 from worker.core import logs, tracing
+from worker.core.errors import SetupError, TooNew
 from worker.core.logs import log
 from worker.core.settings import Settings
 
@@ -16,8 +17,11 @@ from worker.core.settings import Settings
 def perform(command: Callable[..., Coroutine[Any, Any, int | None]], arguments: Sequence[object]) -> int:
     settings = Settings.load()
     logs.configure(settings.log_level, readable=sys.stderr.isatty())
-    with tracing.exporting():
-        return uvloop.run(command(settings, *arguments)) or 0
+    try:
+        with tracing.exporting():
+            return uvloop.run(command(settings, *arguments)) or 0
+    except TooNew as error:
+        raise SetupError(str(error)) from None
 
 
 def stop_on_signal() -> asyncio.Event:

@@ -18,7 +18,7 @@ class Action(NamedTuple):
 
 
 class Scope(Protocol):
-    """One place in a run's journal, named by a path such as `3/step2/call1`.
+    """One place in a run's journal, named by a path such as `3:agent.ask/step2/call1`.
 
     A scope holds at most one entry, written by `once`, `commit`, `within` or `wait`; work of several
     parts gives each part a `child`. Every attempt must ask for the same things at the same paths.
@@ -39,6 +39,9 @@ class Scope(Protocol):
 
     def child(self, name: str | int) -> "Scope":
         """The place `name` below this one. Names are letters, digits, `_`, `-` and `.`."""
+
+    def effect(self, number: int, name: str) -> "Scope":
+        """The child for a coroutine's effect `number`. On every attempt it must be the same effect."""
 
     async def once(
         self,

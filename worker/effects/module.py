@@ -100,4 +100,4 @@ class _Host:
     async def perform(self, name: str, arguments: dict[str, Json]) -> Json:
         self._count += 1
         call = self._call
-        return await call.effects[name](call.at(call.scope.child(self._count)), arguments)
+        return await call.effects[name](call.at(call.scope.effect(self._count, name)), arguments)

@@ -16,7 +16,7 @@ from worker.bus.journal import Journal
 from worker.bus.lease import POISON_CRASHES, Lease, LeaseLost
 from worker.bus.scope import JournalScope
 from worker.core import data, metrics
-from worker.core.errors import Fatal, LuaError, Retry
+from worker.core.errors import Fatal, LuaError, Retry, TooNew
 from worker.core.event import Event
 from worker.core.logs import log
 from worker.runtime.handlers import Handler, Handlers
@@ -145,7 +145,8 @@ class Attempt:
 
     async def _back_off(self, error: BaseException) -> None:
         if isinstance(error, Retry) and error.after is not None:
-            log.debug("the event is handed back", reason=str(error), seconds=error.after)
+            say = log.warning if isinstance(error, TooNew) else log.debug
+            say("the event is handed back", reason=str(error), seconds=error.after)
             return await self._lease.requeue(error.after, self._failures)
         delay = min(_FIRST_BACKOFF_SECONDS * 2**self._failures, _LONGEST_BACKOFF_SECONDS)
         log.warning("the event will be tried again", reason=str(error), seconds=delay)

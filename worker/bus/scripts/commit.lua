@@ -114,19 +114,23 @@ function writes.fail_run(write)
   end
 end
 
+local function release(write)
+  local lane = write.lane or queue.withdraw(q, write.entry).lane
+  queue.remove(q, write.entry)
+  queue.advance(q, lane)
+end
+
 --- The whole job is the dead letter, and keeps what its runs wrote.
 function writes.fail_job(write)
   bury(write)
-  queue.remove(q, write.entry)
-  queue.advance(q, write.lane)
+  release(write)
 end
 
 function writes.finish(write)
   if write.mark then
     queue.drop_runs(q, write.job)
   end
-  queue.remove(q, write.entry)
-  queue.advance(q, write.lane)
+  release(write)
 end
 
 --- Give the job up for now. It keeps its lane, and returns as a new entry whose deliveries count from 1.
