@@ -11,7 +11,7 @@ STEPS = (
     "note(store.push(event.id .. ':list', #notes))",
     "note(pcall(store.incr, 'a list'))",
     "note(select(2, http.get('http://refused.invalid')))",
-    "bus.sleep(0.05)",
+    "bus.sleep(0.2)",
 )
 
 

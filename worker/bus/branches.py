@@ -3,6 +3,8 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TypeVar
 
 from worker.core.errors import Interrupt, Retry
@@ -14,14 +16,35 @@ class Parked(Interrupt):
     """Every branch waits. The run leaves the worker, and replays when it is woken."""
 
 
+@dataclass(slots=True)
+class Clock:
+    """The time of the last entry that one branch consumed. Siblings come in any order, so each has one."""
+
+    time: float = 0
+
+    def advance(self, time: float) -> None:
+        self.time = max(self.time, time)
+
+
+_clock: ContextVar[Clock] = ContextVar("clock")
+
+
 class Branches:
+    """The task that creates it is the run's first branch."""
+
     def __init__(self) -> None:
+        _clock.set(Clock())
         self.deadline = math.inf
         """When a parked run must wake at the latest."""
         self.parked_at: set[str] = set()
         """The paths of the waits whose answer wakes it."""
         self._working = 1
         self._idle: dict[asyncio.Future[None], tuple[str, float]] = {}
+
+    @property
+    def clock(self) -> Clock:
+        """Of the branch that asks."""
+        return _clock.get()
 
     async def idle(self, path: str, deadline: float, seconds: float) -> None:
         """Stand still for `seconds` while other branches work. Raises `Parked` as soon as none does."""
@@ -48,10 +71,12 @@ class Branches:
                 self._stop_working()
 
         self._working += running - 1
-        tasks = [asyncio.ensure_future(branch()) for branch in branches]
+        clocks = [Clock(self.clock.time) for _ in branches]
+        tasks = [asyncio.create_task(_on_clock(*each)) for each in zip(clocks, branches, strict=True)]
         for task in tasks:
             task.add_done_callback(ended)
         await asyncio.gather(*tasks, return_exceptions=True)
+        self.clock.advance(max(clock.time for clock in clocks))
         if errors := [error for task in tasks if (error := task.exception())]:
             raise max(errors, key=_urgency)
         return [task.result() for task in tasks]
@@ -65,6 +90,11 @@ class Branches:
             self.deadline = min(self.deadline, deadline)
             signal.set_result(None)
         self._idle.clear()
+
+
+async def _on_clock(clock: Clock, branch: Callable[[], Awaitable[T]]) -> T:
+    _clock.set(clock)
+    return await branch()
 
 
 def _urgency(error: BaseException) -> int:

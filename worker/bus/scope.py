@@ -31,7 +31,6 @@ class JournalScope:
         path: str = "",
     ) -> None:
         self.event = event
-        self.now: float = parent.now if parent else event.time
         self._journal = journal
         self._branches = branches
         self._parent = parent
@@ -47,11 +46,15 @@ class JournalScope:
     def key(self) -> str:
         return f"{self._journal.run}/{self._path}"
 
+    @property
+    def now(self) -> float:
+        return max(self.event.time, self._branches.clock.time)
+
     def child(self, name: str | int) -> Self:
         self._has_children = True
         return type(self)(self._journal, self._branches, self.event, self, self._below(name))
 
-    def effect(self, number: int, name: str) -> "JournalScope":
+    def effect(self, number: int, name: str) -> Self:
         # An effect may have entries only below its path, so the path itself says which effect it was.
         was = self._journal.earlier_effects.get(self._below(number), name)
         if was != name:
@@ -191,8 +194,7 @@ class JournalScope:
         return entry
 
     def _consume(self, entry: Entry) -> Json:
-        for scope in self._lineage():
-            scope.now = max(scope.now, entry.time)
+        self._branches.clock.advance(entry.time)
         return entry.outcome()
 
     def _off_the_clock(self) -> ExitStack:

@@ -35,7 +35,7 @@ class Scope(Protocol):
 
     @property
     def now(self) -> float:
-        """The time of the last entry consumed here or below; at first, the parent's or the event's."""
+        """The time of the last entry that the calling branch consumed; at first, the event's."""
 
     def child(self, name: str | int) -> "Scope":
         """The place `name` below this one. Names are letters, digits, `_`, `-` and `.`."""
