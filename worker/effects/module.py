@@ -56,6 +56,10 @@ class Module:
         """Called once, after the last run."""
 
 
+def _to_the_log(text: str) -> None:
+    log.info(text)  # looked up now: at import, logging is not configured yet and would mask nothing
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     """One effect in progress: its place in the journal, and the way back into Lua."""
@@ -65,7 +69,7 @@ class Call:
     effects: Mapping[str, Effect]
     meter: Meter
     """Counts the Lua time and memory of the whole run."""
-    print: Callable[[str], None] = log.info
+    print: Callable[[str], None] = _to_the_log
     repeatable: bool = False
     """Set inside a tool that is read-only or idempotent: its HTTP calls may be repeated after a crash."""
     inherited: Mapping[str, object] = field(default_factory=dict)
