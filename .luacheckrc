@@ -13,6 +13,8 @@ files["handlers"] = { read_globals = modules, globals = { "hook_global" }, ignor
 files["handlers/agents"] = { globals = { "agent" } }
 files["worker/cli/starter_agent.lua"] = { globals = { "agent" } }
 files["handlers/tests"] = { read_globals = { "test" } }
+files["tests"] = { read_globals = modules }
+files["tests/authoring"] = { read_globals = { "test" } }
 
 -- Redis runs Lua 5.1. These files are joined into one script, so each uses names that another defines.
 files["worker/bus/scripts"] = {

@@ -1,9 +1,9 @@
 """Finds handlers that wait for an event that will never come."""
 
 from collections.abc import Collection, Iterator
-from difflib import get_close_matches
 from fnmatch import filter as matching
 
+from worker.agent.spelling import one_slip_apart
 from worker.checking.faults import Fault
 from worker.core.errors import did_you_mean
 from worker.lua.program import Registration
@@ -37,4 +37,5 @@ def unknown_types(handlers: Collection[Registration], emitted: Collection[str]) 
 
 
 def _near(name: str, known: Collection[str]) -> str | None:
-    return next(iter(get_close_matches(name.lower(), list(known), n=1, cutoff=0.88)), None)
+    folded = name.lower()
+    return next((each for each in sorted(known) if each == folded or one_slip_apart(folded, each)), None)

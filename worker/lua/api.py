@@ -81,6 +81,8 @@ def options_of(type_name: str) -> list[str] | None:
             continue
         for alias in comment.tagged("alias"):
             return options_of(alias.partition(" ")[2])
+        if "[string] any" in comment.tagged("field"):
+            return None
         parent = comment.tagged("class")[0].partition(" : ")[2]
         return [*(options_of(parent) or []), *(field.name.rstrip("?") for field in comment.typed("field"))]
     return None

@@ -1,6 +1,7 @@
 """Finds Lua files, names them for error messages, and reads them."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from worker.core.errors import SetupError
@@ -51,6 +52,7 @@ def read(path: Path) -> str:
     return "--" + text if text.startswith("#!") else text
 
 
+@lru_cache(maxsize=256)  # `moonbus test` loads the same files for every replay
 def keep_callers(source: str) -> str:
     """Make `return slack.reply(...)` an ordinary call, on the same line.
 

@@ -22,6 +22,7 @@ local MAX_EVENTS = 100
 ---@field started_at number
 ---@field ended_at? number
 ---@field heard_at number
+---@field acknowledged? string
 
 ---@return Incident?
 function records.get(id)

@@ -28,7 +28,7 @@ local PREFIXES = {
 }
 
 local function as_of(view)
-  return math.max(tonumber(view.notes.seen or 0), view.incident and view.incident.heard_at or 0)
+  return math.max(tonumber(view.notes.seen or 0) or 0, view.incident and view.incident.heard_at or 0)
 end
 
 local function claims_of(view, kind)

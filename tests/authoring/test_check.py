@@ -1,0 +1,142 @@
+import pytest
+
+from tests.support.bot import ROOT
+from worker.cli.check import check
+from worker.core import logs
+from worker.core.config import Config
+from worker.lua.outline import Outline
+
+
+@pytest.fixture
+def checked(bot, monkeypatch, capsys):
+    """The exit status and the lines of a check, in this process."""
+
+    def run(files):
+        for name, content in files.items():
+            bot.write(name, content.encode())
+        monkeypatch.chdir(bot.folder)
+        monkeypatch.setattr("os.environ", bot.environment())
+        monkeypatch.setattr(logs, "configure", lambda *_, **__: None)
+        return check(), [line for line in capsys.readouterr().out.splitlines() if "[warning" not in line]
+
+    return run
+
+
+async def test_every_fault_is_listed_with_its_line_and_the_nearest_name(bot):
+    bot.write("handlers/a.lua", b"\nlocal = 1")
+    bot.write("handlers/b.lua", 'bus.on("slack.mentoin", function(event)\n  slack.replay(event, "x")\nend)')
+    bot.write("handlers/c.lua", b'\n\nlocal stor = require("stor")')
+    bot.write(
+        "moonbus.toml", '[http]\nalow = []\n\n[slack]\n# users\nuser = []\n[handlers]\nx = "${NOT_SET_1}"'
+    )
+    result = await bot.moonbus("check", check=False, REDIS_URL="redis://127.0.0.1:1")
+    assert result.code == 1
+    assert result.lines == [
+        "handlers/a.lua:2: <name> expected near '='",
+        'handlers/b.lua:1: bus.on: unknown event type "slack.mentoin" (did you mean "slack.mention"?)',
+        'handlers/b.lua:2: unknown function "slack.replay" (did you mean "slack.reply"?)',
+        'handlers/c.lua:3: require: no module "stor" (did you mean "store"?)',
+        'moonbus.toml:2: http.alow: unknown key (did you mean "allow"?)',
+        'moonbus.toml:6: slack.user: unknown key (did you mean "users"?)',
+        "moonbus.toml:8: the variable NOT_SET_1 is not set; set it in the environment or in .env",
+        "7 faults",
+    ]
+
+
+def in_a_handler(line):
+    return {
+        "handlers/a.lua": f'agent.tool{{name = "lookup", run = print}} bus.on("x", function(e)\n{line}\nend)'
+    }
+
+
+@pytest.mark.parametrize(
+    ("files", "place", "words"),
+    [
+        (in_a_handler("agent.ask(e.id, f(1, 2), { max_token = 5 })"), "handlers/a.lua:2", '"max_tokens"?'),
+        (in_a_handler('agent.ask(nil, "", { tools = { "lookpu" } })'), "handlers/a.lua:2", '"lookup"?'),
+        (in_a_handler('agent.ask(nil, "", { profile = "defualt" })'), "handlers/a.lua:2", '"default"?'),
+        (in_a_handler('agent.ask(nil, "", { agent = "triage" })'), "handlers/a.lua:2", "scripted agent"),
+        (in_a_handler('http.request { url = "", timout = 1 }'), "handlers/a.lua:2", '"timeout"?'),
+        ({"handlers/a.lua": 'bus.on("app_mention", print)'}, "handlers/a.lua:1", '"slack.mention"?'),
+        ({"handlers/a.lua": 'bus.on("slak.mention", print)'}, "handlers/a.lua:1", '"slack.mention"?'),
+        ({"handlers/a.lua": 'bus.cron("0 25 * * *", print)'}, "handlers/a.lua:1", "not a schedule"),
+        ({"handlers/a.lua": 'bus.cron("@daily", { tzz = "" }, print)'}, "handlers/a.lua:1", '"tz"?'),
+        ({"handlers/tests/a_test.lua": "test("}, "handlers/tests/a_test.lua:1", "near <eof>"),
+        ({"moonbus.toml": "\n[slak]\nusers = []"}, "moonbus.toml:2", '"slack"?'),
+        ({"moonbus.toml": '\nmodle = "x"'}, "moonbus.toml:2", '"model"?'),
+        ({"moonbus.toml": "\nport = 0"}, "moonbus.toml:2", "greater than"),
+        ({"moonbus.toml": "[http]\nallow = ]"}, "moonbus.toml:2", "Invalid value"),
+        ({"moonbus.toml": '[slack]\nchannels = ["#ops"]'}, "moonbus.toml:2", "not a channel id"),
+        ({"moonbus.toml": '[profiles.a]\n[profiles.b]\nskills = ["x"]'}, "moonbus.toml:3", "unknown skill"),
+        ({".env": "A=1\nnonsense here"}, ".env:2", "NAME=value"),
+    ],
+)
+def test_a_fault_is_reported_once(checked, files, place, words):
+    code, lines = checked(files)
+    (fault,) = (line for line in lines if line != "1 fault")
+    assert code == 1
+    assert fault.startswith(f"{place}: ")
+    assert words in fault
+
+
+@pytest.mark.parametrize(
+    ("files", "place", "words"),
+    [
+        ({"handlers/a.lua": "\nfunction hook_user_promt() end"}, "handlers/a.lua:2", '"hook_user_prompt"?'),
+        ({"handlers/a.lua": 'bus.on("gihub.push", print)'}, "handlers/a.lua:1", '"github.push"?'),
+        (
+            in_a_handler('bus.emit("job.done") end) bus.on("job.dome", function()'),
+            "handlers/a.lua:2",
+            "emits",
+        ),
+        (
+            in_a_handler('config.get("greting")') | {"moonbus.toml": "[handlers]\ngreeting = 1"},
+            "handlers/a.lua:2",
+            '"greeting"?',
+        ),
+        ({"moonbus.toml": '\n[embedding]\nkey = "${THEIRS}"'}, "moonbus.toml:2", "it is ignored"),
+        ({".env": "\nSLACK_BOT_TOKN=1"}, ".env:2", '"SLACK_BOT_TOKEN"?'),
+    ],
+)
+def test_what_may_be_meant_is_only_a_warning(checked, files, place, words):
+    code, (warning, verdict) = checked(files)
+    assert (code, verdict[:3]) == (0, "ok:")
+    assert warning.startswith(f"{place}: warning: ")
+    assert words in warning
+
+
+def test_sound_code_gets_no_complaint(checked):
+    source = """
+        local config = { load = print }
+        local function f(text) return text.frob() end -- slack.replay(event)
+        bus.on("deploy.finished", function(event)
+          config.load("store.gte()", [[ store.gte() ]], event.store.gte())
+          slack.reply(event, f(function() local a, b = 1, 2 end), { blocks = { { type = "divider" } } })
+          slack.reply({ channel = "C1", ts = "1.2" }, "", { [f()] = 1 })
+          slack.whisper({ channel = "C1", user = "U1", response_url = "" }, "x")
+        end)
+        bus.on("alert.*", print) bus.on("github.push", print) bus.on("*", print) bus.on("cron.failed", print)
+    """
+    assert checked({"handlers/a.lua": source}) == (0, ["ok: 5 handlers, 0 schedules, 0 tools in handlers"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["gateway", "worker", "chat"])
+async def test_a_misspelt_slack_table_keeps_the_bot_from_starting(bot, command):
+    bot.write("moonbus.toml", '[salck]\nusers = ["U1"]')
+    result = await bot.moonbus(command, check=False, SLACK_SIGNING_SECRET="secret")
+    assert result.code == 1
+    assert 'unknown table [salck] (did you mean "slack"?)' in result.stderr
+
+
+def test_the_tables_of_other_programs_still_load(tmp_path):
+    foreign = ["db", "chunking", "retrieval", "embedding", "server", "registries", "lua", "lsp", "acp", "tui"]
+    foreign += ["providers", "mcpservers", "data", "logs", "webhooks", "shell", "skills"]
+    (tmp_path / "c.toml").write_text("".join(f"[{name}]\na = 1\n" for name in foreign))
+    assert list(Config.read(tmp_path / "c.toml").values) == foreign
+
+
+def test_an_outline_can_be_made_of_any_file_of_ours():
+    paths = [path for folder in ("handlers", "worker") for path in (ROOT / folder).rglob("*.lua")]
+    calls = [call for path in paths for call in Outline(path.read_text()).calls({"store", "kit", "redis"})]
+    assert {"store.get", "redis.call"} <= {f"{call.module}.{call.function}" for call in calls}
