@@ -4,7 +4,10 @@ import asyncio
 
 import pytest
 
+from tests.support.bot import ROOT
 from tests.support.redis_server import VOLATILE, RedisServer
+from worker.core.config import TABLES
+from worker.core.settings import Settings, variable_of
 
 WRONG = [
     (["worker"], {"REDIS_URL": None}, "REDIS_URL is not set"),
@@ -77,3 +80,9 @@ async def test_the_environment_wins_over_env_file_which_wins_over_the_config(bot
     bot.write(".env", f"\ufeffexport moonbus_namespace = '{spaces[1]}' # why\r\n".encode("utf-16-le"))
     await asyncio.gather(bot.moonbus("emit", "x"), bot.moonbus("emit", "x", MOONBUS_NAMESPACE=spaces[0]))
     assert [await bot.redis.xlen(f"{{{space}}}:events") for space in spaces] == [1, 1, 1]
+
+
+def test_every_setting_and_table_is_in_the_manual():
+    page = (ROOT / "docs/configuration.md").read_text()
+    names = [f"`{variable_of(field)}`" for field in Settings.model_fields] + [f"`[{name}" for name in TABLES]
+    assert [name for name in names if name not in page] == []
