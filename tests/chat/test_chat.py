@@ -1,5 +1,7 @@
 """`moonbus chat`, and posts where there is no Slack."""
 
+import pytest
+
 from tests.support.model import call
 
 RESTART = """
@@ -48,7 +50,11 @@ async def test_a_lua_error_names_its_line_and_the_chat_goes_on(bot, model):
         slack.command("/bot echo", function(event, args) slack.whisper(event, args[1]) end)
         """,
     )
-    result = await bot.moonbus("chat", stdin='/bot echo "a b"\nbreak\nhello\n', check=False)
+    result = await bot.moonbus(
+        "chat", stdin='/bot echo "a b"\nbreak\n/what\n/help\n/as bob\nhello\n', check=False
+    )
+    assert "Speaking as bob. A handler can mention only" in result.stderr
+    assert "No handler has answered the command /what; see /help.\n/new " in result.stderr
     assert "echo.lua:2: broken" in result.stderr
     assert (result.lines, result.code) == (["a b", "2 in the thread"], 1)
 
@@ -61,6 +67,7 @@ async def test_without_a_token_a_script_prints_its_posts(bot):
     assert result.lines == ["**hello**", "true"]
 
 
+@pytest.mark.slow
 async def test_without_a_token_a_worker_says_what_is_missing(bot):
     bot.write(
         "handlers/post.lua",

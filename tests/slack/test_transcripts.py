@@ -64,7 +64,7 @@ async def test_another_conversation_in_the_thread_reads_the_bots_messages_as_edi
     assert not slack.calls["conversations.replies"]
 
 
-@pytest.mark.parametrize("how", ["in Lua", "by command"])
+@pytest.mark.parametrize("how", ["in Lua", pytest.param("by command", marks=pytest.mark.slow)])
 async def test_forgetting_a_conversation_deletes_the_copy_of_its_thread(office, model, how):
     model.default = "Noted."
     asked = await office.send(mention("the password is hunter2"))

@@ -11,11 +11,12 @@ from worker.cli.connect import open_bus
 from worker.cli.process import until_stopped
 from worker.core import logs
 from worker.core.settings import Settings
+from worker.effects.agent.module import AgentModule
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
 
 _INTERRUPTED = 130
-_HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /as USER changes who speaks, /new starts another thread."
+_HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /help lists the commands."
 
 
 async def chat(settings: Settings) -> int:
@@ -37,7 +38,7 @@ async def chat(settings: Settings) -> int:
 
         async def talk() -> None:
             nonlocal exit_code
-            print(await agent_of(wired).warm_up(), file=sys.stderr, flush=True)
+            await _warm_up(agent_of(wired))
             if is_interactive:
                 console.note(_HINT)
             await session.converse(worker.drained)
@@ -45,19 +46,25 @@ async def chat(settings: Settings) -> int:
                 await session.wind_up(all_drained)
             exit_code = int(session.failed and not is_interactive)
 
-        async def interrupts() -> None:
-            """Returns at a Ctrl-C that has no answer to stop."""
-            pressed: asyncio.Queue[None] = asyncio.Queue()
-            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, pressed.put_nowait, None)
-            await pressed.get()
-            while is_interactive and await session.stop():
-                await pressed.get()
-
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-        await until_stopped(
-            stop, [worker.serve(stop, GRACE_SECONDS), others.serve(stop)], interrupts(), talk()
-        )
+        services = [worker.serve(stop, GRACE_SECONDS), others.serve(stop)]
+        await until_stopped(stop, services, _interrupts(session, is_interactive), talk())
     return exit_code
+
+
+async def _warm_up(agent: AgentModule) -> None:
+    """The line comes first, since a local model takes a while to load."""
+    print(f"Model: {agent.models.describe(agent.endpoint)}", file=sys.stderr, flush=True)
+    await agent.models.prepare(agent.endpoint)
+
+
+async def _interrupts(session: Session, is_interactive: bool) -> None:
+    """Returns at a Ctrl-C that has no answer to stop."""
+    pressed: asyncio.Queue[None] = asyncio.Queue()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, pressed.put_nowait, None)
+    await pressed.get()
+    while is_interactive and await session.stop():
+        await pressed.get()
 
 
 def _console(is_interactive: bool) -> Console:

@@ -1,7 +1,10 @@
 """`moonbus chat` on a terminal."""
 
+import sys
+import termios
+import tty
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -58,7 +61,7 @@ class Interactive:
             console=self._console, get_renderable=self._in_progress, transient=True, auto_refresh=False
         )
         try:
-            with live as self._live:
+            with _without_echo(), live as self._live:
                 yield
         finally:
             self._live = None
@@ -68,6 +71,20 @@ class Interactive:
         """Only the last screenful, since a terminal cannot redraw what has scrolled away."""
         lines = self._console.render_lines(Group(*map(_rendered, self._growing.values())), pad=False)
         return SegmentLines(lines[-max(self._console.height - 2, 1) :], new_lines=True)
+
+
+@contextmanager
+def _without_echo() -> Iterator[None]:
+    """An echoed key, even "^C", moves the cursor during a redraw. Typing shows at the next prompt."""
+    before = termios.tcgetattr(sys.stdin)
+    quiet = list(before)
+    quiet[tty.LFLAG] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # the window was closed
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
 def _rendered(text: str) -> Markdown:

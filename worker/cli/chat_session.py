@@ -27,6 +27,11 @@ _SLASH_COMMAND = re.compile(r"(/[\w-]+)(?:\s+(.*))?", re.DOTALL)
 _ANSWERS = dict.fromkeys(("y", "yes", "approve"), cards.APPROVE) | dict.fromkeys(
     ("n", "no", "deny"), cards.DENY
 )
+_HELP = """\
+/new               starts another thread
+/as USER [GROUP…]  changes who speaks, and names their user groups
+/bot help          lists the bot's own slash commands
+/quit              leaves, as Ctrl-D does"""
 
 Drained = Callable[[], Awaitable[None]]
 """Returns once every run has ended or parked."""
@@ -117,6 +122,8 @@ class Session:
         name, text = command[1], command[2] or ""
         if name == "/as":
             self._speak_as(text.split())
+        elif name == "/help":
+            self._console.note(_HELP)
         elif name == "/new":
             self._root = None
             self._console.note("This is a new thread.")
@@ -139,7 +146,8 @@ class Session:
         self._user, *groups = ids
         for group in groups:
             self.terminal.groups.setdefault(group, set()).add(self._user)
-        self._console.note(f"Speaking as {self._user}.")
+        caveat = "" if self._user[0] in "UW" else " A handler can mention only ids that start with U or W."
+        self._console.note(f"Speaking as {self._user}.{caveat}")
 
     async def _handle(self, event: Event, drained: Drained) -> None:
         outputs = self._outputs
@@ -154,7 +162,9 @@ class Session:
             await drained()
         self._stoppable = False
         if event.type != CLICK and self._outputs == outputs and not await self._has_sleepers():
-            self._console.note(f"No handler has answered this {event.type} event.")
+            command = event.fields.get("command")
+            what = f"the command {command}; see /help" if command else f"this {event.type} event"
+            self._console.note(f"No handler has answered {what}.")
 
     async def _has_sleepers(self) -> bool:
         due = await self._bus.redis.zrangebyscore(

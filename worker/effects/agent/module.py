@@ -117,12 +117,6 @@ class AgentModule(Module):
             if problem := self._problem_of(endpoint):
                 log.warning(f"{setting}: {problem}")
 
-    async def warm_up(self) -> str:
-        """Get that model ready, and return a line that describes it. Raises `SetupError`."""
-        endpoint = self.endpoint
-        await self.models.prepare(endpoint)
-        return self.models.describe(endpoint)
-
     async def start(self) -> None:
         self.mcp.start()
 
