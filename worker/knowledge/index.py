@@ -1,6 +1,9 @@
 """The full-text index, in memory. It blocks, and belongs to the one thread that made it."""
 
+import math
 import sqlite3
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 from worker.core import data
@@ -11,17 +14,27 @@ from worker.knowledge.words import indexable, readable, terms_of
 _SUMMARY = ("id", "title", "source", "source_id", "source_url", "content_type", "updated_at")
 _SNIPPET_WORDS = 48
 _CANDIDATES = 2000
+_FILLERS = 1000
+_SATURATION = 2.2
+"""However often a word occurs, FTS5's BM25 gives it less than this many times its weight."""
+_OPTIMISM = 1.5
+"""The best documents hold a word more than once. Too high costs a second ranking; too low, a longer one."""
+
+Ranking = list[tuple[int, float]]
+"""Documents by number with their scores, the best first."""
 
 
 class Index:
     def __init__(self) -> None:
         self._db = sqlite3.connect(":memory:")
         self._db.executescript(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+        self._holders = lru_cache(maxsize=10_000)(self._count_holders)
 
     def close(self) -> None:
         self._db.close()
 
     def replace(self, stale_ids: list[str], documents: list[Document]) -> None:
+        self._holders.cache_clear()
         with self._db:
             for document_id in stale_ids:
                 self._remove(document_id)
@@ -32,11 +45,11 @@ class Index:
     def search(self, query: str, limit: int, sources: list[str] | None) -> list[dict[str, Json]]:
         """The best documents first. `sources` of None means all."""
         terms = terms_of(query)
-        if not terms:
+        if not terms or not limit:
             return []
         scores: dict[int, float] = {}
-        for expression, candidates in self._rounds(terms):
-            for number, score in self._ranked(expression, candidates, limit, sources):
+        for ranking in self._rounds(terms, limit, sources):
+            for number, score in ranking:
                 if len(scores) < limit:
                     scores.setdefault(number, min([score, *scores.values()]))
             if len(scores) == limit:
@@ -48,7 +61,7 @@ class Index:
             for number in scores
         }
         snippets = self._snippets(
-            " OR ".join(terms), {number: data.loads(row[1]) for number, row in rows.items()}
+            _any_of(terms), {number: data.loads(row[1]) for number, row in rows.items()}
         )
         return [
             data.loads(rows[number][0]) | {"score": score, "snippet": snippets[number]}
@@ -79,34 +92,47 @@ class Index:
             self._db.execute("DELETE FROM documents WHERE number = ?", row)
             self._db.execute("DELETE FROM words WHERE rowid = ?", row)
 
-    def _rounds(self, terms: list[str]) -> list[tuple[str, int]]:
-        """Expressions to try until there are enough results, each with how many matches to rank.
+    def _rounds(self, terms: list[str], limit: int, sources: list[str] | None) -> Iterator[Ranking]:
+        """Rankings to draw on until there are enough results.
 
         BM25 gives no weight to a word that most documents have, yet ranking by it costs the most.
         So in a large base such words only fill up what the others leave, titles and headings first.
         """
+        ranked = partial(self._ranked, limit=limit, sources=sources)
         [total] = self._db.execute("SELECT count(*) FROM documents").fetchone()
         if total <= _CANDIDATES:
-            return [(" OR ".join(terms), total)]
-        counting = "SELECT count(*) FROM words WHERE words MATCH ?"
-        common = [term for term in terms if self._db.execute(counting, [term]).fetchone()[0] >= total / 2]
-        rare, usual = " OR ".join(term for term in terms if term not in common), " OR ".join(common)
-        fillers = [(f"{{title headings}}: ({usual})", _CANDIDATES), (usual, _CANDIDATES)] if usual else []
-        return [(rare, total), *fillers] if rare else fillers
+            yield ranked(_any_of(terms))
+            return
+        holders = {term: self._holders(term) for term in terms}
+        if rare := {term: count for term, count in holders.items() if count < total / 2}:
+            decisive, ceiling = _decisive(rare, total, limit)
+            best = ranked(_any_of(rare), holding=_any_of(decisive)) if ceiling else []
+            # What holds no decisive word was left out, which is right only if it could not have done better.
+            yield best if len(best) == limit and best[-1][1] >= ceiling else ranked(_any_of(rare))
+        if usual := _any_of(term for term in terms if term not in rare):
+            yield ranked(f"{{title headings}}: ({usual})", candidates=_FILLERS)
+            yield ranked(usual, candidates=_FILLERS)
+
+    def _count_holders(self, term: str) -> int:
+        return int(self._db.execute("SELECT count(*) FROM words WHERE words MATCH ?", [term]).fetchone()[0])
 
     def _ranked(
-        self, expression: str, candidates: int, limit: int, sources: list[str] | None
-    ) -> list[tuple[int, float]]:
+        self, expression: str, limit: int, sources: list[str] | None, holding: str = "", candidates: int = -1
+    ) -> Ranking:
+        """The best of the first `candidates` matches that also match `holding`."""
         names = None if sources is None else data.dumps(sources)
-        # The `+` keeps SQLite from running the match once for each document of the source.
+        given = {"expression": expression, "holding": holding, "sources": names, "candidates": candidates}
+        # The `+` keeps SQLite from running the match once for each document in the list.
         return self._db.execute(
             """SELECT * FROM (
                    SELECT rowid, -bm25(words, 5, 2, 1) AS score FROM words
-                   WHERE words MATCH :expression AND (:sources IS NULL OR +rowid IN (
+                   WHERE words MATCH :expression
+                   AND (:holding = '' OR +rowid IN (SELECT rowid FROM words WHERE words MATCH :holding))
+                   AND (:sources IS NULL OR +rowid IN (
                        SELECT number FROM documents WHERE source IN (SELECT value FROM json_each(:sources))))
                    LIMIT :candidates
                ) ORDER BY score DESC LIMIT :limit""",
-            {"expression": expression, "sources": names, "candidates": candidates, "limit": limit},
+            {**given, "limit": limit},
         ).fetchall()
 
     def _snippets(self, expression: str, chunks: dict[int, list[str]]) -> dict[int, str]:
@@ -123,3 +149,17 @@ class Index:
             return snippets | {number: readable(snippet) for number, snippet in worst_first}
         finally:
             self._db.rollback()
+
+
+def _any_of(terms: Iterable[str]) -> str:
+    return " OR ".join(terms)
+
+
+def _decisive(holders: dict[str, int], total: int, limit: int) -> tuple[list[str], float]:
+    """The rarer terms, which the best documents should hold, and the most that the others can score."""
+    weights = {term: math.log((total - count + 0.5) / (count + 0.5)) for term, count in holders.items()}
+    likely_score = max((weights[term] for term, count in holders.items() if count >= limit), default=0)
+    decisive, ceiling = sorted(holders, key=holders.__getitem__), 0.0
+    while ceiling + _SATURATION * weights[decisive[-1]] < likely_score * _OPTIMISM:
+        ceiling += _SATURATION * weights[decisive.pop()]
+    return decisive, ceiling
