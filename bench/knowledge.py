@@ -5,7 +5,6 @@ Run it from the repository's root: python -m bench.knowledge
 
 import asyncio
 import itertools
-import os
 import random
 import statistics
 import string
@@ -14,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from worker.core.settings import Settings
+from worker.core.config import Config
 from worker.knowledge.base import KnowledgeBase
 from worker.knowledge.sources import sources_of
 
@@ -60,14 +59,13 @@ async def search(base: KnowledgeBase, name: str, queries: list[str]) -> float:
         times.append((time.perf_counter() - started) * 1000)
     median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
     print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms")
-    return median
+    return p95
 
 
 async def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         write_runbooks(Path(folder, "knowledge"))
-        os.environ["MOONBUS_HANDLERS"] = folder
-        base = KnowledgeBase(sources_of(Settings()))
+        base = KnowledgeBase(sources_of(Config(), Path(folder)))
         await index(base)
         kinds = {
             "three keywords": [" ".join(rng.sample(WORDS[50:5000], 3)) for _ in range(SEARCHES)],
@@ -76,10 +74,10 @@ async def main() -> int:
                 " ".join(rng.sample(WORDS[:8], 3)) for _ in range(SEARCHES)
             ],
         }
-        medians = [await search(base, name, queries) for name, queries in kinds.items()]
+        slowest = [await search(base, name, queries) for name, queries in kinds.items()]
         await base.close()
-    print(f"the bar of {BAR_MS} ms is", "met" if max(medians) < BAR_MS else "MISSED")
-    return max(medians) >= BAR_MS
+    print(f"the bar of {BAR_MS} ms for the 95th percentile is", "met" if max(slowest) < BAR_MS else "MISSED")
+    return max(slowest) >= BAR_MS
 
 
 if __name__ == "__main__":

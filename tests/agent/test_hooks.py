@@ -55,6 +55,7 @@ FILES = {
         end)
     """,
     "c_faulty.lua": """
+        assert(require("compat.pando").pando_list_tools == pando_list_tools)
         function hook_user_prompt(ctx)
           if ctx.user_content == "raise" then error("no") end
           if ctx.user_content == "wrong type" then return { modified_content = {} } end
@@ -90,7 +91,6 @@ FILES = {
         _G["global-output"] = function() error("the specific filter comes first") end
     """,
     "pando.lua": """
-        require("compat.pando")
         pando_register_tool { name = "about", description = "About.",
           parameters = { what = { type = "string", required = true } } }
         function pando_run_tool(ctx)

@@ -21,7 +21,7 @@ tools = {{ mcp = ["down"] }}
 """
 FILES = {
     "filters.lua": """
-        _G["world-clock-v1-input"] = function() return { timezone = "Asia/Tokyo" } end
+        _G["world_clock.v1-input"] = function() return { timezone = "Asia/Tokyo" } end
         _G["world-clock-v1-output"] = function(ctx)
           return { output = ctx.server_name .. ctx.result.output }
         end
@@ -43,3 +43,10 @@ async def test_a_profile_offers_only_the_servers_that_it_lists(rig):
     await rig.ask()
     await rig.ask('{ profile = "offline" }')
     assert [list(seen.tools) for seen in rig.model.requests] == [["convert_time", "get_current_time"], []]
+
+
+async def test_an_approval_for_a_tool_that_no_server_has_is_reported(own_rig):
+    servers = CONFIG.partition("[mcp.down]")[0]
+    rig = await own_rig({}, servers + "[profiles.default]\ntool_approval = { convert_tim = true }")
+    await rig.value("agent.tools()")
+    await rig.bot.processes[0].logged('did you mean \\"convert_time')

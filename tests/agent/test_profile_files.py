@@ -112,3 +112,16 @@ def test_a_key_stays_with_its_provider(base, model, expected):
 )
 def test_a_subagent_inherits_a_key_only_with_its_url(options, expected):
     assert endpoints.for_subagent(Endpoint("big", OURS, "key"), *options) == expected
+
+
+def test_null_and_zero_in_a_json_profile_mean_the_default(tmp_path):
+    limits = '{"allowed_commands": null, "timeout_seconds": 0, "max_output_bytes": 9}'
+    text = f'{{"profiles": {{"a": {{"skills": null, "tools": null, "shell_config": {limits}}}}}}}'
+    profile = load(tmp_path, text).all["a"]
+    assert (profile.skills, profile.tools.local) == ([], False)
+    assert (profile.shell_config.timeout_seconds, profile.shell_config.max_output_bytes) == (30, 9)
+
+
+def test_a_skill_in_a_subfolder_is_named_by_its_path(tmp_path):
+    write(tmp_path / "skills/providers/anthropic.md", "Use XML tags.")
+    assert Skills(tmp_path, tmp_path).get("providers/anthropic", "test") == Skill("Use XML tags.")

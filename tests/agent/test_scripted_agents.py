@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.model import call
+from tests.support.model import Answer, call
 
 CONFIG = """
 default_agent = "oncall"
@@ -16,6 +16,8 @@ max_tokens = 77
 model = "anthropic:claude-sonnet-4-6"
 tools = { lua = false, knowledge = false, local = true }
 tool_approval = { file_write = false }
+[profiles.browser]
+tools = { local = true }
 [agents.script.named]
 path = "elsewhere.lua"
 greeting = "hello"
@@ -32,6 +34,21 @@ FILES = {
         end
     """,
     "agents/broken.lua": "function agent.resolve(args) return args.shape and { tools = {} } or args.a.b end",
+    "agents/librarian.lua": """
+        agent = { tools = { "search", "sources" } }
+        function agent.resolve() return { system = "" } end
+    """,
+    "listing.lua": """
+        agent.tool { name = "page", run = print }
+        local listed = table.concat(agent.tools(), " ") .. #agent.servers()
+        function hook_user_prompt(ctx)
+          return { modified_content = ctx.user_content == "list" and listed or nil }
+        end
+        rawset(_G, "global-input", function(ctx)
+          ctx.parameters.annotated = true
+          return ctx
+        end)
+    """,
     "../elsewhere.lua": """
         function agent.resolve(_, config) return { system = config.greeting, tools = {} } end
     """,
@@ -47,6 +64,26 @@ async def test_a_script_gives_the_prompt_the_tools_and_the_first_messages(rig):
     assert (first.system, list(first.tools)) == ("Triage api", ["get", "search"])
     assert "Restart the cache." in first.texts("assistant")[0] and "cache" in second.results[0]
     assert sum("Restart the cache." in text for text in third.texts("assistant")) == 1
+
+
+async def test_the_sources_tool_goes_only_to_a_turn_that_names_it(rig):
+    rig.model.script(call("sources"), "ok", "ok")
+    assert "filesystem:knowledge" in (await rig.ask('{ agent = "librarian" }'))["tool_calls"][0]["result"]
+    await rig.ask()
+    assert "sources" not in rig.model.requests[-1].tools
+
+
+async def test_tools_and_servers_can_be_listed_while_a_file_loads(rig):
+    rig.model.script("ok")
+    await rig.values('agent.ask(nil, "list")')
+    assert rig.model.requests[0].prompt.endswith("get page search0")
+    assert await rig.value("agent.tools()") == ["get", "page", "search"]
+
+
+async def test_a_field_that_a_filter_adds_to_every_call_does_not_break_a_strict_tool(rig):
+    rig.model.script(Answer(calls=[("list_dir", {}), ("list_dir", {"invented": 1})]), "ok")
+    listed, refused = (await rig.ask('{ profile = "browser" }'))["tool_calls"]
+    assert "elsewhere.lua" in listed["result"] and "invented" in refused["result"]
 
 
 async def test_a_script_named_in_the_config_gets_its_keys(rig):
@@ -77,6 +114,7 @@ async def test_the_default_profile_opens_only_the_first_turn_with_its_initial_pr
     assert seen.texts("user") == ["READ THIS FIRST\n\nquestion", "question"]
 
 
+@pytest.mark.slow
 async def test_a_profile_chooses_the_model_the_tools_and_what_needs_approval(rig):
     rig.model.script(call("file_write", path="note.txt", content="hi"), call("shell", cmd="ls"), "ok")
     written, refused = (await rig.ask('{ profile = "reader" }'))["tool_calls"]
@@ -85,10 +123,11 @@ async def test_a_profile_chooses_the_model_the_tools_and_what_needs_approval(rig
     assert "needs approval" in refused["result"]
 
 
+@pytest.mark.slow
 async def test_the_agents_commands_list_write_and_try_scripts(rig):
     await rig.command("agents", "new", "fresh")
     listed = json.loads(await rig.command("agents", "list", "--json"))
-    assert [each["name"] for each in listed] == ["broken", "fresh", "named", "triage"]
+    assert [each["name"] for each in listed] == ["broken", "fresh", "librarian", "named", "triage"]
     shown = await rig.command("agents", "test", "triage", "--arg", "service=api")
     assert "Triage api" in shown and "Restart the cache." in shown and "search" in shown
     assert "a=b" in await rig.command("agents", "test", "fresh", "--arg", "topic=a=b")

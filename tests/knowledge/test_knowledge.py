@@ -1,6 +1,7 @@
 """Runbooks as people save them can be found, whatever is typed into the search."""
 
 import asyncio
+import random
 import uuid
 from pathlib import Path
 
@@ -46,7 +47,7 @@ async def open_base(tmp_path, monkeypatch):
 
     def open_base(config=""):
         write("moonbus.toml", config)
-        opened.append(KnowledgeBase(sources_of(Settings.load())))
+        opened.append(KnowledgeBase(sources_of(Settings.load().config, Path("handlers"))))
         return opened[-1]
 
     yield open_base
@@ -137,6 +138,22 @@ async def test_in_a_large_base_common_words_neither_hide_a_document_nor_find_not
     assert (await found(base, "restart"))[0] == "zz/last.md"
     assert (await found(base, "restart service replica"))[0] == "db/failover.md"
     assert len(await found(base, "service")) == 12
+
+
+async def test_passing_over_unlikely_documents_does_not_change_the_ranking(open_base, monkeypatch):
+    rng, words = random.Random(1), [f"w{rank}" for rank in range(300)]
+    weights = [1 / (rank + 4) for rank in range(300)]
+    monkeypatch.setattr("worker.knowledge.index._CANDIDATES", 0)  # a large base, as it were
+    for number in range(400):
+        write(f"handlers/knowledge/{number}.md", " ".join(rng.choices(words, weights, k=rng.randint(5, 40))))
+    base, queries = open_base(), [" ".join(rng.choices(words[4:], weights[4:], k=5)) for _ in range(60)]
+
+    async def scores():
+        return [[hit["score"] for hit in await base.search(query, 5)] for query in queries]
+
+    quick = await scores()
+    monkeypatch.setattr("worker.knowledge.index._CANDIDATES", 1000)
+    assert quick == await scores()
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)

@@ -56,7 +56,7 @@ class Caller:
             arguments = await self.hooks.filter_input(
                 scope.child("input"), tool, call["id"], call["arguments"]
             )
-            arguments = _checked(tool, arguments)
+            arguments = _checked(tool, _without_annotations(tool, arguments, call["arguments"]))
             await self._get_approval(scope.child("approval"), tool, call, arguments)
             text, failed, seconds = await self._run(scope.child("run"), tool, call, arguments)
             # An error may quote a credential as easily as a result does.
@@ -126,6 +126,14 @@ def _find(call: ToolCall, tools: Mapping[str, Tool]) -> Tool:
     if not isinstance(call["arguments"], dict):
         raise Failure(f"invalid arguments for {name}: they must be one JSON object")
     return tools[name]
+
+
+def _without_annotations(tool: Tool, filtered: dict[str, Json], asked: dict[str, Json]) -> dict[str, Json]:
+    """A global filter may add a field to every call. A tool that takes no other fields does not get it."""
+    if tool.schema.get("additionalProperties") is not False or "patternProperties" in tool.schema:
+        return filtered
+    declared = tool.schema.get("properties") or {}
+    return {name: value for name, value in filtered.items() if name in declared or name in asked}
 
 
 def _checked(tool: Tool, arguments: dict[str, Json]) -> dict[str, Json]:

@@ -103,12 +103,15 @@ class Hooks:
         return value
 
     def _filters(self, tool: Tool, side: str) -> list[Listener]:
-        server = tool.server.replace("_", "-").replace(".", "-")
-        return self._listeners(f"{server}-{side}", f"global-{side}")
+        return self._listeners(filter_name(f"{tool.server}-{side}"), f"global-{side}")
 
     def _listeners(self, name: str, otherwise: str) -> list[Listener]:
         # The choice is made per file, so that a filter in one cannot switch off the redactor in another.
         return [found for file in self.files if (found := file.get(name) or file.get(otherwise))]
+
+
+def filter_name(written: str) -> str:
+    return written.replace("_", "-").replace(".", "-")
 
 
 def _read_back(answer: Json, key: str, before: Json) -> Json:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from worker.agent.budget import Budgets
 from worker.agent.endpoints import with_model
@@ -14,6 +14,7 @@ from worker.agent.step import Endpoint
 from worker.agent.tools.local import LocalConfig
 from worker.core import secrets
 from worker.core.config import Config, Table
+from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError, did_you_mean
 
 DEFAULT = "default"
@@ -55,6 +56,18 @@ class Profile(LocalConfig):
     tools: ToolGroups = ToolGroups()
     tool_approval: dict[str, bool] = Field(default_factory=dict)
     budgets: Budgets = Budgets()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, written: Json) -> Json:
+        """In JSON configs null stands for the default, and so does a limit of 0."""
+        if not isinstance(written, dict):
+            return written
+        given = {key: value for key, value in written.items() if value is not None}
+        for table in ("shell_config", "file_read_config"):
+            if isinstance(given.get(table), dict):
+                given[table] = {key: value for key, value in given[table].items() if value not in (None, 0)}
+        return given
 
     @property
     def threshold(self) -> int:

@@ -11,7 +11,7 @@ from worker.core.errors import did_you_mean
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
-_TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
+TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
 _LISTS = frozenset({"required", "enum", "examples", "allOf", "anyOf", "oneOf", "prefixItems"})
 _MAPS = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
 _VALUES = frozenset({"default", "const", "enum", "examples"})
@@ -85,7 +85,7 @@ def _flaw_in(schema_json: str) -> str | None:
     except SchemaError as error:
         problem = error.message
         if isinstance(error.instance, str) and list(error.absolute_path)[-1:] == ["type"]:
-            hint = did_you_mean(error.instance, _TYPES) or f" (use one of {', '.join(_TYPES)})"
+            hint = did_you_mean(error.instance, TYPES) or f" (use one of {', '.join(TYPES)})"
             problem = f'unknown type "{error.instance}"{hint}'
         return _placed(error.absolute_path, problem)
     return None

@@ -32,9 +32,11 @@ class Skills:
         self._read: dict[str, Skill] = {}
         self._paths: dict[str, Path] = {}
         for folder in self.folders:
-            for path in sorted(folder.glob("*"), key=lambda path: path.suffix.lower()):
+            for path in sorted(
+                (*folder.glob("*"), *folder.glob("*/*")), key=lambda path: path.suffix.lower()
+            ):
                 if path.suffix.lower() in (".json", ".md") and not path.name.startswith("."):
-                    self._paths.setdefault(path.stem, path)
+                    self._paths.setdefault(path.relative_to(folder).with_suffix("").as_posix(), path)
 
     def __contains__(self, name: str) -> bool:
         return name in self._paths

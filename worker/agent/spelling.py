@@ -6,10 +6,14 @@ from worker.core.errors import SetupError, did_you_mean
 
 
 def check_names(names: Collection[str], known: Collection[str], place: str, servers: Collection[str]) -> None:
-    """With MCP `servers` an unknown name may be one of theirs, so only a plain slip is refused."""
     for name in names:
-        if name not in known and (not servers or any(one_slip_apart(name, other) for other in known)):
+        if is_misspelt(name, known, servers):
             raise SetupError(f'{place}: unknown tool "{name}"{did_you_mean(name, known)}')
+
+
+def is_misspelt(name: str, known: Collection[str], servers: Collection[str]) -> bool:
+    """With MCP `servers` an unknown tool may be one of theirs, so only a plain slip counts."""
+    return name not in known and (not servers or any(one_slip_apart(name, other) for other in known))
 
 
 def one_slip_apart(one: str, other: str) -> bool:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from redis.asyncio import Redis
 
-from worker.agent.models.address import ModelSetupError, locate
+from worker.agent.models.address import ModelSetupError
 from worker.bus.client import Bus
 from worker.checking import code, config, event_types
 from worker.checking.faults import Fault, key_in
@@ -13,6 +13,7 @@ from worker.core.errors import SetupError
 from worker.core.loose import table
 from worker.core.settings import Settings
 from worker.effects.agent.listeners import misnamed_hooks
+from worker.effects.agent.literals import KnownNames
 from worker.effects.agent.module import AgentModule
 from worker.effects.config import ConfigReader
 from worker.effects.registry import agent_of, modules
@@ -46,8 +47,9 @@ class Inspection:
         emits = [call.arguments for _, call in calls if (call.module, call.function) == ("bus", "emit")]
         emitted = {arguments[0].string or "" for arguments in emits if arguments}
         self.faults += event_types.unknown_types(self.program.registered("handler"), emitted)
+        servers = table(self._settings.config.values.get("mcp"))
         for each in self.program.globals():
-            for name, problem in misnamed_hooks(each.globals).items():
+            for name, problem in misnamed_hooks(each.globals, servers).items():
                 line = outlines[each.name].line_of(name)
                 self.faults.append(Fault(f"{each.name}:{line}: {problem}", is_certain=False))
         for cron in self.program.registered("cron"):
@@ -104,15 +106,10 @@ class Inspection:
         del values[key[-1]]
 
     def _names(self, agent: AgentModule) -> code.Names:
-        loaded = agent.loaded
-        agents = [
-            name for key, each in loaded.scripts.all.items() for name in (key, each.definition.name) if name
-        ]
-        keys = table(self._settings.config.values.get("handlers"))
-        return code.Names(loaded.catalogue.names, agent.mcp.names, loaded.services.profiles.all, agents, keys)
+        return code.Names(KnownNames.of(agent.loaded), table(self._settings.config.values.get("handlers")))
 
     def _check_model(self, agent: AgentModule) -> None:
         try:
-            locate(agent.endpoint)
+            agent.models.check(agent.endpoint)
         except ModelSetupError as error:  # a check in CI has no keys
             self.faults.append(Fault(f"the model: {error}", is_certain=False))

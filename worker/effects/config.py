@@ -11,6 +11,7 @@ from worker.core.config import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, SetupError
 from worker.core.files import read_text
+from worker.effects.agent.preview import preview
 from worker.effects.module import Call, Effect, Module
 from worker.lua.program import Program
 
@@ -35,6 +36,8 @@ class ConfigReader:
         self._folder = folder
 
     def __call__(self, name: str, arguments: dict[str, Json]) -> Json:
+        if name.startswith("agent."):
+            return preview(self._config, self._folder, name, arguments)
         if name == "config.get":
             return self.expanded(arguments["key"], self.as_written(arguments["key"]))
         return self._read(arguments["path"]) if name == "config.read" else self._git()

@@ -17,9 +17,9 @@ from worker.lua.program import Program
 class ContextModule(Module):
     def __init__(self, settings: Settings, bus: Bus) -> None:
         super().__init__(settings, bus)
-        self.base = KnowledgeBase(sources_of(settings))
+        self.base = KnowledgeBase(sources_of(settings.config, settings.handlers_folder))
         self.tools = knowledge_tools(self.base)
-        """`search` and `get`, for the agent."""
+        """For the agent."""
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
         return {"context.search": self._search, "context.get": self._get, "context.sources": self._sources}

@@ -69,7 +69,7 @@ class KnowledgeBase:
         return [self._status(source) for source in self._present()]
 
     def _present(self) -> list[Source]:
-        return [source for source in self._sources if source.configured or source.root.is_dir()]
+        return [source for source in self._sources if source.is_present]
 
     def _status(self, source: Source) -> dict[str, Json]:
         listing, skipped = self._listings[source], list(self._skipped[source].values())

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from worker.core import globs
-from worker.core.config import Table
-from worker.core.settings import Settings
+from worker.core.config import Config, Table
 
 MAX_DOCUMENTS = 100_000
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst")
@@ -51,6 +50,10 @@ class Source:
         self._includes = globs.matcher(map(_anywhere, folder.include_globs)) if folder.include_globs else None
         excluded = [f"{_anywhere(pattern)}/**" for pattern in folder.exclude_globs]
         self._excludes = globs.matcher(excluded) if excluded else None
+
+    @property
+    def is_present(self) -> bool:
+        return self.configured or self.root.is_dir()
 
     def scan(self) -> Listing:
         listing = Listing({}, [])
@@ -95,16 +98,15 @@ class Source:
         return self._includes(path) if self._includes else path.lower().endswith(_SUFFIXES)
 
 
-def sources_of(settings: Settings) -> list[Source]:
+def sources_of(config: Config, handlers_folder: Path) -> list[Source]:
     """Raises `SetupError` if `[connectors]` is wrong."""
-    config = settings.config
     sources = []
     folders = config.section("connectors", _Connectors).filesystem
     for name, folder in folders.items():
         sources.append(Source(name, config.folder, folder))
     shipped = Source(
         "handlers" if "knowledge" in folders else "knowledge",
-        settings.handlers_folder,
+        handlers_folder,
         _Folder(root="knowledge"),
         configured=False,
     )

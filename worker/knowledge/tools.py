@@ -1,4 +1,4 @@
-"""The agent's `search` and `get` tools."""
+"""The agent's tools over the knowledge base."""
 
 from worker.core.data import Json
 from worker.core.run import Scope
@@ -6,6 +6,12 @@ from worker.core.tool import Tool
 from worker.knowledge.base import MAX_LIMIT, KnowledgeBase
 
 _RESULTS = 5  # fewer than a handler gets, since each costs tokens
+NAMES = ("search", "get", "sources")
+
+
+def offered_unasked(base_exists: bool) -> tuple[str, ...]:
+    """The others, which would only distract a model, go to a turn that names them."""
+    return ("search", "get") if base_exists else ()
 
 
 def knowledge_tools(base: KnowledgeBase) -> list[Tool]:
@@ -18,6 +24,9 @@ def knowledge_tools(base: KnowledgeBase) -> list[Tool]:
     async def get(arguments: dict[str, Json], _: Scope) -> Json:
         document = await base.get(arguments["id"])
         return {key: document[key] for key in ("title", "source_id", "updated_at", "body")}
+
+    async def sources(_arguments: dict[str, Json], _: Scope) -> Json:
+        return await base.sources()
 
     search_parameters = {
         "query": {"type": "string", "description": "A few keywords."},
@@ -39,6 +48,14 @@ def knowledge_tools(base: KnowledgeBase) -> list[Tool]:
             "Read a whole document that search found.",
             {"type": "object", "properties": get_parameters, "required": ["id"]},
             get,
+            "builtin",
+            read_only=True,
+        ),
+        Tool(
+            "sources",
+            "List the collections of documents that search covers.",
+            {"type": "object", "properties": {}},
+            sources,
             "builtin",
             read_only=True,
         ),

@@ -14,6 +14,7 @@ _TOKENS = re.compile(
     | (?P<tail>\breturn(?=\s+[A-Za-z_]\w*\s*[.:]))""",
     re.VERBOSE | re.DOTALL,
 )
+_PANDO_CALL = re.compile(r"""\bpando_(?:get|list|load|register)_\w+\s*[({"']""")
 
 
 def lua_files(folder: Path, pattern: str = "*") -> list[Path]:
@@ -49,7 +50,9 @@ def name_of(path: Path, handlers: Path) -> str:
 
 def read(path: Path) -> str:
     text = read_text(path, MAX_SOURCE_BYTES)
-    return "--" + text if text.startswith("#!") else text
+    text = "--" + text if text.startswith("#!") else text
+    # Pando defines its names for every script, so one that comes from there requires nothing.
+    return f'require("compat.pando");{text}' if _PANDO_CALL.search(text) else text
 
 
 @lru_cache(maxsize=256)  # `moonbus test` loads the same files for every replay

@@ -10,11 +10,13 @@ from worker.agent.tools import local
 from worker.agent.tools.mcp import McpServers
 from worker.agent.turn import Turn
 from worker.bus.client import Bus
-from worker.core.errors import SetupError
+from worker.core.errors import SetupError, did_you_mean
+from worker.core.logs import log
 from worker.core.tool import Tool
 from worker.effects.agent.lua_tools import lua_tools
 from worker.effects.context import ContextModule
 from worker.effects.module import Call
+from worker.knowledge.tools import offered_unasked
 from worker.lua.program import Program
 
 
@@ -44,6 +46,7 @@ class Catalogue:
         profiles.check_tool_names(groups, self.servers)
         self.names = [name for names in groups.values() for name in names]
         """Of all tools but those of MCP servers."""
+        self._approval_names = {name for each in profiles.all.values() for name in each.tool_approval}
         self._taken = {*groups["lua"], *groups["python"], PAGING_TOOL}
 
     @property
@@ -53,22 +56,30 @@ class Catalogue:
     async def toolbox(self, call: Call, turn: Turn) -> Toolbox:
         """Lua tools come bound to `call`, and the orchestration tools to `turn`."""
         brief, sources = turn.brief, self._sources
-        searchable = sources.knowledge.base.exists
+        offered = (*offered_unasked(sources.knowledge.base.exists), *(brief.tools or ()))
         own = {
             "lua": [each.bound(call, turn) for each in self._lua],
             "python": sources.python,
             "local": self._local[brief.profile_name],
             "orchestration": children.Children(turn, self._bus.offer).tools(),
-            "knowledge": sources.knowledge.tools if searchable else [],
+            "knowledge": [tool for tool in sources.knowledge.tools if tool.name in offered],
         }
         # A server's tool that shares its name with one in use here gets the server's name before it.
         allows = brief.profile.tools.allows
         in_use = {tool.name for group, tools in own.items() for tool in tools if allows(group, tool.name)}
         served = await sources.mcp.tools(self._taken | in_use)
         by_server = {f"mcp:{name}": [tool for tool in served if tool.server == name] for name in self.servers}
-        if not searchable:  # the tools would only distract a model, so they must be asked for by name
-            own["knowledge"] = [tool for tool in sources.knowledge.tools if tool.name in (brief.tools or ())]
-        return Toolbox(by_server | own, brief.profile, complete=all(by_server.values()))
+        if complete := all(by_server.values()):
+            self._report_idle_approvals([*self.names, *(tool.name for tool in served)])
+        return Toolbox(by_server | own, brief.profile, complete=complete)
+
+    def _report_idle_approvals(self, known: list[str]) -> None:
+        """A misspelt name leaves its tool unguarded. Those of MCP tools can be judged only now."""
+        while self._approval_names:
+            name = self._approval_names.pop()
+            if name not in known:
+                place = f"{self._bus.settings.config.path}: tool_approval"
+                log.warning(f'{place}: unknown tool "{name}"{did_you_mean(name, known)}')
 
     def _check_own_tools(self) -> None:
         places = {each.tool.name: each.place for each in self._lua}

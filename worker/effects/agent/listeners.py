@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from worker.agent.hooks import TYPES, Hooks, HookSettings, Listener
+from worker.agent.hooks import TYPES, Hooks, HookSettings, Listener, filter_name
 from worker.core.config import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, did_you_mean
-from worker.core.logs import log
 from worker.core.run import Scope
 from worker.effects.agent.within import Within, plain
 from worker.effects.module import Call, Effect
@@ -45,20 +44,22 @@ class Listeners:
         return plain(values[0] if values else None, listener.place)
 
 
-def misnamed_hooks(names: Iterable[str]) -> dict[str, str]:
-    """What to say about each of a file's global functions that only looks like a hook."""
-    return {
-        name: f'"{name}" is not a hook and will never fire{did_you_mean(name, _HOOKS)}'
-        for name in names
-        if name.startswith("hook_") and name not in _HOOKS
-    }
+def misnamed_hooks(names: Iterable[str], servers: Iterable[str]) -> dict[str, str]:
+    """What to say about each of a file's global functions that only looks like a hook or a filter."""
+    sources = ("global", "lua", "python", "builtin", *servers)
+    filters = [filter_name(source + side) for source in sources for side in _FILTERS]
+    problems = {}
+    for name in names:
+        if name.startswith("hook_") and name not in _HOOKS:
+            problems[name] = f'"{name}" is not a hook and will never fire{did_you_mean(name, _HOOKS)}'
+        elif "-" in name and filter_name(name) not in filters:
+            problems[name] = f'"{name}" is a filter of no tools{did_you_mean(name, filters)}'
+    return problems
 
 
 def _listeners(file: str, names: Mapping[str, Function]) -> dict[str, Listener]:
-    for problem in misnamed_hooks(names).values():
-        log.warning(f"{file}: {problem}")
     return {
-        name: Listener(f"{file}: {name}", function)
+        name if name in _HOOKS else filter_name(name): Listener(f"{file}: {name}", function)
         for name, function in names.items()
         if name in _HOOKS or name.endswith(_FILTERS)
     }

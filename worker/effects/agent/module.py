@@ -1,6 +1,6 @@
 """The module's lifetime: what it loads, and which effects and handlers it provides."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
 
 from worker.agent import children
@@ -19,7 +19,8 @@ from worker.core.settings import Settings
 from worker.effects.agent.asking import Agent
 from worker.effects.agent.catalogue import Catalogue, Sources
 from worker.effects.agent.descendants import Subagents, report_dead_child, run_child
-from worker.effects.agent.listeners import Listeners
+from worker.effects.agent.listeners import Listeners, misnamed_hooks
+from worker.effects.agent.literals import KnownNames
 from worker.effects.agent.scripts import Scripts
 from worker.effects.context import ContextModule
 from worker.effects.module import Builtin, Call, Effect, Module
@@ -53,12 +54,17 @@ class AgentModule(Module):
         services = Services(self.models, self._chat, Profiles(config, program.folder, self.models.default))
         scripts = Scripts(program, config)
         sources = Sources(self._python_tools, self.mcp, self._context)
+        warned: set[str] = set()
 
         @lru_cache(maxsize=1)
         def at_revision(_revision: int) -> Mapping[str, Effect]:
             catalogue = Catalogue(program, sources, services.profiles, self.bus)
             scripts.check_tool_names(catalogue.names, catalogue.servers)
             self.loaded = Agent(services, catalogue, Listeners(program, config), scripts)
+            for doubt in _doubts(self.loaded, program):
+                if doubt not in warned:
+                    warned.add(doubt)
+                    log.warning(doubt)
             return self._effects_of(self.loaded)
 
         async def perform(name: str, call: Call, arguments: dict[str, Json]) -> Json:
@@ -133,6 +139,14 @@ class AgentModule(Module):
         except SetupError as error:
             return str(error)
         return None
+
+
+def _doubts(agent: Agent, program: Program) -> Iterator[str]:
+    """What looks wrong in the files. One such handler is no reason to stop the others."""
+    yield from KnownNames.of(agent).faults_under(program.folder)
+    for file in program.globals():
+        for problem in misnamed_hooks(file.globals, agent.catalogue.servers).values():
+            yield f"{file.name}: {problem}"
 
 
 async def _perform(effect: str, call: Call) -> None:

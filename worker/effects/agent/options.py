@@ -29,6 +29,10 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, arbitrary_types_allowed=True)
 
     @classmethod
+    def names(cls) -> list[str]:
+        return [field.alias or key for key, field in cls.model_fields.items()]
+
+    @classmethod
     def read(cls, given: Json) -> Self:
         if given and not isinstance(given, dict):
             raise Misuse("expected a table of named options")
@@ -38,8 +42,7 @@ class Options(BaseModel):
             fault = error.errors()[0]
         name = str(fault["loc"][0])
         if fault["type"] == "extra_forbidden":
-            known = [field.alias or key for key, field in cls.model_fields.items()]
-            raise Misuse(f'unknown option "{name}"{did_you_mean(name, known)}')
+            raise Misuse(f'unknown option "{name}"{did_you_mean(name, cls.names())}')
         problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
         for theirs, ours in (
             ("valid ", ""),

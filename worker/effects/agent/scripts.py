@@ -88,13 +88,18 @@ class Scripts:
             program.load_file(Path(__file__).with_name("script_context.lua")).returned if paths else {}
         )
 
+    @property
+    def by_name(self) -> dict[str, Script]:
+        """Also under their second names."""
+        return {each.definition.name: each for each in self.all.values() if each.definition.name} | self.all
+
     def check_tool_names(self, known: Collection[str], servers: Collection[str]) -> None:
         for script in self.all.values():
             check_names(script.definition.tools or [], known, f"{script.file}: agent.tools", servers)
 
     async def resolve(self, call: Call, name: str, args: dict[str, Json]) -> dict[str, Json]:
         """`{system, tools, messages}`. Raises `Failure` with the code `agent` or `timeout`."""
-        script = self.all.get(name) or next((s for s in self.all.values() if s.definition.name == name), None)
+        script = self.by_name.get(name)
         if script is None:
             raise Misuse(f'unknown scripted agent "{name}"{did_you_mean(name, self.all)}')
         for argument in script.definition.arguments:

@@ -65,14 +65,22 @@ function agent.ask(id, prompt, options)
   })
 end
 
+local registered, listed_early = {}, false
+
 --- The names of the tools that the default profile offers, in order. With `read_only`, only those that are
---- declared so and need no approval.
+--- declared so and need no approval. While a file loads, `read_only` is not available, and the list lacks
+--- the tools of MCP servers and those that are registered later.
 ---
 ---     local listed = table.concat(agent.tools(), ", ")
 ---@param options? { read_only?: boolean }
 ---@return string[]
 function agent.tools(options)
-  return kit.effect("agent.tools", kit.options("agent.tools", options, { read_only = "boolean" }))
+  options = kit.options("agent.tools", options, { read_only = "boolean" })
+  if kit.loading() and not options.read_only then
+    listed_early = true
+    return kit.read("agent.tools", { registered = registered })
+  end
+  return kit.effect("agent.tools", options)
 end
 
 --- The names of the configured MCP servers, whether or not they are up.
@@ -80,7 +88,7 @@ end
 ---     local listed = table.concat(agent.servers(), ", ")
 ---@return string[]
 function agent.servers()
-  return kit.effect("agent.servers")
+  return kit.read("agent.servers")
 end
 
 --- A conversation's messages, oldest first; none if it does not exist. Roles are "user", "assistant",
@@ -140,6 +148,11 @@ function agent.tool(spec)
     kit.fail("agent.tool", "timeout must be above 0")
   end
   kit.register("tool", tool, "agent.tool")
+  table.insert(registered, tool.name)
+  if listed_early then
+    listed_early = false
+    log.warn('agent.tools() was called before "' .. tool.name .. '" was registered, so that list lacks it')
+  end
 end
 
 ---@class agent.SubagentOptions
