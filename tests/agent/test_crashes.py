@@ -5,6 +5,8 @@ import pytest
 from tests.support.bot import eventually
 from tests.support.model import Answer, Hold, call
 
+pytestmark = pytest.mark.slow
+
 ENV = {"MOONBUS_LEASE_SECONDS": "1"}
 CONFIG = '[tools]\npython = ["blocking"]'
 FILES = {
@@ -68,7 +70,6 @@ async def test_tools_in_flight_resume_repeat_or_report_an_unknown_outcome(rig):
     assert [seen.prompt for seen in rig.model.requests] == ["go", "inner", "inner", "go", "question"]
 
 
-@pytest.mark.slow
 async def test_a_crash_in_a_filter_repeats_no_tool_and_the_raw_result_goes_with_the_filtered_one(rig):
     rig.model.script(call("secret"), in_filter := Hold(), "clean", afterwards := Hold("done"))
     asking = await rig.start('agent.ask("filtered", "go")')
@@ -82,7 +83,6 @@ async def test_a_crash_in_a_filter_repeats_no_tool_and_the_raw_result_goes_with_
     assert (rig.folder / "secrets").read_text() == "x"
 
 
-@pytest.mark.slow
 async def test_a_resumed_turn_keeps_the_history_that_it_started_from(rig):
     rig.model.script("remembered", hold := Hold(), "resumed")
     await rig.ask(id="moved")

@@ -127,6 +127,7 @@ async def test_the_stored_format_of_version_one_is_read(rig):
     await rig.values('agent.forget("golden")')
 
 
+@pytest.mark.slow
 async def test_the_history_commands_show_and_forget(rig):
     rig.model.script("[red]hi[/red]")
     await rig.ask(id="operated")

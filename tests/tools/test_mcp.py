@@ -105,6 +105,7 @@ async def test_a_server_that_died_while_idle_is_started_again_for_the_next_call(
     assert await use(servers, "process_id") != before
 
 
+@pytest.mark.slow
 async def test_a_call_that_a_crash_interrupts_is_not_repeated(servers, tmp_path):
     with pytest.raises(Failure) as caught:
         await use(servers, "crash", tally=str(tmp_path / "tally"))
@@ -121,6 +122,7 @@ async def test_closing_ends_the_servers():
         os.kill(pid, 0)
 
 
+@pytest.mark.slow
 async def test_an_http_server_gets_its_headers_and_may_come_late_die_and_return(unused_tcp_port, tmp_path):
     table = {"url": f"http://127.0.0.1:{unused_tcp_port}/mcp", "headers": {"X-Team": "payments"}}
     async with connected(remote=table) as servers:

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.model import WIRES, Answer, call
 
+pytestmark = pytest.mark.slow
+
 CONFIG = f"""
 default_agent = "ops"
 
@@ -34,9 +36,7 @@ def double(number: int) -> int:
 RUNBOOK = "# Disk full\n\n## Cleaning up\nRotate the logs.\n"
 
 
-@pytest.mark.parametrize(
-    "wire", [*WIRES][:1] + [pytest.param(w, marks=pytest.mark.slow) for w in [*WIRES][1:]]
-)
+@pytest.mark.parametrize("wire", WIRES)
 async def test_one_turn_uses_mcp_python_local_and_knowledge_tools(bot, model, wire):
     bot.env |= model.env(wire)
     bot.write("moonbus.toml", CONFIG)

@@ -1,0 +1,117 @@
+"""A worker is killed just before and just after each journal write of a turn.
+
+All of them take one kill: each run is held at its own point until every other has reached its own.
+"""
+
+import asyncio
+from itertools import product
+
+from tests.support.bot import eventually
+from tests.support.model import Answer
+
+WRITES = 22
+"""More than a run has, so that the last points lie beyond its end."""
+POINTS = list(product(range(WRITES), ("before", "after")))
+READS = ("context.search", "context.get", "context.sources")
+
+ENV = {"MOONBUS_LEASE_SECONDS": "3"}
+CONFIG = '[tools]\npython = ["halting"]\n[budgets]\nper_day = 100_000_000'
+FILES = {
+    "../halting.py": '''
+        import asyncio
+        from collections import Counter
+        from pathlib import Path
+        import worker
+        from worker.bus.journal import Journal
+
+        record, writes = Journal.record, Counter()
+
+        def note(file, line):
+            with Path(file).open("a") as opened:
+                opened.write(line + "\\n")
+
+        async def record_or_halt(journal, *arguments, **options):
+            thread = journal.lease.lane
+            if "halt-" not in thread or Path("killed").exists():
+                return await record(journal, *arguments, **options)
+            *_, point, side = thread.split("-")
+            passed = writes[thread] - int(point)
+            writes[thread] += 1
+            if passed < 0:
+                return await record(journal, *arguments, **options)
+            if passed == 0:
+                if side == "after":
+                    await record(journal, *arguments, **options)
+                note("halted", thread)
+            await asyncio.Event().wait()
+
+        Journal.record = record_or_halt
+
+        @worker.tool
+        async def restart(name: str) -> str:
+            """Must not happen twice."""
+            note("restarted", name)
+            return "restarted"
+    ''',
+    "knowledge/cache.md": "# Old\nFlush the cache.",
+    "tools.lua": """
+        agent.tool { name = "count", run = function(_, call) return store.incr(call.session_id) end }
+        function hook_agent_response_finish(ctx) store.incr("ended:" .. ctx.session_id) end
+        _G["python-output"] = function(ctx) return { output = ctx.result.output .. "!" } end
+    """,
+}
+HANDLER = """
+    local hit = context.search("cache")[1]
+    local document, source = context.get(hit.id), context.sources()[1]
+    local fresh = { hit.title == "New", document.title == "New", source.notes == "documents: 2" }
+    return fresh, assert(agent.ask("NAME", "NAME"))
+"""
+
+
+def answer(seen):
+    if seen.results or not seen.prompt.startswith("halt-"):
+        return "done"
+    return Answer(calls=[("restart", {"name": seen.prompt}), ("count", {})])
+
+
+def lines(path):
+    return path.read_text().split() if path.exists() else []
+
+
+async def test_a_turn_killed_at_any_point_ends_once_and_the_next_one_works(rig):
+    rig.model.default = answer
+    names = [f"halt-{point}-{side}" for point, side in POINTS]
+    await asyncio.gather(
+        *(rig.values(f'agent.ask("{name}", "a"), agent.ask("{name}", "b")') for name in names)
+    )
+    runs = [
+        await rig.start(f"(function() {HANDLER.replace('NAME', name)} end)()", thread=name) for name in names
+    ]
+
+    async def all_are_held_or_over():
+        return set(await rig.redis.hkeys(rig.key("heads"))) <= set(lines(rig.folder / "halted"))
+
+    await eventually(all_are_held_or_over)
+    assert WRITES < len(lines(rig.folder / "halted")) < len(names)
+    rig.bot.write("handlers/knowledge/cache.md", "# New\nFlush the cache.")
+    rig.bot.write("handlers/knowledge/other.md", "Nothing.")
+    rig.bot.write("killed", "")
+    await rig.crash()
+
+    for (point, side), name, run in zip(POINTS, names, runs, strict=True):
+        fresh, response = await run()
+        recorded = point + (side == "after")
+        assert fresh == [index >= recorded for index in range(len(READS))], name
+        restarted, counted = (each["result"] for each in response["tool_calls"])
+        times = lines(rig.folder / "restarted").count(name)
+        assert (restarted, times) == ("restarted!", 1) or ("outcome_unknown" in restarted and times <= 1), (
+            name
+        )
+        assert counted == "1" and await rig.bot.stored(f"ended:{name}") == 3, name
+        asked = [seen for seen in rig.model.requests if seen.prompt == name]
+        assert len(asked) <= 2 + (side == "before"), "only a step that was not recorded is paid for again"
+        assert all(seen.texts("user") == ["a", "b", name] for seen in asked), name
+
+    await asyncio.gather(*(rig.ask(id=name) for name in names))
+    for seen in rig.model.requests[-len(names) :]:
+        assert len(seen.texts("user")) == 4 and len(seen.texts("tool")) == 2
