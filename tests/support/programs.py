@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -13,3 +14,9 @@ def program(*names):
             return path
     give_up = pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip
     return give_up(f"{names[0]} is not installed")
+
+
+def promtool(*arguments, stdin=""):
+    """Run it, and expect no complaint."""
+    done = subprocess.run([program("promtool"), *arguments], input=stdin, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -39,6 +39,7 @@ class SocketSlack:
         """Each "open" and "close", in the order in which they happened."""
         self.acks = {}
         self.calls = Counter()
+        self.scopes = []
         self.errors = {}
         """By method: the error that it answers with."""
         self.users = {}
@@ -70,7 +71,8 @@ class SocketSlack:
             if method in self.errors
             else self._answer(method, await request.post())
         )
-        return web.json_response({"ok": "error" not in answer, **answer})
+        headers = {"x-oauth-scopes": ",".join(self.scopes)} if self.scopes and token == BOT_TOKEN else {}
+        return web.json_response({"ok": "error" not in answer, **answer}, headers=headers)
 
     def _answer(self, method, arguments):
         if method == "apps.connections.open":

@@ -37,7 +37,6 @@ class Upkeep:
 
     async def _tick(self) -> tuple[float, int]:
         next_due, backlog = await self._outage.ride_out(partial(self._bus.script, "tick", {}))
-        metrics.BACKLOG.set(backlog)
         return float(next_due or "inf"), backlog
 
     async def _fire_timers(self) -> None:

@@ -32,7 +32,7 @@ def _perform(command: str, *arguments: object) -> None:
     """Run `async def FUNCTION(settings, *arguments) -> exit code or None`, given as `MODULE.FUNCTION`."""
     from worker.cli.process import perform
 
-    module, _, function = command.partition(".")
+    module, _, function = command.rpartition(".")
     raise typer.Exit(perform(getattr(importlib.import_module(f"worker.cli.{module}"), function), arguments))
 
 
@@ -128,6 +128,18 @@ def summarize(
 def demo() -> None:
     """Play a sample incident in the terminal, from alert to postmortem."""
     _perform("sample_incident.demo")
+
+
+@app.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Try Redis, Slack, the models and the MCP servers, and say how to mend each fault."""
+    _perform("doctor.command.doctor", as_json)
+
+
+@app.command()
+def status(as_json: AsJson = False) -> None:
+    """Show the workers, the backlog, parked runs and dead letters."""
+    _perform("status.status", as_json)
 
 
 runs = _group("runs", "What recent runs did.")

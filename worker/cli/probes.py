@@ -1,11 +1,15 @@
 """`/metrics`, `/healthz` and `/readyz` on the metrics port."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from worker.bus.client import Bus
+from worker.cli.gauges import measure_loop_lag, measure_queue
 from worker.core.errors import SetupError
 from worker.core.logs import log
 from worker.core.secrets import mask
@@ -13,22 +17,27 @@ from worker.core.settings import Settings
 
 
 @asynccontextmanager
-async def probes(settings: Settings, *checks: Callable[[], Awaitable[list[str]]]) -> AsyncIterator[None]:
+async def probes(bus: Bus, *checks: Callable[[], Awaitable[list[str]]]) -> AsyncIterator[None]:
     """Serve them during the block. Each check returns why its part is not ready."""
+    settings = bus.settings
 
     async def ready(_request: web.Request) -> web.Response:
         faults = [fault for check in checks for fault in await check()]
         return web.Response(status=503 if faults else 200, text=mask("\n".join(faults or ["ok"])) + "\n")
 
     app = web.Application()
-    app.add_routes([web.get("/metrics", _metrics), web.get("/healthz", _alive), web.get("/readyz", ready)])
+    app.add_routes(
+        [web.get("/metrics", partial(_metrics, bus)), web.get("/healthz", _alive), web.get("/readyz", ready)]
+    )
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
+    pulse = asyncio.create_task(measure_loop_lag())
     try:
         if settings.metrics_port:
             await _listen(runner, settings)
         yield
     finally:
+        pulse.cancel()
         await runner.cleanup()
 
 
@@ -43,7 +52,8 @@ async def _listen(runner: web.AppRunner, settings: Settings) -> None:
         log.warning(f"no metrics from this process: {problem}; set MOONBUS_METRICS_PORT to another port")
 
 
-async def _metrics(_request: web.Request) -> web.Response:
+async def _metrics(bus: Bus, _request: web.Request) -> web.Response:
+    await measure_queue(bus)
     return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 

@@ -24,7 +24,7 @@ async def gateway(settings: Settings) -> None:
     stop = stop_on_signal()
     async with open_bus(settings, patient=True) as bus:
         service = Gateway(settings, bus)
-        async with probes(settings, service.faults):
+        async with probes(bus, service.faults):
             await service.serve(stop)
 
 
@@ -32,7 +32,7 @@ async def worker(settings: Settings, burst: bool) -> None:
     stop = stop_on_signal()
     async with open_bus(settings, patient=not burst) as bus:
         service = _load_worker(bus, trying_out=False)
-        async with probes(settings, service.faults):
+        async with probes(bus, service.faults):
             await until_stopped(stop, [service.serve(stop)], *([service.drained()] if burst else []))
 
 
@@ -45,7 +45,7 @@ async def dev(settings: Settings) -> None:
         gateways = [Gateway(settings, bus)] if Gateway.configured(settings) else []
         if not gateways:
             log.info("no Slack or webhook credentials are set, so there is no gateway; try `moonbus emit`")
-        async with probes(settings, service.faults, *(each.faults for each in gateways)):
+        async with probes(bus, service.faults, *(each.faults for each in gateways)):
             services = [service.serve(stop, _DEV_GRACE_SECONDS), *(each.serve(stop) for each in gateways)]
             await until_stopped(stop, services, _reload_on_save(settings, service))
 

@@ -1,14 +1,35 @@
 """Every Prometheus metric. Label values come from our code or the handler files, never from events."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
-SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 120, 600)
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 600)
+
+# The namespace, as Redis has it at the scrape. Every process reports the same values.
+REDIS_UP = Gauge("moonbus_redis_up", "Whether Redis answered this scrape. If not, what it tells is NaN.")
+BACKLOG = Gauge("moonbus_backlog_events", "Events in Redis that are not finished.")
+BACKLOG_LIMIT = Gauge("moonbus_backlog_limit_events", "The backlog at which events are refused.")
+QUEUED = Gauge("moonbus_queued_events", "The backlog, by what each event waits for.", ["state"])
+OLDEST_WAITING = Gauge("moonbus_oldest_waiting_seconds", "The longest that an event now waits for a worker.")
+OLDEST_RUNNING = Gauge(
+    "moonbus_oldest_running_seconds", "How long the oldest running event has had its turn."
+)
+TIMERS = Gauge("moonbus_timers", "Parked runs, delayed events and retries that wait for their time.")
+DEAD_WAITING = Gauge("moonbus_dead_letters_waiting", "Dead letters that nobody has retried or dropped.")
+WORKERS = Gauge("moonbus_workers", "Workers that are alive.")
+
+# Any process
+LOOP_LAG = Histogram("moonbus_event_loop_lag_seconds", "How late a timer of the loop fired.", buckets=SECONDS)
 
 # The bus
 PUBLISHED = Counter("moonbus_events_published", "Events offered to the bus.", ["outcome"])
 HANDLED = Counter("moonbus_events_handled", "Events that this worker finished.")
 VANISHED = Counter("moonbus_events_vanished", "Events that were deleted from the stream by hand.")
-BACKLOG = Gauge("moonbus_backlog_events", "Events in Redis that are not finished, as last seen.")
+QUEUE_DELAY = Histogram(
+    "moonbus_queue_delay_seconds", "How long an event waited for a worker.", buckets=SECONDS
+)
+SLOTS = Gauge("moonbus_slots", "How many runs this worker may have in flight.")
 IN_FLIGHT = Gauge("moonbus_runs_in_flight", "Slots of this worker in use.")
 RUNS = Counter("moonbus_runs", "Attempts at runs, by how they ended.", ["outcome"])
 RUN_SECONDS = Histogram("moonbus_run_seconds", "Duration of an attempt at a run.", buckets=SECONDS)
@@ -16,6 +37,8 @@ TAKEOVERS = Counter("moonbus_takeovers", "Events taken over after their lease ra
 DEAD_LETTERS = Counter("moonbus_dead_letters", "Dead letters that this worker made.")
 
 # Lua
+MUTEX_HELD = Counter("moonbus_lua_mutex_held_seconds", "Processor time spent in Lua, under the mutex.")
+MUTEX_WAIT = Counter("moonbus_lua_mutex_wait_seconds", "Time that runs were kept from entering Lua.")
 LUA_STOPPED = Counter("moonbus_lua_stopped", "Lua calls that a limit ended.", ["limit"])
 
 # Models
@@ -36,3 +59,11 @@ DELIVERIES = Counter("moonbus_deliveries", "What senders brought to the gateway.
 # Slack, outgoing
 SLACK_CALLS = Counter("moonbus_slack_calls", "Calls to Slack, by how they ended.", ["outcome"])
 APPROVALS = Counter("moonbus_approvals", "Requests for approval, by how they ended.", ["outcome"])
+
+# `increase()` misses the first count of a series that did not exist before, and alerts depend on these.
+for _outcome in ("done", "stop", "parked", "interrupted", "dead"):
+    RUNS.labels(_outcome)
+for _outcome in ("ok", "refused", "rate_limited", "unavailable"):
+    SLACK_CALLS.labels(_outcome)
+for _source in ("slack", "alertmanager", "grafana", "pagerduty", "github", "webhook"):
+    DELIVERIES.labels(_source, "503")

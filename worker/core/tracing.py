@@ -1,4 +1,4 @@
-"""OpenTelemetry traces. While they are off, nothing is imported and each use costs one comparison.
+"""OpenTelemetry traces. While they are off, no tracer is imported and each use costs one comparison.
 
 Spans carry names, counts and failure codes, never what people, models or tools wrote.
 """

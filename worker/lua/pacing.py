@@ -7,6 +7,8 @@ lease would be renewed for two minutes. The loop belongs to the process, so this
 import asyncio
 import time
 
+from worker.core import metrics
+
 LONG_STRETCH = 0.001
 BUSY_SECONDS = 0.05
 REST_SECONDS = 0.01
@@ -18,6 +20,7 @@ _rest_ends = 0.0
 
 def record(seconds: float) -> None:
     global _busy, _rest_ends
+    metrics.MUTEX_HELD.inc(seconds)
     if seconds > LONG_STRETCH:
         _busy += seconds
         if _busy > BUSY_SECONDS:
@@ -29,4 +32,6 @@ def resting() -> bool:
 
 
 async def rest() -> None:
+    began = time.monotonic()
     await asyncio.sleep(REST_SECONDS)
+    metrics.MUTEX_WAIT.inc(time.monotonic() - began)

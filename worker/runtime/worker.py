@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from worker.bus.census import keep_reporting
 from worker.bus.client import Bus
 from worker.bus.consumer import Consumer
 from worker.bus.dead import DeadLetter
@@ -50,6 +51,7 @@ class Worker:
         self._slot_freed = asyncio.Event()
         self._reloaded = asyncio.Event()
         self._taking = False
+        metrics.SLOTS.set(bus.settings.concurrency)
         metrics.IN_FLIGHT.set_function(lambda: len(self._attempts))
 
     async def serve(self, stop: asyncio.Event, grace: float = GRACE_SECONDS) -> None:
@@ -63,6 +65,8 @@ class Worker:
                 taking = [
                     group.create_task(job()) for job in (self._take, self._upkeep.run, self._keep_schedules)
                 ]
+                report = keep_reporting(self._bus, self._consumer.name, lambda: len(self._attempts))
+                taking.append(group.create_task(report))
                 self._taking = True
                 await stop.wait()
                 self._taking = False

@@ -60,6 +60,10 @@ class McpServers:
         self._patience_ends: float | None = None
 
     @property
+    def all(self) -> list[McpServer]:
+        return list(self._servers)
+
+    @property
     def names(self) -> list[str]:
         return [server.name for server in self._servers]
 

@@ -30,6 +30,8 @@ class ApiError(Exception):
 class Api:
     def __init__(self, session: aiohttp.ClientSession, url: str, bot_token: str | None) -> None:
         self.session = session
+        self.scopes: list[str] | None = None
+        """Of the token in the latest call, if Slack listed them."""
         self._url = url
         self._bot_token = bot_token
         self._lookups: dict[str, tuple[float, asyncio.Task[dict[str, Json] | ApiError]]] = {}
@@ -45,6 +47,8 @@ class Api:
                     wait = response.headers.get("Retry-After", "")
                     retry_after = int(wait) if wait.isdecimal() else 0
                     raise ApiError(method, f"HTTP {response.status}", passing=True, retry_after=retry_after)
+                listed = response.headers.get("X-OAuth-Scopes")
+                self.scopes = None if listed is None else listed.replace(",", " ").split()
                 answer = table(data.parse(await response.read()))
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise ApiError(method, str(error) or type(error).__name__, passing=True) from None

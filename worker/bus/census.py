@@ -1,0 +1,71 @@
+"""What is in the queue and who works on it, for `moonbus status` and the gauges."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from redis.exceptions import RedisError
+
+from worker.bus.client import Bus
+from worker.bus.job import FORMAT
+from worker.core import data
+from worker.core.data import Json
+
+STATES = ("inbox", "ready", "running", "retrying", "behind")
+"""An unfinished event is in one. `ready` waits for a slot, and `behind` for its thread's head."""
+
+_REPORT_SECONDS = 3
+_SILENT_SECONDS = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    events: dict[str, int]
+    """By state."""
+    oldest_waiting_seconds: float
+    """Of those that any free worker could take."""
+    oldest_running_seconds: float
+    timers: int
+    dead_letters: int
+    workers: list[dict[str, Json]]
+
+    @classmethod
+    async def take(cls, bus: Bus) -> Self:
+        found = data.loads(await bus.script("census", {}))
+        reports = sorted(map(data.loads, found["roster"]), key=lambda report: report["name"])
+        workers = [
+            {name: report[name] for name in ("name", "started", "in_flight", "slots")}
+            for report in reports
+            if float(found["now"]) - report["heard"] <= _SILENT_SECONDS
+        ]
+        return cls(
+            {state: found[state] for state in STATES},
+            round(found["oldest_waiting_seconds"], 3),
+            round(found["oldest_running_seconds"], 3),
+            found["timers"],
+            found["dead_letters"],
+            workers,
+        )
+
+    @property
+    def backlog(self) -> int:
+        return sum(self.events.values())
+
+
+async def count_parked(bus: Bus) -> int:
+    """Walks through all timers, so it is for a command and not for every scrape."""
+    timers = bus.redis.zscan_iter(f"{bus.queue}timers", match="park:*", count=5000)
+    return len({name async for name, _ in timers})
+
+
+async def keep_reporting(bus: Bus, name: str, in_flight: Callable[[], int]) -> None:
+    """Keep a worker on the roster. The consumer group will not do: Redis 7.0 lists no idle consumer."""
+    worker = {"v": FORMAT, "name": name, "started": int(time.time()), "slots": bus.settings.concurrency}
+    while True:
+        report = data.dumps(worker | {"in_flight": in_flight()})
+        with suppress(RedisError):  # the worker's other tasks report an outage
+            await bus.script("roster", {"worker": report, "silent_seconds": _SILENT_SECONDS})
+        await asyncio.sleep(_REPORT_SECONDS)

@@ -1,0 +1,42 @@
+"""Runs the checks side by side, and prints their findings in a fixed order."""
+
+import asyncio
+import importlib.util
+
+from worker.cli.doctor.agent import check_mcp, check_models
+from worker.cli.doctor.finding import Finding
+from worker.cli.doctor.redis import check_redis
+from worker.cli.doctor.slack import check_slack
+from worker.cli.output import print_json, print_text
+from worker.core import logs, tracing
+from worker.core.settings import Settings
+
+
+async def doctor(settings: Settings, as_json: bool) -> int:
+    if settings.log_level != "debug":
+        logs.configure("error", readable=True)  # warnings would only repeat the findings
+    checks = (check_redis, check_slack, check_models, check_mcp, _check_traces)
+    findings = [
+        each for found in await asyncio.gather(*(check(settings) for check in checks)) for each in found
+    ]
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    else:
+        _print(findings)
+    return int(any(finding.status == "fail" for finding in findings))
+
+
+def _print(findings: list[Finding]) -> None:
+    width = max(len(finding.check) for finding in findings)
+    for status, check, message, remedy in findings:
+        print_text(f"{status if status == 'ok' else status.upper():<5} {check:<{width}}  {message}")
+        if remedy:
+            print_text(f"{'':{width + 8}}-> {remedy}")
+
+
+async def _check_traces(_settings: Settings) -> list[Finding]:
+    if not tracing.wanted() or tracing.tracer:
+        return []
+    installed = importlib.util.find_spec("opentelemetry.sdk")
+    remedy = "correct the OTEL_ variables" if installed else 'pip install "moonbus[otel]"'
+    return [Finding("warn", "traces", "a collector is named, but no traces are sent", remedy)]
