@@ -9,9 +9,9 @@ from worker.cli.chat_session import Console, Session
 from worker.cli.chat_shared import GRACE_SECONDS, SharedQueue
 from worker.cli.connect import open_bus
 from worker.cli.process import until_stopped
+from worker.cli.warm_up import warm_up
 from worker.core import logs
 from worker.core.settings import Settings
-from worker.effects.agent.module import AgentModule
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
 
@@ -38,7 +38,7 @@ async def chat(settings: Settings) -> int:
 
         async def talk() -> None:
             nonlocal exit_code
-            await _warm_up(agent_of(wired))
+            await warm_up(agent_of(wired))
             if is_interactive:
                 console.note(_HINT)
             await session.converse(worker.drained)
@@ -50,12 +50,6 @@ async def chat(settings: Settings) -> int:
         services = [worker.serve(stop, GRACE_SECONDS), others.serve(stop)]
         await until_stopped(stop, services, _interrupts(session, is_interactive), talk())
     return exit_code
-
-
-async def _warm_up(agent: AgentModule) -> None:
-    """The line comes first, since a local model takes a while to load."""
-    print(f"Model: {agent.models.describe(agent.endpoint)}", file=sys.stderr, flush=True)
-    await agent.models.prepare(agent.endpoint)
 
 
 async def _interrupts(session: Session, is_interactive: bool) -> None:

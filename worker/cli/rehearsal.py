@@ -1,7 +1,6 @@
 """The incident bot on a Redis that keeps nothing, with a `Terminal` in Slack's place."""
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
@@ -12,6 +11,7 @@ from worker.bus.dead import DeadLetter
 from worker.cli.connect import open_bus
 from worker.cli.private_redis import throwaway_redis
 from worker.cli.process import stop_on_signal, until_stopped
+from worker.cli.warm_up import warm_up
 from worker.core import logs
 from worker.core.data import Json
 from worker.core.errors import SetupError
@@ -78,7 +78,7 @@ async def rehearse(
 
         async def perform() -> None:
             nonlocal exit_code
-            print(await agent_of(wired).warm_up(), file=sys.stderr, flush=True)
+            await warm_up(agent_of(wired))
             exit_code = await play(send)
 
         await until_stopped(stop, [worker.serve(stop, grace=0.2)], perform())
