@@ -68,6 +68,13 @@ def in_a_handler(line):
         ({"moonbus.toml": "[http]\nallow = ]"}, "moonbus.toml:2", "Invalid value"),
         ({"moonbus.toml": '[slack]\nchannels = ["#ops"]'}, "moonbus.toml:2", "not a channel id"),
         ({"moonbus.toml": '[profiles.a]\n[profiles.b]\nskills = ["x"]'}, "moonbus.toml:3", "unknown skill"),
+        ({"moonbus.toml": "[http]\nallow =\xa0[]"}, "moonbus.toml:2", "no-break space"),
+        ({"moonbus.toml": "```toml\n[http]\n```"}, "moonbus.toml:1", "code fence"),
+        ({"moonbus.toml": "[slack]\n[Slack]"}, "moonbus.toml:1", "given twice"),
+        ({"handlers/a.lua": "```lua\nprint(1)\n```"}, "handlers/a.lua:1", "code fence"),
+        ({"handlers/a.lua": "-- “x”\nlocal\xa0a"}, "handlers/a.lua:2", "no-break space"),
+        ({"handlers/a.lua": "local a\u200b = 1"}, "handlers/a.lua:1", "invisible character"),
+        ({"handlers/a.lua": "local größe = 1"}, "handlers/a.lua:1", "only ASCII"),
         ({".env": "A=1\nnonsense here"}, ".env:2", "NAME=value"),
     ],
 )
@@ -103,6 +110,19 @@ def test_what_may_be_meant_is_only_a_warning(checked, files, place, words):
     assert (code, verdict[:3]) == (0, "ok:")
     assert warning.startswith(f"{place}: warning: ")
     assert words in warning
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+async def test_a_project_saved_on_windows_works_like_any_other(bot, checked, encoding):
+    files = {
+        "handlers/A.LUA": 'assert(config.get("greeting") == "Grüß dich, Zoë") \nbus.on("x", print)\n',
+        "handlers/skills/triage.md": "Triage.\n",
+        "moonbus.toml": '[Handlers] \ngreeting = "Grüß dich, ${WHO}"\n[profiles.a]\nskills = [" triage"]\n',
+        ".env": " who = “Zoë” \n",
+    }
+    for name, text in files.items():
+        bot.write(name, text.replace("\n", "\r\n").encode(encoding))
+    assert checked({}) == (0, ["ok: 1 handler, 0 schedules, 0 tools in handlers"])
 
 
 def test_sound_code_gets_no_complaint(checked):

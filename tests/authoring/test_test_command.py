@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.bot import eventually
+
 HERE = Path(__file__).parent
 
 
@@ -24,7 +26,7 @@ async def test_the_test_api_on_a_redis_that_keeps_nothing(bot, tmp_path):
     assert list(temporary.iterdir()) == []
 
 
-async def test_each_way_to_fail_is_explained_and_the_bots_keys_stay_untouched(bot):
+async def test_each_way_to_fail_is_explained_and_the_bots_keys_stay_untouched(bot, own_redis):
     count = add(bot, "failing_test.lua")
     bot.write("handlers/tests/broken_test.lua", b"\ntest(")
     await bot.redis.set(bot.key("store:a"), '"the bot\'s"')
@@ -45,6 +47,15 @@ async def test_running_no_test_is_a_failure(bot):
     bot.write("handlers/tests/a_test.lua", 'test("one", function() end)')
     result = await bot.moonbus("test", "-k", "two", check=False)
     assert (result.code, result.stderr) == (1, 'moonbus: no test has "two" in its name\n')
+
+
+@pytest.mark.slow
+async def test_a_test_that_is_stopped_leaves_no_key(bot, own_redis):
+    bot.write("handlers/tests/a_test.lua", 'test("waits", function(t) slack.confirm(t.send("slack.message"), "?") end)')
+    process = await bot.start("test", wait=False)
+    await eventually(lambda: bot.redis.keys("{moonbus-test-*journal*"))
+    assert await process.stop() == 130
+    assert await bot.redis.keys("{moonbus-test-*") == []
 
 
 async def test_the_starter_project_passes_check_and_overwrites_nothing(bot):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from worker.core import data
 from worker.core.errors import SetupError, did_you_mean
-from worker.core.files import read_text
+from worker.core.files import read_text, syntax_hint
 
 MAX_PROMPT_FILE_BYTES = 256 * 1024
 
@@ -71,7 +71,7 @@ def _from_json(path: Path, text: str) -> Skill:
     try:
         values = data.parse(text)
     except ValueError as error:
-        raise SetupError(f"{path}: {error}") from None
+        raise SetupError(f"{path}: not JSON: {error}{syntax_hint(text, str(error))}") from None
     if not isinstance(values, dict):
         raise SetupError(f"{path}: expected an object with system_prompt or initial_prompt")
     for key, value in values.items():

@@ -1,6 +1,7 @@
 """The command line. Each command's module is imported when it runs, so that `--help` is instant."""
 
 import importlib
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -239,6 +240,8 @@ def agents_test(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale without UTF-8 is no reason to fail
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="moonbus")
     except SetupError as error:

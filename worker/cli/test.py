@@ -14,12 +14,19 @@ from worker.core.settings import Settings
 from worker.testing.suite import Result, results, test_files
 
 _MOST_OUTPUT_LINES = 40
+_INTERRUPTED = 130
 
 
 async def test(settings: Settings, paths: list[Path], match: str, verbose: bool) -> int:
     files = _files(paths or [settings.handlers_folder / "tests"])
-    # As Ctrl-C, so that a CI job that is stopped still cleans up.
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+    running = asyncio.ensure_future(_run(settings, files, match, verbose))
+    for number in (signal.SIGINT, signal.SIGTERM):  # so that a CI job that is stopped still cleans up
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    await asyncio.wait([running])
+    return _INTERRUPTED if running.cancelled() else running.result()
+
+
+async def _run(settings: Settings, files: list[Path], match: str, verbose: bool) -> int:
     passed, failed, file = 0, 0, ""
     async with AsyncExitStack() as stack:
         url = settings.redis_url or await stack.enter_async_context(throwaway_redis())

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from worker.core import data, secrets
 from worker.core.data import Json
 from worker.core.errors import SetupError, did_you_mean
-from worker.core.files import read_text
+from worker.core.files import read_text, syntax_hint
 
 T = TypeVar("T")
 
@@ -42,8 +42,7 @@ class Config:
             is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
             values = data.parse(text) if is_json else tomllib.loads(text)
         except (ValueError, RecursionError) as error:
-            hint = "; use straight quotes" if re.search("[“”‘’]", text) else ""
-            raise SetupError(f"{path}: {error}{hint}") from None
+            raise SetupError(f"{path}: {error}{syntax_hint(text, str(error))}") from None
         if not isinstance(values, dict):
             raise SetupError(f"{path}: the top level must be an object")
         folded: dict[str, Json] = {}

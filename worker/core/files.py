@@ -1,6 +1,7 @@
 """Reads text files as people really save them."""
 
 import codecs
+import re
 from pathlib import Path
 
 from worker.core.errors import SetupError
@@ -12,6 +13,13 @@ _BOMS = (
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_LINE_NUMBER = re.compile(r"line (\d+),? column|:(\d+): ")
+_PASTED = (
+    (r"^\s*```", "remove the ``` lines of the code fence"),
+    ("[“”„‘’]|[–—] ", "use straight quotes and dashes"),
+    ("[\xa0\u2007\u202f]", "the line has a no-break space; type a plain one in its place"),
+    ("[\0-\x08\x0e-\x1f\u200b-\u200f\u2060\ufeff]", "the line has an invisible character; type it afresh"),
 )
 
 
@@ -32,6 +40,13 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 def decode_text(content: bytes) -> str:
     return _decode(content).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def syntax_hint(text: str, message: str) -> str:
+    """A suffix for a parser's `message` about `text`, if copying and pasting explains it. Else ""."""
+    number = _LINE_NUMBER.search(message)
+    line = "".join(text.split("\n")[int(number[1] or number[2]) - 1 :][:1]) if number else text
+    return next((f"; {hint}" for pattern, hint in _PASTED if re.search(pattern, line)), "")
 
 
 def shipped(name: str) -> Path:

@@ -1,5 +1,6 @@
 """The Lua state: its mutex, and the caps on time and memory around each resume."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from lupa import lua54
 from worker.core import metrics
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
+from worker.core.files import syntax_hint
 from worker.core.secrets import mask
 from worker.lua import output, pacing, sources, watchdog
 from worker.lua.values import Function, Values
@@ -29,6 +31,7 @@ _STRETCH_FAULT = f"Lua ran for {STRETCH_SECONDS} s without a pause, which is the
 _RUN_FAULT = f"the run used up its {RUN_SECONDS} s of Lua time; split the work over several events"
 _MEMORY_FAULT = f"not enough memory: a run may use {RUN_BYTES // MEGABYTE} MB"
 _STATE_FAULT = f"not enough memory: handlers hold {STATE_BYTES // MEGABYTE} MB; does a variable keep growing?"
+_ODD_BYTE = re.compile(r"near '<\\\d+>'|unexpected symbol$")  # how Lua shows what is not printable ASCII
 
 Task: TypeAlias = Any
 """A coroutine with its bookkeeping: a Lua table, which `sandbox/tasks.lua` describes."""
@@ -70,8 +73,10 @@ class State:
         with self._mutex:
             chunk, fault = self._sandbox["compile"](name, source, sources.keep_callers(source))
         if fault:
-            quoted = "near '<\\226>'" in fault  # how Lua shows the first byte of a typographic quote
-            raise SetupError(mask(fault) + ("; use straight quotes and dashes" if quoted else ""))
+            hint = syntax_hint(source, fault) if "near '`'" in fault or _ODD_BYTE.search(fault) else ""
+            if not hint and _ODD_BYTE.search(fault):
+                hint = "; outside of strings and comments, Lua takes only ASCII"
+            raise SetupError(mask(fault) + hint)
         return Function(chunk)
 
     def add_library(self, name: str, chunk: Function) -> None:
