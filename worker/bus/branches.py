@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
@@ -27,6 +28,16 @@ class Clock:
 
 
 _clock: ContextVar[Clock] = ContextVar("clock")
+
+
+@contextmanager
+def rewound() -> Iterator[None]:
+    """The clock as it was at the start, for `moonbus test`, which replays a run within its attempt."""
+    before = _clock.set(Clock())
+    try:
+        yield
+    finally:
+        _clock.reset(before)
 
 
 class Branches:

@@ -6,7 +6,7 @@ from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
-from worker.bus.branches import Parked
+from worker.bus.branches import Parked, rewound
 from worker.core.data import Json
 from worker.core.errors import Fatal, LuaError
 from worker.core.run import Scope
@@ -14,7 +14,7 @@ from worker.effects.module import Call, Effect
 from worker.runtime.handlers import Handler, Handlers
 from worker.testing.stubs import Stubs
 
-Path = dict[str, str]
+Route = dict[str, str]
 """The names of a run's effects, by their place in the journal."""
 
 _ADVICE = "A variable outside the handler must not decide which effects run; keep it in the store"
@@ -37,21 +37,19 @@ class Replayer:
         return await handler.run(replace(call, effects=self._stubs.around(call.effects)))
 
     async def _twice(self, handler: Handler, call: Call) -> bool | None:
-        # Two scopes for one place in the journal, both made before either has seen a later time.
-        first, second = call.scope.child("run"), call.scope.child("run")
-        path: Path = {}
+        path: Route = {}
         try:
-            stop = await self._traced(handler, call.at(first), path.__setitem__)
+            stop = await self._traced(handler, call, path.__setitem__)
         except Parked:
-            if first.key not in self._parked:  # a run that polls is checked again at its end
-                self._parked.add(first.key)
-                await self._replay(handler.name, second, path, ended=False)
+            if call.scope.key not in self._parked:  # a run that polls is checked again at its end
+                self._parked.add(call.scope.key)
+                await self._replay(handler.name, call.scope, path, ended=False)
             raise
-        if bool(await self._replay(handler.name, second, path, ended=True)) != bool(stop):
+        if bool(await self._replay(handler.name, call.scope, path, ended=True)) != bool(stop):
             raise _another_path(handler.name, "only one of the two returned bus.STOP")
         return stop
 
-    async def _replay(self, name: str, scope: Scope, path: Path, *, ended: bool) -> bool | None:
+    async def _replay(self, name: str, scope: Scope, path: Route, *, ended: bool) -> bool | None:
         left = dict(path)
 
         def follow(key: str, effect: str) -> None:
@@ -61,7 +59,7 @@ class Replayer:
             if expected != effect:
                 raise Fatal(f"it called {effect} where the run had {expected or 'no further effect'}")
 
-        with bound_contextvars(replay=True):
+        with rewound(), bound_contextvars(replay=True):
             fresh = self._load()
             try:
                 stop = await self._traced(fresh.by_name[name], fresh.call(scope), follow)
@@ -71,13 +69,13 @@ class Replayer:
                 raise _another_path(name, str(error).partition(". The handler was changed")[0]) from None
         # Effects further down may be those of a finished tool, which no replay runs again.
         for key, effect in left.items():
-            if key.rpartition("/")[0] == scope.key:
+            if key.removeprefix(scope.key).isdecimal():
                 raise _another_path(name, f"it ended where the run had called {effect}")
         return stop
 
     async def _traced(self, handler: Handler, call: Call, note: Callable[[str, str], None]) -> bool | None:
         async def perform(name: str, effect: Effect, call: Call, arguments: dict[str, Json]) -> Json:
-            note(call.scope.key, name)
+            note(call.scope.key.removesuffix(f":{name}"), name)
             return await effect(call, arguments)
 
         effects: Mapping[str, Effect] = self._stubs.around(call.effects)

@@ -113,7 +113,7 @@ class Trial(Module):
         await self.bus.script("tick", {})  # a run reports its dead letter a moment after Redis has it
         letters, self._unreported = self._unreported, []
         if letters:
-            raise Misuse("a handler failed: " + "\n".join(letter.error for letter in letters))
+            raise Misuse("\n".join(["a handler failed:", *(letter.error for letter in letters)]))
 
     async def _publish(self, event: Event) -> None:
         try:
