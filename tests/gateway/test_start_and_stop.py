@@ -1,6 +1,7 @@
 """Wrong settings are named, routes without a credential are closed, and a stop drains."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -64,3 +65,9 @@ async def test_a_request_in_flight_at_a_stop_is_still_answered(open_door):
     await eventually(is_waiting_for_redis)
     assert (await door.process.stop(), (await sending).status) == (0, 200)
     assert [event["text"] for event in await door.events()] == ["just in time"]
+
+
+async def test_a_reload_meant_for_workers_does_not_end_it(door):
+    door.process.signal(signal.SIGHUP)
+    await door.process.logged("nothing to reload")
+    assert len(await door.deliver(slack.mention("still there?"))) == 1

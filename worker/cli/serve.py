@@ -22,6 +22,10 @@ async def gateway(settings: Settings) -> None:
     from worker.gateway.service import Gateway
 
     stop = stop_on_signal()
+    # A reload is often sent to all of a bot's processes, and by default it would kill this one.
+    asyncio.get_running_loop().add_signal_handler(
+        signal.SIGHUP, log.warning, "a gateway has nothing to reload; restart it to apply [slack]"
+    )
     async with open_bus(settings, patient=True) as bus:
         service = Gateway(settings, bus)
         async with probes(bus, service.faults):

@@ -43,7 +43,10 @@ def of_start(name: str, subject: Json, also: Action | None) -> Facts:
 
 def of_result(name: str, result: Json) -> Facts:
     if name in _READERS:
-        return _READERS[name](result)
+        try:
+            return _READERS[name](result)
+        except (LookupError, TypeError):  # a replayed result may be another release's, and must still count
+            return {}
     # These hold whole conversations, which other runs' records would keep after `forget`.
     return {} if result is None or name.startswith("history.") else {"result": excerpt(result)}
 
@@ -98,6 +101,7 @@ _READERS: dict[str, Callable[[Json], Facts]] = {
     "tool.call": lambda message: {"result": clip(message["text"]), "failed": message.get("failed", False)},
     # A response may hold a token that we do not know.
     "http": lambda response: {"status": response["status"], "characters": len(response["body"])},
+    "slack.post": lambda message: {"ts": message["ts"]},
     "slack.thread": lambda _: {},
     "slack.history": lambda _: {},
 }
