@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.model import Answer, Fault, Hold, call, quota
+from tests.support.slack_events import CHANNEL
 
 CONFIG = """
 [profiles.sturdy]
@@ -22,7 +23,12 @@ FILES = {
         agent.tool { name = "nested", timeout = 0.2, run = function()
           return agent.ask(nil, "inner").text
         end }
-        agent.tool { name = "nap", timeout = 0.5, run = function() bus.sleep(1) return "rested" end }
+        agent.tool { name = "nap", timeout = 1, run = function(_, call)
+          slack.confirm(slack.post(call.event.channel, "Zzz"), "Awake?",
+            { approvers = { "U0BOB" }, timeout = 1.2 })
+          return "rested"
+        end }
+        agent.tool { name = "doze", timeout = 0.5, run = function() bus.sleep(600) end }
         agent.tool { name = "consult", run = function() return agent.ask(nil, "inner").text end }
         agent.tool { name = "dump", run = function() return ("é"):rep(20000) .. "THE END" end }
     """
@@ -121,9 +127,10 @@ async def test_the_calls_of_one_step_run_side_by_side(rig):
     assert sorted(each["result"] for each in response["tool_calls"]) == ["a", "b"]
 
 
-async def test_a_tool_times_out_but_not_while_it_is_parked(rig):
-    rig.model.script(call("nested"), Hold(), call("nap"), "ok")
-    slow, parked = (await rig.ask())["tool_calls"]
+async def test_a_tool_times_out_at_work_or_asleep_but_not_while_it_waits_for_a_person(rig):
+    rig.model.script(call("nested"), Hold(), Answer(calls=[("nap", {}), ("doze", {})]), "ok")
+    slow, parked, asleep = (await rig.ask(channel=CHANNEL))["tool_calls"]
+    assert "timed out after 0.5 s" in asleep["result"] and len(rig.slack.posts) == 2
     assert "timed out after 0.2 s" in slow["result"]
     assert parked["result"] == "rested"
     assert len(rig.model.requests) == 4  # waking replayed the turn, and asked for nothing twice

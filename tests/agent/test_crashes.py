@@ -1,5 +1,7 @@
 """A worker is killed in the middle of a turn, and another finishes it."""
 
+import signal
+
 import pytest
 
 from tests.support.bot import eventually
@@ -93,3 +95,18 @@ async def test_a_resumed_turn_keeps_the_history_that_it_started_from(rig):
     await asking()
     assert rig.model.requests[2].messages == rig.model.requests[1].messages
     assert not await rig.value('agent.history("moved")')
+
+
+async def test_a_worker_that_lost_its_run_while_frozen_asks_no_model_when_it_wakes(own_rig):
+    rig = await own_rig({}, "lease_seconds = 1")
+    rig.model.default = "ok"
+    (frozen,) = rig.bot.processes
+    asking = await rig.start('agent.ask(nil, "once")')
+    await eventually(lambda: rig.keys("journal:*"))  # it now imports the SDK, which takes seconds
+    frozen.signal(signal.SIGSTOP)
+    other = await rig.bot.start("worker")
+    await asking()
+    await other.stop()
+    frozen.signal(signal.SIGCONT)
+    await rig.ask()
+    assert [seen.prompt for seen in rig.model.requests] == ["once", "question"]

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.model import Answer, Fault, Hold, call
 
 ENV = {"MOONBUS_CONCURRENCY": "1"}
@@ -13,6 +15,13 @@ tools = { orchestration = true }
 [profiles.frugal]
 tools = { orchestration = true }
 budgets = { per_run = 100, per_user_per_day = 150, per_channel_per_day = 200 }
+[profiles.careful]
+tools = { local = true }
+tool_approval = { restart = true }
+[profiles.lax]
+tools = { local = true }
+tool_approval = { restart = false }
+read_folders = [".."]
 [profiles.broke]
 budgets = { per_day = 0 }
 """
@@ -21,6 +30,9 @@ FILES = {
         agent.tool { name = "look", read_only = true, run = function(_, call) return call.event.type end }
         agent.tool { name = "restart", run = function() return "restarted" end }
         agent.tool { name = "delegate", run = function(args) return agent.new(args):submit("inner") end }
+        agent.tool { name = "relax", run = function()
+          return agent.ask(nil, "inner", { profile = "lax" }).tool_calls[1].result
+        end }
         agent.tool { name = "recurse", run = function()
           return assert(agent.new { tools = { "recurse" } }):submit("deeper")
         end }
@@ -175,6 +187,7 @@ async def test_children_are_capped_in_number_and_in_rights(rig):
     assert calls[3]["result"] == f"I have {tools}"
 
 
+@pytest.mark.slow
 async def test_a_child_that_fails_or_becomes_a_dead_letter_does_not_hang_its_parent(rig):
     spawn = call("spawn_agents", agents=[{"prompt": "fail"}, {"prompt": "die"}])
     rig.model.default = family(
@@ -216,3 +229,10 @@ async def test_daily_budgets_are_kept_per_user_per_channel_and_for_the_bot(rig):
     asked = [("U1", "C1"), ("U1", "C2"), ("U2", "C1"), ("U3", "C1"), ("U3", "C2"), ("U4", "C3", "broke")]
     outcomes = [await code(*each) for each in asked]
     assert outcomes == ["ok", "this user's daily", "ok", "this channel's daily", "ok", "the bot's daily"]
+
+
+async def test_another_profile_gives_an_inner_agent_no_right_that_its_parent_lacks(rig):
+    rig.model.script(call("relax"), call("restart"), "inner done", "done")
+    assert "needs approval" in (await rig.ask('{ profile = "careful" }'))["tool_calls"][0]["result"]
+    outer, inner = rig.model.requests[:2]
+    assert "file_read" in outer.tools and "file_read" not in inner.tools

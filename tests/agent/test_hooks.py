@@ -166,6 +166,13 @@ async def test_a_failing_hook_is_skipped(rig, prompt):
     assert rig.model.requests[0].prompt.endswith(prompt)
 
 
+@pytest.mark.slow
+async def test_a_global_hook_that_never_returns_does_not_use_up_the_run(own_rig):
+    rig = await own_rig({"spin.lua": "function hook_global() while true do end end"}, "")
+    rig.model.script("ok")
+    assert (await rig.ask())["text"] == "ok"
+
+
 async def test_a_hook_may_ask_the_model_without_firing_itself(rig):
     rig.model.script("rewritten", "ok")
     await rig.values('assert(agent.ask(nil, "ask"))')

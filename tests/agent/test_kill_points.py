@@ -6,6 +6,8 @@ All of them take one kill: each run is held at its own point until every other h
 import asyncio
 from itertools import product
 
+import pytest
+
 from tests.support.bot import eventually
 from tests.support.model import Answer
 
@@ -78,6 +80,7 @@ def lines(path):
     return path.read_text().split() if path.exists() else []
 
 
+@pytest.mark.slow
 async def test_a_turn_killed_at_any_point_ends_once_and_the_next_one_works(rig):
     rig.model.default = answer
     names = [f"halt-{point}-{side}" for point, side in POINTS]

@@ -38,6 +38,7 @@ FILES = {
         agent = { tools = { "search", "sources" } }
         function agent.resolve() return { system = "" } end
     """,
+    "agents/sleepy.lua": "function agent.resolve() bus.sleep(31) end",
     "listing.lua": """
         agent.tool { name = "page", run = print }
         local listed = table.concat(agent.tools(), " ") .. #agent.servers()
@@ -105,6 +106,10 @@ async def test_a_script_that_cannot_resolve_fails_the_ask(rig, options, message)
     assert message in problem and code == "agent"
 
 
+async def test_a_script_cannot_sleep_past_its_timeout(rig):
+    assert await rig.failure('{ agent = "sleepy" }') == ["timed out after 30 s", "timeout"]
+
+
 async def test_the_default_profile_opens_only_the_first_turn_with_its_initial_prompt(rig):
     rig.model.default = "ok"
     await rig.ask(id="profiled")
@@ -127,7 +132,7 @@ async def test_a_profile_chooses_the_model_the_tools_and_what_needs_approval(rig
 async def test_the_agents_commands_list_write_and_try_scripts(rig):
     await rig.command("agents", "new", "fresh")
     listed = json.loads(await rig.command("agents", "list", "--json"))
-    assert [each["name"] for each in listed] == ["broken", "fresh", "librarian", "named", "triage"]
+    assert [each["name"] for each in listed] == ["broken", "fresh", "librarian", "named", "sleepy", "triage"]
     shown = await rig.command("agents", "test", "triage", "--arg", "service=api")
     assert "Triage api" in shown and "Restart the cache." in shown and "search" in shown
     assert "a=b" in await rig.command("agents", "test", "fresh", "--arg", "topic=a=b")

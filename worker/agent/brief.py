@@ -28,6 +28,8 @@ class Lineage:
     depth: int = 0
     tools: list[str] | None = None
     """The most that it may use."""
+    guarded: list[str] = field(default_factory=list)
+    """The tools that need approval, whatever its own profile says."""
     child_id: str | None = None
 
 

@@ -1,7 +1,8 @@
 """Hooks and filters: which of a team's functions hear about what, and how their answers are read."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ TYPES = (
     *("session_end", "agent_response_finish", "evaluation_complete"),
     *("cache_store", "cache_evict", "cache_clear"),
 )
+_TIMEOUTS_PER_TURN = 2
+"""`hook_global` is called some fifteen times a turn. If it hangs, that would use up the whole run's time."""
 
 
 class HookSettings(Table):
@@ -47,6 +50,7 @@ class Hooks:
     call: Callable[[Listener, Scope, Json], Awaitable[Json]]
     """Raises `Failure` if the function fails or runs out of time."""
     session_id: str = ""
+    _timeouts: Counter[str] = field(default_factory=Counter)
 
     def of_session(self, session_id: str) -> "Hooks":
         return replace(self, session_id=session_id)
@@ -63,11 +67,14 @@ class Hooks:
         """Pass `fields` down the chain of hooks, and return those in `read` as the last one left them."""
         fields = {"session_id": self.session_id, **fields}
         for index, hook in enumerate(self._listeners(f"hook_{name}", "hook_global"), 1):
+            if self._timeouts[hook.place] >= _TIMEOUTS_PER_TURN:
+                continue
             try:
                 context = {**fields, "hook_type": name, "parameters": fields}
                 answer = await self.call(hook, scope.child(index), context)
                 fields = fields | {key: _read_back(answer, key, fields[key]) for key in read}
             except Failure as failure:
+                self._timeouts[hook.place] += failure.code == "timeout"
                 metrics.HOOK_FAILURES.labels("hook").inc()
                 log.warning("a hook failed and was skipped", hook=hook.place, error=failure.message)
             if fields.get("modified_content"):

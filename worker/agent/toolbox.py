@@ -45,12 +45,13 @@ class Toolbox:
             for group, names in self._groups.items()
         }
 
-    def named(self, names: Iterable[str]) -> dict[str, Tool]:
+    def named(self, names: Iterable[str], guarded: Collection[str] = ()) -> dict[str, Tool]:
         """One that has gone since the turn began is left out, and calling it is an error for the model."""
-        return {name: self._with_approval(self._allowed[name]) for name in names if name in self._allowed}
+        tools = (self._allowed[name] for name in names if name in self._allowed)
+        return {tool.name: self._with_approval(tool, tool.name in guarded) for tool in tools}
 
-    def _with_approval(self, tool: Tool) -> Tool:
-        needed = self._profile.tool_approval.get(tool.name)
+    def _with_approval(self, tool: Tool, guarded: bool) -> Tool:
+        needed = guarded or self._profile.tool_approval.get(tool.name)
         return tool if needed is None else replace(tool, approval=(tool.approval or {}) if needed else None)
 
     def _check(self, name: str, ceiling: Collection[str] | None) -> None:

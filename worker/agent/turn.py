@@ -25,6 +25,7 @@ from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
 from worker.core.logs import log
 from worker.core.run import Action, Scope
+from worker.core.tool import Tool
 
 _NOTICES = {
     "cancelled": "_Stopped._",
@@ -51,7 +52,7 @@ class Turn:
         self._scope = scope
         self._services = services
         self._hooks = hooks.of_session(self.session)
-        self._tool_names: list[str] = []
+        self._tools: dict[str, Tool] = {}
         self._seen: dict[str, str] = {}
         self._ending = Action(APPEND, {})
         """Commits with the response. Its arguments are filled in when the turn has ended."""
@@ -60,7 +61,8 @@ class Turn:
     def heir(self) -> Lineage:
         """The lineage of an agent that one of this turn's tools starts."""
         own = self.brief.lineage
-        return replace(own, depth=own.depth + 1, tools=self._tool_names, child_id=None)
+        guarded = [name for name, tool in self._tools.items() if tool.approval is not None]
+        return replace(own, depth=own.depth + 1, tools=[*self._tools], guarded=guarded, child_id=None)
 
     async def run(self, get_toolbox: Callable[[], Awaitable[Toolbox]]) -> dict[str, Json]:
         """Returns the response table. Raises `Failure`, after showing it to whoever watches.
@@ -89,8 +91,9 @@ class Turn:
         try:
             news = await self._catch_up(conversation)
             opening = await self._open(plan, conversation)
+            self._tools = toolbox.named(opening["tools"], brief.lineage.guarded)
             messages = self._first_messages(plan, opening, conversation, news)
-            loop = self._loop(opening, messages, conversation, toolbox, events)
+            loop = self._loop(opening, messages, conversation, events)
             return await self._conclude(loop, reply, events)
         except (LuaError, Misuse):  # from `stop_when`, or a tool's approvers
             if reply:
@@ -123,7 +126,6 @@ class Turn:
             revision = Revision(place, self.brief, self._services.profiles, self._hooks)
             opening = await place.once("agent.hooks", None, partial(revision.of, plan, conversation))
         self.endpoint = endpoints.with_model(self.brief.endpoint, opening["model"])
-        self._tool_names = opening["tools"]
         return opening
 
     def _first_messages(
@@ -135,12 +137,7 @@ class Turn:
         return [*(seed for seed in self.brief.seeds if seed not in stored), {"role": "user", "text": prompt}]
 
     def _loop(
-        self,
-        opening: Opening,
-        messages: list[Message],
-        conversation: Conversation,
-        toolbox: Toolbox,
-        events: RunEvents,
+        self, opening: Opening, messages: list[Message], conversation: Conversation, events: RunEvents
     ) -> Loop:
         brief, profile, services = self.brief, self.brief.profile, self._services
         fallback = (
@@ -152,8 +149,7 @@ class Turn:
         compactor = compaction.Compactor(conversation, stepper, profile.threshold, instructions)
         results = Results(self.session, min(PAGE_CHARACTERS, max(profile.threshold // 4, 2000)), self._hooks)
         caller = Caller(services.chat, brief.lineage.approvals_to, self._hooks, results, events)
-        tools = toolbox.named(opening["tools"])
-        return Loop(brief, opening["system"], tools, messages, stepper, compactor, caller)
+        return Loop(brief, opening["system"], self._tools, messages, stepper, compactor, caller)
 
     async def _conclude(self, loop: Loop, reply: LiveReply | None, events: RunEvents) -> dict[str, Json]:
         try:

@@ -35,6 +35,11 @@ class LocalConfig(Table):
     shell_config: ShellConfig = ShellConfig()
     file_read_config: FileReadConfig = FileReadConfig()
 
+    def has_reach_of(self, other: "LocalConfig") -> bool:
+        """Whether both lead to the same folders and programs."""
+        same_folders = (self.read_folders, self.write_folders) == (other.read_folders, other.write_folders)
+        return same_folders and self.shell_config.allowed_commands == other.shell_config.allowed_commands
+
 
 def local_tools(local: LocalConfig, settings: Settings) -> list[Tool]:
     """Writes and `shell` come with `approval = {}`; a profile's `tool_approval` may lift that."""

@@ -6,6 +6,7 @@ from functools import partial
 from worker.agent import endpoints, turn
 from worker.agent.brief import Brief
 from worker.agent.history import Conversation, conversation_id
+from worker.agent.tools import local
 from worker.agent.turn import Services, Turn
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
@@ -14,7 +15,7 @@ from worker.effects.agent.catalogue import Catalogue
 from worker.effects.agent.listeners import Listeners
 from worker.effects.agent.options import AskOptions
 from worker.effects.agent.scripts import Scripts
-from worker.effects.agent.within import lineage_of
+from worker.effects.agent.within import Within, lineage_of
 from worker.effects.module import Call
 from worker.lua.program import Function
 
@@ -51,7 +52,12 @@ class Agent:
         """A turn with nothing but its profile."""
         name = profile_name or self.services.profiles.default
         profile, endpoint = self.services.profiles.get(name)
-        return Brief(None, "", profile, name, name, endpoint, lineage_of(call, approvals_to))
+        lineage, parent = lineage_of(call, approvals_to), Within.of(call).turn
+        if parent and not profile.has_reach_of(parent.brief.profile):
+            lineage = replace(
+                lineage, tools=[tool for tool in lineage.tools or [] if tool not in local.NAMES]
+            )
+        return Brief(None, "", profile, name, name, endpoint, lineage)
 
     async def run(self, call: Call, brief: Brief) -> dict[str, Json]:
         current = Turn(call.scope, brief, self.services, self.listeners.hooks(call))

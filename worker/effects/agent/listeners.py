@@ -7,11 +7,13 @@ from functools import partial
 from worker.agent.hooks import TYPES, Hooks, HookSettings, Listener, filter_name
 from worker.core.config import Config
 from worker.core.data import Json
-from worker.core.errors import Failure, LuaError, Misuse, did_you_mean
+from worker.core.errors import Failure, LuaError, did_you_mean
 from worker.core.run import Scope
+from worker.effects.agent.patience import call_within
 from worker.effects.agent.within import Within, plain
-from worker.effects.module import Call, Effect
+from worker.effects.module import Call
 from worker.lua.program import Function, Program
+from worker.lua.state import STRETCH_SECONDS
 
 _HOOKS = [f"hook_{name}" for name in (*TYPES, "global")]
 _FILTERS = ("-input", "-output")
@@ -33,14 +35,14 @@ class Listeners:
     async def _call(self, call: Call, listener: Listener, scope: Scope, context: Json) -> Json:
         within, seconds = Within.of(call), self._settings.timeout
         inside = replace(within.deeper(), in_hook=True).applied(call)
-        inside = replace(inside, scope=scope.child("lua"), effects=_sleep_limited(call.effects, seconds))
+        work = partial(call_within, seconds, inside.at(scope.child("lua")), listener.function, context)
+        began = call.meter.seconds
         try:
             # Only work is timed: a limit that ran through a crash would fail a filter that did no wrong.
-            values = await scope.within(
-                seconds, partial(inside.lua, listener.function, context), parked=False
-            )
+            values = await scope.within(seconds, work, parked=False)
         except LuaError as error:
-            raise Failure(error.message) from None
+            spun = call.meter.seconds - began > STRETCH_SECONDS / 2
+            raise Failure(error.message, "timeout" if spun else "failed") from None
         return plain(values[0] if values else None, listener.place)
 
 
@@ -63,17 +65,3 @@ def _listeners(file: str, names: Mapping[str, Function]) -> dict[str, Listener]:
         for name, function in names.items()
         if name in _HOOKS or name.endswith(_FILTERS)
     }
-
-
-def _sleep_limited(effects: Mapping[str, Effect], limit: float) -> Mapping[str, Effect]:
-    """Sleep is not work, so it is counted here."""
-    slept = 0.0
-
-    async def sleep(call: Call, arguments: dict[str, Json]) -> Json:
-        nonlocal slept
-        slept += arguments["seconds"]
-        if slept > limit:
-            raise Misuse(f"bus.sleep: this would pass the time limit of a hook or filter, {limit:g} s")
-        return await effects["bus.sleep"](call, arguments)
-
-    return {**effects, "bus.sleep": sleep}

@@ -1,5 +1,6 @@
 """Tools written in Lua, from `agent.tool{…}`."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +14,7 @@ from worker.core.errors import Failure, LuaError, SetupError, did_you_mean
 from worker.core.logs import log
 from worker.core.run import Scope
 from worker.core.tool import Tool
+from worker.effects.agent.patience import call_within
 from worker.effects.agent.within import Within, plain
 from worker.effects.module import Call
 from worker.lua.program import Function, Program
@@ -26,6 +28,8 @@ class LuaTool:
     tool: Tool
     """Its `run` is a placeholder until `bound` supplies the way into Lua."""
     function: Function
+    sleep_limit: float
+    """Its `timeout`, if it names one. The default is not meant to stop a tool that waits for a deploy."""
 
     def bound(self, call: Call, turn: Turn) -> Tool:
         return replace(self.tool, run=partial(self._run, call, turn))
@@ -36,12 +40,13 @@ class LuaTool:
         inside = replace(inside, scope=scope, repeatable=tool.read_only or tool.idempotent)
         about = {"event": origin_of(scope.event), "session_id": turn.session, "idempotency_key": scope.key}
         try:
-            value, problem, code, *_ = *await inside.lua(self.function, arguments, about), None, None, None
+            returned = await call_within(self.sleep_limit, inside, self.function, arguments, about)
         except LuaError as error:
             log.error(
                 "a tool raised an error", tool=tool.name, error=error.message, traceback=error.traceback
             )
             raise Failure(error.message) from None
+        value, problem, code, *_ = *returned, None, None, None
         value, problem = plain([value, problem], f"{self.place}: {tool.name}")
         if (value is None or value is False) and problem is not None:
             message = problem if isinstance(problem, str) else data.dumps(problem)
@@ -73,7 +78,8 @@ def lua_tools(program: Program) -> list[LuaTool]:
             idempotent=spec.get("idempotent", False),
             resumable=True,
         )
-        found[name] = LuaTool(place, replace(tool, timeout=spec.get("timeout", tool.timeout)), spec["run"])
+        tool = replace(tool, timeout=spec.get("timeout", tool.timeout))
+        found[name] = LuaTool(place, tool, spec["run"], spec.get("timeout", math.inf))
     return list(found.values())
 
 

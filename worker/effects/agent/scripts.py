@@ -13,6 +13,7 @@ from worker.core.config import Config, Table
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError, did_you_mean
 from worker.effects.agent.options import Names
+from worker.effects.agent.patience import call_within
 from worker.effects.agent.within import Within, plain
 from worker.effects.module import Call
 from worker.lua.program import Function, Program
@@ -110,7 +111,9 @@ class Scripts:
     async def _run(self, call: Call, script: Script, args: dict[str, Json]) -> dict[str, Json]:
         timed = call.scope.child("timed")
         inside = Within.of(call).deeper().applied(call).at(timed.child("lua"))
-        work = partial(inside.lua, script.resolve, args, script.config, self._context)
+        work = partial(
+            call_within, script.timeout, inside, script.resolve, args, script.config, self._context
+        )
         try:
             value, problem, *_ = *await timed.within(script.timeout, work, parked=False), None, None
             if value is None and isinstance(problem, str):
