@@ -1,5 +1,5 @@
 -- The message that an incident's thread hangs from.
-local slack = require("slack")
+local slack, store = require("slack"), require("store")
 local format, records = require("incident.format"), require("incident.records")
 
 local root = {}
@@ -59,6 +59,8 @@ function root.post(incident)
   table.insert(incident.roots, 1, posted)
   records.place(incident, posted.channel)
   records.tie(incident, posted.thread)
+  -- Here people talk to each other, so one question must not make thread_reply.lua answer all that follows.
+  store.set("mentions_only:" .. posted.thread, true, records.KEEP_SECONDS)
   incident.link = (look_up(posted) or {}).permalink
   return posted
 end
