@@ -96,6 +96,16 @@ test("the live summary is one message, and an update reads only what is new", fu
   lacks(last(t.calls("model")).text, "maybe it is")
 end)
 
+test("a question in an incident's thread does not make the bot answer all that follows", function(t)
+  set_up(t)
+  local root = fire(t)
+  t.model("It is db1.")
+  ask(t, root, "which host?")
+  say(t, root, "I will take it")
+
+  t.equal(last(t.messages()).text, "It is db1.")
+end)
+
 test("what no message says is dropped", function(t)
   set_up(t)
   local root = fire(t)
@@ -188,12 +198,12 @@ test("a storm folds into one message, and a folded incident can get a thread", f
   set_up(t, { threads_per_minute = 1 })
   fire(t)
   for _, title in ipairs({ "A", "B", "C" }) do
-    t.send("alert.firing", { alert = { title = title } })
+    t.send("alert.firing", { alert = { title = title, severity = title == "C" and "critical" or "warning" } })
   end
   t.send("alert.resolved", { alert = { title = "A" } })
   t.advance(10)
   t.equal(#t.messages(), 4)
-  t.contains(t.messages()[4].text, "3 alert groups without a thread, 2 still firing")
+  t.contains(t.messages()[4].text, "3 alert groups without a thread, 2 still firing\n- 1 × critical: C")
   t.equal(t.calls("slack.upload")[1].content, "INC-2  A\nINC-3  B\nINC-4  C\n")
 
   t.model("Nothing stands out.")

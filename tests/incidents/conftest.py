@@ -37,7 +37,7 @@ def lines_of(seen):
 
 def scribe(seen):
     """A model that makes a claim of each message like "impact: all down", and sees nothing else."""
-    if not seen.schema:
+    if "New messages:" not in seen.prompt:
         return "Nothing stands out."
     found = (
         (line["id"], re.fullmatch(r"([a-z_]+): (.*)", line["text"], re.DOTALL)) for line in lines_of(seen)

@@ -199,6 +199,36 @@ async def test_5000_messages_are_read_once_each_in_pieces(team, in_a_thread):
 
 
 @pytest.mark.slow
+async def test_huge_pastes_and_full_notes_stay_within_the_limits_of_a_run(team):
+    def wordy(seen):
+        ids = [line["id"] for line in team.lines_of(seen)]
+        return claims(*(("fact", secrets.token_hex(4) + " 障害_ ab" * 45, ids[-3:]) for _ in range(15)))
+
+    texts = [f"{number} " + "GET /a 200 " * (1400 if number % 3 else 90) + "end" for number in range(45)]
+    root, *_ = thread(team, *texts)
+    team.model.default = wordy
+    await ask_in(team, root, "postmortem")
+    assert "".join(read_by_model(team)) == "".join(texts)
+    draft = team.slack.files["F0000000"]["content"].decode()
+    assert f"{15 * len(team.model.requests) - 800} old claims had to make room" in draft
+
+
+async def test_two_requests_for_different_spans_of_a_channel_share_the_reading(team):
+    channel, texts = f"C{secrets.token_hex(4).upper()}", [str(number) for number in range(900)]
+    for number, text in enumerate(texts):
+        old = {"ts": f"{1700000000 + number}.000100"} if number < 600 else {}
+        team.slack.add(message(text, channel=channel, **old))
+    team.model.script(hold := Hold(team.scribe))
+    for span in ("all", "1h"):
+        command = slack_events.command(f"/bot summarize {span}", channel=channel)
+        await slack_events.SlackSender(team.process.url).send(command)
+        await hold.reached()
+    hold.release()
+    await team.bot.idle()
+    assert read_by_model(team) == texts and len(team.slack.posts) == 2
+
+
+@pytest.mark.slow
 async def test_a_worker_killed_in_the_middle_of_a_report_repeats_no_finished_piece(default_team):
     team = default_team
     await team.process.stop()

@@ -58,7 +58,9 @@ async def test_a_zip_becomes_markdown_with_links_and_leaves_nothing_behind(bot, 
 
 
 @pytest.mark.slow
-async def test_it_needs_no_redis_url_and_can_narrow_to_a_thread(bot, model, export, scribe):
+@pytest.mark.parametrize("wire", ["anthropic", "openai"])
+async def test_it_needs_no_redis_url_and_can_narrow_to_a_thread(bot, model, export, scribe, wire):
+    bot.env |= model.env(wire)
     model.default = scribe
     shutil.rmtree(bot.folder / "handlers")
     link = f"https://acme.slack.com/archives/C0OPS/p1740884400000200?thread_ts={ROOT_TS}&cid=C0OPS"

@@ -40,9 +40,9 @@ function live.refresh(event)
   end
   local subject = { key = incident.id, channel = incident.channel, threads = incident.roots, incident = incident }
   local known, outcome = reader.advance(subject)
-  if outcome.more and bus.emit(event.type, { id = incident.id }, { thread = event.thread }) then
-    return
-  elseif (outcome.problem or outcome.more) and retries < MAX_RETRIES then
+  if outcome.more then -- with a delay, a long chain of emits is not taken for a loop
+    return bus.emit(event.type, { id = incident.id }, { thread = event.thread, delay = 1 })
+  elseif outcome.problem and retries < MAX_RETRIES then
     local later = { thread = event.thread, debounce = RETRY_SECONDS }
     bus.emit(event.type, { id = incident.id, retries = retries + 1 }, later)
   end

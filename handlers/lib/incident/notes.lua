@@ -22,6 +22,8 @@ local MAX_CLAIMS = 800 -- they are one value in the store
 ---@field claims Claim[] Oldest first.
 ---@field seen? string The ts up to which messages have been read.
 ---@field from? number Where reading began, in a channel.
+---@field more? boolean Whether a further run is on its way to read on.
+---@field stuck_at? string The ts of a piece that the model has failed on once.
 ---@field people table<string, true> The names of those who wrote.
 ---@field gaps { time: number, count: integer, link: string }[] Messages that the model could not take.
 ---@field unsourced integer Claims that were dropped for want of a source.
@@ -61,14 +63,12 @@ function notes.current(known, kind)
 end
 
 local function make_room(known)
-  local spare = 1
-  for index = #known.claims, 1, -1 do
-    local claim = known.claims[index]
-    if claim.replaced_by or (claim.kind == "fact" and not known.claims[spare].replaced_by) then
-      spare = index
-    end
+  local oldest_replaced, oldest_fact
+  for index, claim in ipairs(known.claims) do
+    oldest_replaced = oldest_replaced or claim.replaced_by and index
+    oldest_fact = oldest_fact or claim.kind == "fact" and index
   end
-  table.remove(known.claims, spare)
+  table.remove(known.claims, oldest_replaced or oldest_fact or 1)
   known.evicted = known.evicted + 1
 end
 

@@ -5,7 +5,8 @@ local notes, settings = require("incident.notes"), require("incident.settings")
 
 local reader = {}
 
-local PAGE = 250 -- messages in one run, whose Lua time is limited; the caller goes on in another
+-- A run's Lua time is limited, so after this many messages or pieces the caller goes on in another.
+local PAGE, MAX_PIECES = 250, 8
 local OVERHEAD = 40 -- bytes of a message's line besides its text
 local SMALLER_MAY_HELP = { context_overflow = true, schema = true, refused = true }
 
@@ -37,29 +38,30 @@ local function fetch(subject, after)
 end
 
 --- What the bot wrote is no evidence, and neither is a request for a report.
---- A long message becomes several parts, of which only the last is `whole`.
+--- A long message becomes several parts.
 local function parts_of(messages, size)
   local parts = {}
   for _, message in ipairs(messages) do
     local from = (message.is_self or commands.parse(message.text)) and math.huge or 1
     while from <= #message.text do
       local next_from = from + size <= #message.text and utf8.offset(message.text, 0, from + size) or #message.text + 1
-      local part = { text = message.text:sub(from, next_from - 1), whole = next_from > #message.text }
-      table.insert(parts, setmetatable(part, { __index = message }))
+      table.insert(parts, setmetatable({ text = message.text:sub(from, next_from - 1) }, { __index = message }))
       from = next_from
     end
   end
   return parts
 end
 
+--- As many parts as fit. A message that has been cut is the last in its piece, so that a run can end after it.
 local function piece_at(parts, first, room)
   local piece = {}
   repeat
     local part = parts[first + #piece]
     table.insert(piece, part)
     room = room - #part.text - OVERHEAD
-    local following = parts[first + #piece]
-  until not following or #following.text > room
+    local previous, following = parts[first + #piece - 2], parts[first + #piece]
+    local is_cut = previous and previous.ts == part.ts
+  until not following or #following.text > room or (is_cut and following.ts ~= part.ts)
   return piece
 end
 
@@ -79,31 +81,32 @@ local function learn_piece(known, parts, first, topic)
   return piece, err, code
 end
 
---- Returns nothing, or why it stopped and a link to the first message that is left.
+--- Returns the first part that is left, if any, and the failure that is to blame, if any.
 local function learn(known, parts, topic)
-  local first = 1
-  while parts[first] do
+  local first, pieces = 1, 0
+  while parts[first] and (pieces < MAX_PIECES or parts[first].ts == parts[first - 1].ts) do
     local piece, err, code = learn_piece(known, parts, first, topic)
     if err and not (SMALLER_MAY_HELP[code or ""] and known.stuck_at == piece[1].ts) then
       known.stuck_at = SMALLER_MAY_HELP[code or ""] and piece[1].ts or nil
-      return err, piece[1].permalink
+      return piece[1], err
     elseif err then -- for the second time: one bad piece must not hold up all that follows
       table.insert(known.gaps, { time = tonumber(piece[1].ts), count = #piece, link = piece[1].permalink })
     end
     for _, part in ipairs(piece) do
-      known.seen = part.whole and part.ts or known.seen
       known.people[part.name] = not part.is_bot or nil
     end
-    first = first + #piece
+    first, pieces = first + #piece, pieces + 1
   end
+  return parts[first]
 end
 
---- A channel's notes serve again if they cover the start of the span that is asked for.
+--- A channel's notes serve again if they cover the start of the span that is asked for, or soon will.
 local function notes_for(subject)
   local known = notes.load(subject.key)
-  if subject.from and not (known.from and known.from <= subject.from and tonumber(known.seen or 0) >= subject.from) then
+  local from, reach = subject.from, known.more and math.huge or tonumber(known.seen or 0)
+  if from and not (known.from and known.from <= from and from <= reach) then
     known = notes.new(subject.key)
-    known.from = subject.from
+    known.from = from
   end
   return known
 end
@@ -122,10 +125,15 @@ function reader.advance(subject)
   end
   store.set("incident:read:" .. subject.channel, true, 30 * 86400) -- from now on, edits here matter
   local topic = subject.incident and subject.incident.alert.title or "a discussion in Slack"
-  local problem, unread = learn(known, parts_of(messages, math.floor(settings.piece_bytes / 4)), topic)
-  known.seen = not problem and messages[#messages].ts or known.seen
+  local left, problem = learn(known, parts_of(messages, math.floor(settings.piece_bytes / 4)), topic)
+  local read = #messages
+  while left and read > 0 and tonumber(messages[read].ts) >= tonumber(left.ts) do
+    read = read - 1
+  end
+  known.seen = read > 0 and messages[read].ts or known.seen
+  known.more = not problem and (more or left ~= nil)
   notes.save(known)
-  return known, { read = #messages, more = more and not problem, problem = problem, unread = unread }
+  return known, { read = read, more = known.more, problem = problem, unread = left and left.permalink }
 end
 
 return reader

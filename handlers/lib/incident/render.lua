@@ -39,12 +39,17 @@ local function claims_of(view, kind)
   return found
 end
 
-local function sentence(view, claim)
-  local said = claim.text
-  for name in pairs(view.blameless and view.notes.people or {}) do
-    said = said:find(name, 1, true) and said:gsub("@?%f[%w\128-\255]" .. name:gsub("%p", "%%%0") .. "%f[^%w\128-\255]",
-      "a responder") or said
+local function without_names(said, people)
+  for name in pairs(people) do
+    if said:find(name, 1, true) then
+      said = said:gsub("@?%f[%w\128-\255]" .. name:gsub("%p", "%%%0") .. "%f[^%w\128-\255]", "a responder")
+    end
   end
+  return said
+end
+
+local function sentence(view, claim)
+  local said = view.blameless and without_names(claim.text, view.notes.people) or claim.text
   local owner = claim.owner and "owner: " .. format.plain(claim.owner) or "no owner"
   return format.plain(said, 400) .. (claim.kind == "follow_up" and " (" .. owner .. ")" or "")
 end

@@ -8,6 +8,7 @@ local reports = {}
 
 local CHANNEL_SECONDS = 24 * 3600
 local ROOM = 11000 -- three messages; a longer report is a file
+local MAX_RUNS = 96 -- for one request; the bus takes a chain of 100 emits for a loop
 local TARGET = { "type", "id", "channel", "ts", "thread_ts", "user", "response_url" }
 
 ---@class Request
@@ -16,7 +17,8 @@ local TARGET = { "type", "id", "channel", "ts", "thread_ts", "user", "response_u
 ---@field thread? string Without it, the report is about the whole channel.
 ---@field since? number
 ---@field to? table The event to answer.
----@field read? integer How many messages earlier runs have read for it.
+---@field runs? integer How many runs have worked on it so far,
+---@field read? integer and how many messages they have read.
 
 local function bookmark(key, user)
   return ("incident:bookmark:%s:%s"):format(key, user)
@@ -92,9 +94,9 @@ function reports.write(event)
   local request = event.data
   local subject = subject_of(request)
   local known, outcome = reader.advance(subject)
-  request.read = (request.read or 0) + outcome.read
+  request.read, request.runs = (request.read or 0) + outcome.read, (request.runs or 0) + 1
   if outcome.more then
-    if bus.emit(event.type, request, { thread = event.thread }) then
+    if request.runs < MAX_RUNS and bus.emit(event.type, request, { thread = event.thread }) then
       return
     end
     outcome.problem = "that is more than I read at one time; ask again to go on"

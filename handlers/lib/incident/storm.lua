@@ -8,6 +8,7 @@ local LASTS_SECONDS = 600 -- after this long, or this many incidents, a storm go
 local MAX_MEMBERS = 2000
 local KEEP_SECONDS = 30 * 86400
 local NAMES_SHOWN = 10
+local CRITICAL = "critical: "
 
 local function key(id, part)
   return ("incident:storm:%s:%s"):format(id, part)
@@ -27,7 +28,8 @@ function storm.fold(incident)
   local current = key(incident.channel, "current")
   incident.storm = not store.add(current, incident.id, LASTS_SECONDS) and store.get(current) or incident.id
   records.save(incident)
-  local member = { incident.id, format.line(incident.name, 80), format.line(incident.alert.title, 120) }
+  local name = (incident.alert.severity == "critical" and CRITICAL or "") .. format.line(incident.name, 80)
+  local member = { incident.id, name, format.line(incident.alert.title, 120) } -- a list is half the size to read
   if store.push(key(incident.storm, "members"), member, { ttl = KEEP_SECONDS }) == MAX_MEMBERS then
     store.delete(current)
   end
@@ -40,17 +42,21 @@ function storm.leave(incident)
   schedule("incident.storm", incident, 2, 10)
 end
 
-local function commonest(members)
+--- Critical alerts first, so that the noise does not bury them; then the commonest.
+local function ranked(members)
   local names, by_name = {}, {}
   for _, member in ipairs(members) do
     local id, name = member[1], member[2]
     if not by_name[name] then
-      by_name[name] = { name = name, first = id, count = 0 }
+      by_name[name] = { name = name, first = id, count = 0, is_critical = name:sub(1, #CRITICAL) == CRITICAL }
       table.insert(names, by_name[name])
     end
     by_name[name].count = by_name[name].count + 1
   end
   table.sort(names, function(a, b)
+    if a.is_critical ~= b.is_critical then
+      return a.is_critical
+    end
     return a.count > b.count
   end)
   return names
@@ -61,7 +67,7 @@ local function describe(members, ended)
   local lines = {
     headline:format(ended < #members and "🌩️" or "✅", format.count(#members, "alert group"), #members - ended),
   }
-  local names = commonest(members)
+  local names = ranked(members)
   for index = 1, math.min(#names, NAMES_SHOWN) do
     local each = names[index]
     table.insert(lines, ("- %d × %s, such as %s"):format(each.count, format.plain(each.name, 50), each.first))
