@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support.bot import Bot
 from tests.support.redis_server import VOLATILE, RedisServer
 
-EVENTS = 4000
+EVENTS = 3000
 ROUNDS = 3
 HANDLER = 'bus.on("tick", function(event) for _ = 1, event.data.effects do store.incr("n") end end)'
 

@@ -8,7 +8,7 @@ from worker.core import data
 from worker.core.data import Json
 
 BEGAN, ENDED = "+", "="
-"""Before an effect's path, these name its two fields."""
+"""Before an effect's path, these name its fields. One that was never seen under way has only the second."""
 
 
 class RunRecords:
@@ -32,7 +32,9 @@ class RunRecords:
         if not fields:
             return None
         record = _summary(id, fields["about"], fields["started"])
-        effects = [_effect(name[1:], fields) for name in fields if name.startswith(BEGAN)]
+        effects = [
+            _effect(path, fields) for path in {name[1:] for name in fields if name[0] in (BEGAN, ENDED)}
+        ]
         effects.sort(key=lambda effect: (effect["started"], effect["path"]))
         return record | {"usage": _usage(effects), "cut": "cut" in fields, "effects": effects}
 
@@ -49,11 +51,10 @@ def _summary(id: str, text: str, started: str) -> dict[str, Json]:
 
 
 def _effect(path: str, fields: dict[str, str]) -> dict[str, Json]:
-    effect = {"path": path, "seconds": None, **data.loads(fields[BEGAN + path])}
-    if ENDED + path in fields:
-        effect |= data.loads(fields[ENDED + path])
-        effect["seconds"] = round(max(effect.pop("ended") - effect["started"], 0), 6)
-    return effect
+    began, ended = (data.loads(fields.get(kind + path, "{}")) for kind in (BEGAN, ENDED))
+    effect = {"path": path, **ended, **began}  # it may have begun in an earlier attempt than it ended in
+    seconds = round(max(effect.pop("ended") - effect["started"], 0), 6) if ended else None
+    return effect | {"seconds": seconds}
 
 
 def _usage(effects: list[dict[str, Json]]) -> dict[str, int]:

@@ -24,7 +24,7 @@ from worker.core.run import Action
 from worker.runtime import excerpts
 from worker.runtime.excerpts import Facts
 
-_MOST_NOTES = 2000
+_MOST_NOTES = 1000
 """Of one attempt. More would not fit in a record, so they are not worth making."""
 
 
@@ -35,7 +35,8 @@ class Timeline:
         self._most_records = most_records
         self._started = time.time()
         self._ending: Facts = {}
-        self._notes: list[str] = []
+        self._notes: dict[str, Facts] = {}
+        """By path, those that have changed since the last piece."""
         self._noted = 0
         self._conversations: list[str] = []
         self._tool_calls: tuple[str, ...] = ()
@@ -72,34 +73,34 @@ class Timeline:
             self._conversations.append(subject)
         shown = excerpts.without_content if sealed else dict
         replayed = self._journal.get(path)
-        facts = shown(excerpts.of_start(name, subject, also))
         # The time of a replayed effect counts only if the worker that did it died before it could tell.
-        self._note(BEGAN + path, {"effect": name, "started": _time(replayed), **facts})
+        note = {"effect": name, "started": _time(replayed), **shown(excerpts.of_start(name, subject, also))}
+        is_kept = self._keep(path, note)
         span = tracing.tracer.begin(name, {"moonbus.path": path}) if tracing.tracer and not replayed else None
-        outcome: Facts | None = None
         try:
             result = await effect()
-            outcome = shown(excerpts.of_result(name, result))
+            note.update(shown(excerpts.of_result(name, result)), ended=_time(replayed))
             return result
         except Failure as failure:
-            outcome = shown({"error": excerpts.clip(failure.message)}) | {"code": failure.code}
+            error = shown({"error": excerpts.clip(failure.message)})
+            note.update(error, code=failure.code, ended=_time(replayed))
             raise
         finally:
-            if outcome is not None:
-                self._note(ENDED + path, {"ended": _time(replayed), **outcome})
+            if is_kept:
+                self._notes[path] = note  # a renewal may have taken it meanwhile
             if span:
-                facts |= outcome or {}
-                title, attributes = excerpts.for_span(name, facts)
+                title, attributes = excerpts.for_span(name, note)
                 span.describe(attributes, title)
-                span.end("failed" if facts.get("failed") else facts.get("code"))
+                span.end("failed" if note.get("failed") else note.get("code"))
 
-    def _note(self, field: str, note: Facts) -> None:
+    def _keep(self, path: str, note: Facts) -> bool:
         if not self._most_records or self._noted >= _MOST_NOTES:
-            return
+            return False
         if not self._noted:
             self._journal.lease.riders.append(self._piece)
         self._noted += 1
-        self._notes += (field, data.dumps(note))
+        self._notes[path] = note
+        return True
 
     def _piece(self, write_kind: str) -> Json:
         """What is new since the last piece, if this is the write to carry it."""
@@ -121,7 +122,10 @@ class Timeline:
             "trace_id": self._trace_id,
             **(self._ending or {"state": "running", "error": None, "updated": time.time()}),
         }
-        notes, self._notes = self._notes, []
+        notes: list[str] = []
+        for path, note in self._notes.items():
+            notes += ((ENDED if "ended" in note else BEGAN) + path, data.dumps(note))
+        self._notes = {}
         return {
             "run": self._journal.run,
             "about": data.dumps(about),
@@ -167,4 +171,4 @@ class _WatchedScope(JournalScope):
 
 
 def _time(replayed: Entry | None) -> float:
-    return round(replayed.time if replayed else time.time(), 6)
+    return replayed.time if replayed else time.time()

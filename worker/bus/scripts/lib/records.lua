@@ -1,4 +1,4 @@
--- Run records: a hash for each of the latest runs, with a field for each effect's start and one for its end.
+-- Run records: a hash for each of the latest runs, with a field for each effect (see `bus/records.py`).
 -- A record's `subjects` are its thread and the conversations that it used, and are how it is found and forgotten.
 
 local INDEX = HOME .. "runs"
@@ -42,19 +42,25 @@ function records.save(piece)
   end
   local key = key_of(piece.run)
   local before = redis.call("HMGET", key, "bytes", "started")
+  local fields = { "about", piece.about, "started", before[2] or piece.started }
+  local function add(field, value)
+    fields[#fields + 1], fields[#fields + 2] = field, value
+  end
   local bytes = tonumber(before[1] or 0)
   for i = 1, #piece.notes, 2 do
     local field, note = piece.notes[i], piece.notes[i + 1]
     if bytes >= MOST_BYTES then
-      redis.call("HSET", key, "cut", "1")
+      add("cut", "1")
       break
+    elseif not before[1] or redis.call("HEXISTS", key, field) == 0 then
+      add(field, note)
+      bytes = bytes + #field + #note
     end
-    bytes = bytes + redis.call("HSETNX", key, field, note) * (#field + #note)
   end
   for _, subject in ipairs(piece.subjects) do
-    redis.call("HSET", key, "of:" .. subject, "")
+    add("of:" .. subject, "")
   end
-  redis.call("HSET", key, "about", piece.about, "bytes", bytes, "started", before[2] or piece.started)
+  redis.call("HSET", key, "bytes", bytes, unpack(fields))
   redis.call("EXPIRE", key, KEEP_SECONDS)
   admit(piece.run, piece.most)
 end
