@@ -1,9 +1,11 @@
+import re
+
 import pytest
 
 from tests.support.bot import ROOT
 from worker.cli.check import check
 from worker.core import logs
-from worker.core.config import Config
+from worker.core.config import TABLES, Config
 from worker.lua.outline import Outline
 
 
@@ -137,7 +139,11 @@ def test_sound_code_gets_no_complaint(checked):
         end)
         bus.on("alert.*", print) bus.on("github.push", print) bus.on("*", print) bus.on("cron.failed", print)
     """
-    assert checked({"handlers/a.lua": source}) == (0, ["ok: 5 handlers, 0 schedules, 0 tools in handlers"])
+    own_tool = 'agent.tool { name = "x", run = print } test("", function() agent.new { tools = { "x" } } end)'
+    assert checked({"handlers/a.lua": source, "handlers/tests/a_test.lua": own_tool}) == (
+        0,
+        ["ok: 5 handlers, 0 schedules, 0 tools in handlers"],
+    )
 
 
 @pytest.mark.slow
@@ -154,6 +160,11 @@ def test_the_tables_of_other_programs_still_load(tmp_path):
     foreign += ["providers", "mcpservers", "data", "logs", "webhooks", "shell", "skills"]
     (tmp_path / "c.toml").write_text("".join(f"[{name}]\na = 1\n" for name in foreign))
     assert list(Config.read(tmp_path / "c.toml").values) == foreign
+
+
+def test_every_table_that_moonbus_reads_is_known_to_be_ours():
+    source = "".join(path.read_text() for path in (ROOT / "worker").rglob("*.py"))
+    assert {*re.findall(r'config\.section\("(\w+)"', source), "handlers"} == set(TABLES)
 
 
 def test_an_outline_can_be_made_of_any_file_of_ours():

@@ -51,7 +51,8 @@ async def test_running_no_test_is_a_failure(bot):
 
 @pytest.mark.slow
 async def test_a_test_that_is_stopped_leaves_no_key(bot, own_redis):
-    bot.write("handlers/tests/a_test.lua", 'test("waits", function(t) slack.confirm(t.send("slack.message"), "?") end)')
+    waits = 'test("waits", function(t) slack.confirm(t.send("slack.message"), "?") end)'
+    bot.write("handlers/tests/a_test.lua", waits)
     process = await bot.start("test", wait=False)
     await eventually(lambda: bot.redis.keys("{moonbus-test-*journal*"))
     assert await process.stop() == 130

@@ -19,7 +19,7 @@ from worker.effects.config import ConfigReader
 from worker.effects.registry import agent_of, modules
 from worker.gateway.service import Gateway
 from worker.lua import api, sources
-from worker.lua.outline import Outline
+from worker.lua.outline import Call, Outline
 from worker.lua.program import Program
 from worker.runtime.handlers import Handlers
 from worker.runtime.schedule import Schedule
@@ -57,11 +57,8 @@ class Inspection:
                 Schedule.of("", cron)
             except SetupError as error:
                 self.faults.append(Fault.of(error))
-        agent = self._wire()
-        if agent and self._is_whole:
-            names = self._names(agent)
-            for file, call in calls:
-                self.faults += code.unknown_names(file, call, names)
+        if agent := self._wire():
+            self._check_names(agent, calls)
             self._check_model(agent)
 
     def _broken(self, error: SetupError) -> None:
@@ -105,8 +102,13 @@ class Inspection:
             raise error
         del values[key[-1]]
 
-    def _names(self, agent: AgentModule) -> code.Names:
-        return code.Names(KnownNames.of(agent.loaded), table(self._settings.config.values.get("handlers")))
+    def _check_names(self, agent: AgentModule, calls: list[tuple[str, Call]]) -> None:
+        names = code.Names(KnownNames.of(agent.loaded), table(self._settings.config.values.get("handlers")))
+        tests = sources.name_of(self._folder / "tests", self._folder) + "/"  # they may define their own
+        for file, call in calls:
+            for fault in () if file.startswith(tests) else code.unknown_names(file, call, names):
+                if self._is_whole or "did you mean" in fault.text:
+                    self.faults.append(fault)
 
     def _check_model(self, agent: AgentModule) -> None:
         try:

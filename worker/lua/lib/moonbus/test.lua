@@ -74,7 +74,7 @@ end
 ---@param effect string
 ---@param fn any|fun(call: table): any, any, string?
 function t.stub(effect, fn)
-  local value = kit.check("t.stub", "the stub", fn, "any")
+  local value = fn
   if type(value) ~= "function" then
     fn = function()
       return value
