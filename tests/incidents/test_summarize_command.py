@@ -96,6 +96,7 @@ def test_a_zip_its_folder_and_a_channels_folder_read_alike(export):
     channel = read_channel(export / "ops")
     assert channel == read_channel(export, "ops") == read_channel(export.with_suffix(".zip"), "ops")
     assert read_channel(export / "ops/2025-03-02.json").messages == channel.messages[-1:]
+    assert read_channel(export / "random/2025-03-01.json", "C0123ABCD").id == "C0123ABCD"
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ def test(
 @app.command()
 def summarize(
     path: Annotated[Path, typer.Argument(help="The zip, a channel's folder or one day's JSON.")],
-    channel: Annotated[str | None, typer.Option(help="Which one, if the export has several.")] = None,
+    channel: Annotated[str | None, typer.Option(help="Its name; or the id of a lone folder or day.")] = None,
     thread: Annotated[str | None, typer.Option(help="Only this thread: a link or a ts.")] = None,
     since: Annotated[str | None, typer.Option(help="Such as 2025-03-01 or 2025-03-01T14:00 (UTC).")] = None,
     until: Annotated[str | None, typer.Option(help="Likewise. A date means the start of that day.")] = None,

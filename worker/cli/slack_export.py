@@ -27,6 +27,7 @@ MAX_BYTES = 256 * 1024 * 1024
 _CHANNEL_LISTS = ("channels.json", "groups.json", "mpims.json", "dms.json")
 _USER_LISTS = ("users.json", "org_users.json")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d.*\.json", re.IGNORECASE)
+_ID = re.compile(r"[CDG](?=.*\d)[A-Z\d]{4,}")
 _TS = re.compile(r"(\d{9,10})(?:\.(\d{1,6}))?", re.ASCII)
 
 
@@ -40,9 +41,12 @@ class Channel:
 
 
 def read_channel(path: Path, name: str | None = None) -> Channel:
+    """`name` chooses one of several channels, or gives the id of the only one."""
+    given_id = name if name and _ID.fullmatch(name) else None
     try:
         with _opened(path) as (files, days):
-            folder = _choose({day.parent for day in days}, name, path)
+            folders = {day.parent for day in days}
+            folder = _choose(folders, None if given_id and len(folders) == 1 else name, path)
             reader = _Reader(files)
             messages = _settled(
                 [each for day in days if day.parent == folder for each in reader.messages(day)]
@@ -55,7 +59,7 @@ def read_channel(path: Path, name: str | None = None) -> Channel:
         string(m.get("user")): {"profile": m["user_profile"]} for m in messages if m.get("user_profile")
     }
     id = next((string(each.get("id")) for each in channels if each.get("name") == folder.name), folder.name)
-    return Channel(re.sub(r"[^\w-]", "-", id) or "channel", messages, profiles | users)
+    return Channel(given_id or re.sub(r"[^\w-]", "-", id) or "channel", messages, profiles | users)
 
 
 def ts_of(value: Json) -> str | None:
