@@ -52,13 +52,16 @@ async def index(base: KnowledgeBase) -> None:
 
 
 async def search(base: KnowledgeBase, name: str, queries: list[str]) -> float:
-    times = []
+    """Returns the 95th percentile by the clock. CPU time beside it shows when the machine was busy."""
+    clock, cpu = [], []
     for query in queries:
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         assert await base.search(query)
-        times.append((time.perf_counter() - started) * 1000)
-    median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-    print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms")
+        clock.append((time.perf_counter() - started) * 1000)
+        cpu.append((time.process_time() - used) * 1000)
+    median, cpu_median = statistics.median(clock), statistics.median(cpu)
+    p95, cpu_p95 = (statistics.quantiles(times, n=20)[-1] for times in (clock, cpu))
+    print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms; in CPU time {cpu_median:.1f} and {cpu_p95:.1f}")
     return p95
 
 

@@ -57,6 +57,7 @@ def every_request(turns, room):
                 yield transcript.acceptable([*earlier, PROMPT])
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(conversations(), st.integers(-10, 6000))
 def test_a_conversation_cut_at_any_point_is_a_sound_transcript(turns, room):

@@ -98,6 +98,7 @@ async def test_only_the_listed_tools_need_approval(servers):
     assert [tool.name for tool in await servers.tools() if tool.approval is not None] == ["crash"]
 
 
+@pytest.mark.slow
 async def test_a_server_that_died_while_idle_is_started_again_for_the_next_call(servers):
     before = await use(servers, "process_id")
     os.kill(int(before), signal.SIGKILL)
