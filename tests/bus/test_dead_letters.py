@@ -63,7 +63,12 @@ async def test_a_retry_resumes_from_the_journal_and_needs_its_handler(bot):
 async def test_a_passing_fault_is_uncatchable_and_backs_off_without_a_slot_or_losing_its_place(bot, slack):
     bot.write(
         "handlers/main.lua",
-        'bus.on("say", function(e) store.incr(e.text) store.push("said", (pcall(slack.post, e.thread, e.text))) end)',
+        """
+        bus.on("say", function(event)
+          store.incr(event.text)
+          store.push("said", (pcall(slack.post, event.thread, event.text)))
+        end)
+        """,
     )
     slack.interfere = lambda call: Fault(status=503) if call.arguments.get("channel") == "C0DOWN" else None
     worker = await bot.start("worker", MOONBUS_CONCURRENCY=1)

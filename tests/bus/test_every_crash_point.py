@@ -32,7 +32,7 @@ UNDISTURBED = "C0"
 
 
 class Points:
-    """Counts what each thread does. Thread `C<n>` stops at step n // 2: before it if n is even, else after."""
+    """Counts what each thread does. Thread `C<n>` stops at step n // 2, before it if n is even."""
 
     def __init__(self, bot):
         self._bot = bot

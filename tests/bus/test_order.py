@@ -55,7 +55,7 @@ async def test_handlers_run_by_file_then_position_until_one_stops_and_a_failure_
         bus.on("run.failed", function() return bus.STOP end)
         bus.on("deploy.*", function() store.push("ran", "a1") error("broken") end)
         bus.on("deploy.done", { ["data.env"] = "test" }, function() store.push("ran", "filtered out") end)
-        bus.on("deploy.done", { match = "^ship (%w+)" }, function(event) store.push("ran", event.match[1]) end)
+        bus.on("deploy.done", { match = "^ship (%w+)" }, function(e) store.push("ran", e.match[1]) end)
         """,
     )
     await bot.send("deploy.done", {"env": "prod"}, text="ship api")

@@ -7,7 +7,13 @@ import pytest
 from tests.support.bot import Bot, eventually
 from tests.support.redis_server import VOLATILE, RedisServer
 
-RUN = 'bus.on("job", function(e) change("began-" .. e.text) visit("work-" .. e.text) store.push("done", e.text) end)'
+RUN = """
+    bus.on("job", function(event)
+      change("began-" .. event.text)
+      visit("work-" .. event.text)
+      store.push("done", event.text)
+    end)
+"""
 
 
 def complaints(worker):

@@ -97,7 +97,8 @@ async def test_emit_delays_dedupes_and_debounces(bot):
         bus.on("go", function()
           bus.emit("out", { "never" }, { delay = 3600 })
           bus.emit("out", { "delayed" }, { delay = 0.2 })
-          store.set("repeat", { bus.emit("out", { "once" }, { id = "x" }), (bus.emit("out", {}, { id = "x" })) })
+          local first = bus.emit("out", { "once" }, { id = "x" })
+          store.set("repeat", { first, (bus.emit("out", {}, { id = "x" })) })
           for n = 1, 3 do bus.emit("out", { "t" .. n }, { thread = "t", debounce = 3600 }) end
           bus.emit("out", { "t4" }, { thread = "t", debounce = 0.1 })
           bus.emit("out", { "impatient" }, { thread = "u", debounce = 3600, max_wait = 0.1 })

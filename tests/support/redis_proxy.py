@@ -7,7 +7,7 @@ import hiredis
 
 
 class RedisProxy:
-    """`await admit(write)` gives (whether Redis gets it, whether the worker is told that its lease is lost)."""
+    """`await admit(write)` says whether Redis gets it, and whether the worker hears "lost"."""
 
     def __init__(self, port, admit):
         self._port = port
