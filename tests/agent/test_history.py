@@ -174,3 +174,29 @@ async def test_turn_1000_costs_no_more_than_turn_100(rig, length, compacts_by_tu
     )
     assert late_traffic <= traffic * 1.15
     assert late_request <= (request * 1.05 if compacts_by_turn_100 else 2 * DEFAULT_THRESHOLD)
+
+
+@pytest.mark.slow
+async def test_a_late_turn_that_parks_passes_the_replay_check_of_moonbus_test(bot):
+    bot.write(
+        "handlers/talk.lua",
+        """
+        agent.tool { name = "wait", run = function() bus.sleep(60) return "waited" end }
+        function hook_session_restore(ctx) store.set("seen", ctx.message_count) end
+        bus.on("talk", function()
+          for _ = 1, 3 do assert(agent.ask("talk", "go")) end
+        end)
+        """,
+    )
+    bot.write(
+        "handlers/tests/talk_test.lua",
+        """
+        test("three turns", function(t)
+          t.model("one", "two", { tool = "wait" }, "three")
+          t.send("talk", {})
+          t.advance(60)
+          t.equal({ store.get("seen"), #agent.history("talk") }, { 4, 8 })
+        end)
+        """,
+    )
+    assert "1 passed" in (await bot.moonbus("test")).stdout

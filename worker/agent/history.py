@@ -60,8 +60,9 @@ class Conversation:
         arguments = {"id": id, "epoch": scope.key, "thread": thread, "seconds": seconds}
         given = {"plan": data.dumps(plan), "held": held and held.fingerprint}
         start = await scope.commit(Action("history.open", {**arguments, **given}), id)
-        if held and start.get("abridged"):  # the journal has it whole, for a replay on another worker
-            start = start | {"summary": held.summary, "turns": [*held.turns, *start["turns"]]}
+        if held and start.pop("abridged", False):
+            # In place, so that the entry is as whole in this process as it is in Redis, for any replay.
+            start.update(summary=held.summary, turns=[*held.turns, *start["turns"]])
         if id and start["turns"]:
             recent.keep(id, Copy(start["summary"] or "", start["turns"]))
         return cls.from_record(id, start), data.loads(start["plan"])
