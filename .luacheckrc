@@ -11,7 +11,7 @@ files["worker/lua/lib"] = { read_globals = modules }
 -- Hooks, filters and scripted agents are globals that the worker reads.
 files["handlers"] = { read_globals = modules, globals = { "hook_global" }, ignore = { "111/hook_.*" } }
 files["handlers/agents"] = { globals = { "agent" } }
-files["worker/cli/starter_agent.lua"] = { globals = { "agent" } }
+files["worker/cli/authoring/starter/agent.lua"] = { globals = { "agent" } }
 files["handlers/tests"] = { read_globals = { "test" } }
 files["tests"] = { read_globals = modules }
 files["tests/authoring"] = { read_globals = { "test" } }

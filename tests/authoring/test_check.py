@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.support.bot import ROOT
-from worker.cli.check import check
+from worker.cli.authoring.check import check
 from worker.core import logs
 from worker.core.config import TABLES, Config
 from worker.lua.outline import Outline

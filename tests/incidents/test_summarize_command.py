@@ -7,8 +7,8 @@ import zipfile
 import pytest
 
 from tests.support.model import Fault
-from worker.cli import slack_export
-from worker.cli.slack_export import read_channel
+from worker.cli.incidents import slack_export
+from worker.cli.incidents.slack_export import read_channel
 from worker.core.errors import SetupError
 
 ROOT_TS = "1740798000.000100"

@@ -1,13 +1,13 @@
 """Finds the Redis that a command should use, and turns its faults into one line."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
 from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
 from worker.bus.client import Bus
 from worker.bus.connection import address_of, connect, disconnect
-from worker.cli.private_redis import private_redis
+from worker.cli.private_redis import FOLDER, private_redis
 from worker.core.errors import SetupError
 from worker.core.logs import log
 from worker.core.settings import Settings
@@ -34,6 +34,11 @@ async def open_bus(
             yield bus
         except RedisError as error:
             raise SetupError(f"REDIS_URL ({address_of(url)}): {error}") from None
+
+
+def open_used_bus(settings: Settings) -> AbstractAsyncContextManager[Bus]:
+    """For looking at what a bot has left. The private Redis is started only if this folder has had one."""
+    return open_bus(settings, may_start=FOLDER.is_dir())
 
 
 async def _check(bus: Bus, url: str, *, patient: bool) -> None:

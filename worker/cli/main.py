@@ -40,7 +40,7 @@ def _perform(command: str, *arguments: object) -> None:
 @app.command()
 def chat() -> None:
     """Talk to the bot in the terminal, with no Slack."""
-    _perform("chat.chat")
+    _perform("chat.command.chat")
 
 
 @app.command()
@@ -66,7 +66,7 @@ def worker(
 @app.command()
 def run(file: Annotated[Path, typer.Argument(metavar="FILE.lua")]) -> None:
     """Run one Lua script, which may use effects at its top level."""
-    _perform("run.run", file)
+    _perform("authoring.run.run", file)
 
 
 @app.command()
@@ -80,13 +80,13 @@ def emit(
     event_id: Annotated[str | None, typer.Option("--id", help="A repeat within 25 hours is dropped.")] = None,
 ) -> None:
     """Publish an event."""
-    _perform("emit.emit", event_type, thread, data, text, event_id)
+    _perform("operations.emit.emit", event_type, thread, data, text, event_id)
 
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a starter project. Overwrites nothing."""
-    from worker.cli.init import write_project
+    from worker.cli.authoring.init import write_project
 
     write_project(folder)
 
@@ -94,7 +94,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> N
 @app.command()
 def check() -> None:
     """Load the handlers and the config, and report each fault with its line."""
-    from worker.cli.check import check
+    from worker.cli.authoring.check import check
 
     raise typer.Exit(check())
 
@@ -106,7 +106,7 @@ def test(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show what passing tests print.")] = False,
 ) -> None:
     """Run handlers/tests/*_test.lua, with stand-ins for Slack, the model and HTTP."""
-    _perform("test.test", paths or [], match, verbose)
+    _perform("authoring.test.test", paths or [], match, verbose)
 
 
 @app.command()
@@ -120,15 +120,17 @@ def summarize(
     workspace: Annotated[str, typer.Option(help="For the links, such as acme.slack.com.")] = "slack.com",
 ) -> None:
     """Print a Markdown report on an incident in a Slack export."""
-    from worker.cli.summarize import Selection
+    from worker.cli.incidents.summarize import Selection
 
-    _perform("summarize.summarize", path, Selection(channel, thread, since, until), report, workspace)
+    _perform(
+        "incidents.summarize.summarize", path, Selection(channel, thread, since, until), report, workspace
+    )
 
 
 @app.command()
 def demo() -> None:
     """Play a sample incident in the terminal, from alert to postmortem."""
-    _perform("sample_incident.demo")
+    _perform("incidents.demo.demo")
 
 
 @app.command()
@@ -140,7 +142,7 @@ def doctor(as_json: AsJson = False) -> None:
 @app.command()
 def status(as_json: AsJson = False) -> None:
     """Show the workers, the backlog, parked runs and dead letters."""
-    _perform("status.status", as_json)
+    _perform("operations.status.status", as_json)
 
 
 runs = _group("runs", "What recent runs did.")
@@ -153,7 +155,7 @@ def runs_list(
     as_json: AsJson = False,
 ) -> None:
     """List recent runs that used an effect, last active first."""
-    _perform("runs.list_all", thread, limit, as_json)
+    _perform("operations.runs.list_all", thread, limit, as_json)
 
 
 @runs.command("show")
@@ -161,7 +163,7 @@ def runs_show(
     name: Annotated[str, typer.Argument(metavar="ID|THREAD|SLACK_LINK")], as_json: AsJson = False
 ) -> None:
     """Show the effects, model steps and tool calls of one run, or of a thread's runs."""
-    _perform("runs.show", name, as_json)
+    _perform("operations.runs.show", name, as_json)
 
 
 dead = _group("dead", "Runs that failed for good.")
@@ -172,13 +174,13 @@ Every = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
 @dead.command("list")
 def dead_list(as_json: AsJson = False) -> None:
     """List the dead letters, oldest first."""
-    _perform("dead.list_all", as_json)
+    _perform("operations.dead.list_all", as_json)
 
 
 @dead.command("show")
 def dead_show(letter: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
     """Show one with its event, traceback and journal."""
-    _perform("dead.show", letter, as_json)
+    _perform("operations.dead.show", letter, as_json)
 
 
 @dead.command("retry")
@@ -190,13 +192,13 @@ def dead_retry(
     ] = False,
 ) -> None:
     """Queue dead letters again. They resume from their journals."""
-    _perform("dead.retry", letters or [], every, fresh)
+    _perform("operations.dead.retry", letters or [], every, fresh)
 
 
 @dead.command("drop")
 def dead_drop(letters: Ids = None, every: Every = False) -> None:
     """Delete dead letters and their journals."""
-    _perform("dead.drop", letters or [], every)
+    _perform("operations.dead.drop", letters or [], every)
 
 
 history = _group("history", "The agent's conversations.")
@@ -206,13 +208,13 @@ ConversationId = Annotated[str, typer.Argument(metavar="ID", help="Of a Slack th
 @history.command("show")
 def history_show(conversation: ConversationId, as_json: AsJson = False) -> None:
     """Show a conversation, with its tool calls."""
-    _perform("history.show", conversation, as_json)
+    _perform("operations.history.show", conversation, as_json)
 
 
 @history.command("forget")
 def history_forget(conversation: ConversationId) -> None:
     """Delete a conversation."""
-    _perform("history.forget", conversation)
+    _perform("operations.history.forget", conversation)
 
 
 agents = _group("agents", "Scripted agents.")
@@ -222,13 +224,13 @@ AgentName = Annotated[str, typer.Argument(metavar="NAME")]
 @agents.command("list")
 def agents_list(as_json: AsJson = False) -> None:
     """List them with their arguments."""
-    _perform("agents.list_all", as_json)
+    _perform("authoring.agents.list_all", as_json)
 
 
 @agents.command("new")
 def agents_new(name: AgentName) -> None:
     """Write a starter in handlers/agents/."""
-    _perform("agents.new", name)
+    _perform("authoring.agents.new", name)
 
 
 @agents.command("test")
@@ -236,7 +238,7 @@ def agents_test(
     name: AgentName, arg: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE")] = None
 ) -> None:
     """Print the prompt that one resolves to. No model is asked."""
-    _perform("agents.test", name, arg or [])
+    _perform("authoring.agents.test", name, arg or [])
 
 
 def main() -> None:

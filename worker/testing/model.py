@@ -1,16 +1,14 @@
 """The model of a test, which gives the answers that `t.model` lined up. The agent around it is real."""
 
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from worker.agent.models import Models
 from worker.agent.step import AssistantMessage, Endpoint, ModelFailure, Request, Step, ToolCall
-from worker.agent.tools.mcp import McpServers
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Fatal
 from worker.core.settings import Settings
-from worker.core.tool import Tool
 
 _BYTES_PER_TOKEN = 4
 
@@ -58,13 +56,3 @@ class ScriptedModels(Models):
                 for number, call in enumerate(calls, 1)
             ]
         return message
-
-
-class UnstartedServers(McpServers):
-    """The configured MCP servers, known by name and never started."""
-
-    def start(self) -> None:
-        """They would act on the real world."""
-
-    async def tools(self, taken: Collection[str] = ()) -> list[Tool]:
-        return []

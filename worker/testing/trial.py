@@ -23,7 +23,8 @@ from worker.slack.incoming.interactions import CLICK
 from worker.slack.outgoing import cards
 from worker.testing.clock import PausedBus
 from worker.testing.events import event_of
-from worker.testing.model import ScriptedModels, UnstartedServers
+from worker.testing.mcp import UnstartedServers
+from worker.testing.model import ScriptedModels
 from worker.testing.replay import Replayer
 from worker.testing.stubs import Stubs, Table
 from worker.testing.workspace import Workspace

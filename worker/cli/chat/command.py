@@ -1,36 +1,35 @@
-"""`moonbus chat`: the real bus and handlers, on a queue of their own, with the terminal in Slack's place."""
+"""Runs a worker beside the session, until the person leaves."""
 
 import asyncio
 import signal
 import sys
 
 from worker.bus.private import private_queue
-from worker.cli.chat_session import Console, Session
-from worker.cli.chat_shared import GRACE_SECONDS, SharedQueue
+from worker.cli.chat.session import Console, Session
+from worker.cli.chat.shared_queue import SharedQueue
 from worker.cli.connect import open_bus
+from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED, log_only_trouble
 from worker.cli.process import until_stopped
 from worker.cli.warm_up import warm_up
-from worker.core import logs
 from worker.core.settings import Settings
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
 
-_INTERRUPTED = 130
 _HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /help lists the commands."
 
 
 async def chat(settings: Settings) -> int:
     is_interactive = sys.stdin.isatty() and sys.stdout.isatty()
     console = _console(is_interactive)
-    if is_interactive and "log_level" not in settings.model_fields_set:
-        logs.configure("warning", readable=True)  # routine lines would bury the conversation
+    if is_interactive:
+        log_only_trouble(settings)
     stop = asyncio.Event()
     async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
         session = Session(bus, console)
         wired = modules(settings, bus, session.terminal)
         worker = Worker(bus, wired, session.on_dead)
         others = SharedQueue(shared, worker.handlers, session.on_dead)
-        exit_code = _INTERRUPTED
+        exit_code = INTERRUPTED
 
         async def all_drained() -> None:
             await others.drained()
@@ -63,9 +62,9 @@ async def _interrupts(session: Session, is_interactive: bool) -> None:
 
 def _console(is_interactive: bool) -> Console:
     if is_interactive:
-        from worker.cli.chat_interactive import Interactive  # rich and prompt-toolkit are slow to import
+        from worker.cli.chat.interactive import Interactive  # rich and prompt-toolkit are slow to import
 
         return Interactive()
-    from worker.cli.chat_piped import Piped
+    from worker.cli.chat.piped import Piped
 
     return Piped()

@@ -2,25 +2,20 @@
 
 from worker.agent.history import Conversation
 from worker.bus.records import RunRecords
-from worker.cli.connect import open_bus
+from worker.cli.connect import open_used_bus
 from worker.cli.output import print_json, print_text
-from worker.cli.private_redis import FOLDER
 from worker.core import data
-from worker.core.errors import SetupError, TooNew
 from worker.core.settings import Settings
 
 _HINT = "; that of a Slack thread is named slack:CHANNEL:TS"
 
 
 async def show(settings: Settings, id: str, as_json: bool) -> None:
-    async with open_bus(settings, may_start=FOLDER.is_dir()) as bus, bus.redis.pipeline() as pipeline:
+    async with open_used_bus(settings) as bus, bus.redis.pipeline() as pipeline:
         pipeline.hgetall(bus.key("conversation", id))
         pipeline.lrange(bus.key("history", id), 0, -1)
         about, turns = await pipeline.execute()
-    try:
-        messages = Conversation.from_record(id, {**about, "turns": turns}).listing()
-    except TooNew as error:
-        raise SetupError(str(error)) from None
+    messages = Conversation.from_record(id, {**about, "turns": turns}).listing()
     if as_json:
         return print_json(messages)
     if not messages:
@@ -34,7 +29,7 @@ async def show(settings: Settings, id: str, as_json: bool) -> None:
 
 
 async def forget(settings: Settings, id: str) -> None:
-    async with open_bus(settings, may_start=FOLDER.is_dir()) as bus:
+    async with open_used_bus(settings) as bus:
         fields = map(str, await bus.redis.hkeys(bus.key("conversation", id)))
         threads = [id, *(field.removeprefix("seen:") for field in fields if field.startswith("seen:"))]
         found = await bus.redis.unlink(

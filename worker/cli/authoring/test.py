@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from worker.cli.connect import open_bus
+from worker.cli.foreground import INTERRUPTED
 from worker.cli.output import print_text
 from worker.cli.private_redis import throwaway_redis
 from worker.core.errors import SetupError
@@ -14,7 +15,6 @@ from worker.core.settings import Settings
 from worker.testing.suite import Result, results, test_files
 
 _MOST_OUTPUT_LINES = 40
-_INTERRUPTED = 130
 
 
 async def test(settings: Settings, paths: list[Path], match: str, verbose: bool) -> int:
@@ -23,7 +23,7 @@ async def test(settings: Settings, paths: list[Path], match: str, verbose: bool)
     for number in (signal.SIGINT, signal.SIGTERM):  # so that a CI job that is stopped still cleans up
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)
     await asyncio.wait([running])
-    return _INTERRUPTED if running.cancelled() else running.result()
+    return INTERRUPTED if running.cancelled() else running.result()
 
 
 async def _run(settings: Settings, files: list[Path], match: str, verbose: bool) -> int:

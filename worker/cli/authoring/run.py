@@ -12,6 +12,7 @@ from worker.bus.client import Bus
 from worker.bus.dead import DeadLetter
 from worker.bus.private import private_queue
 from worker.cli.connect import open_bus
+from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.process import stop_on_signal, until_stopped
 from worker.core.event import SCRIPT, Event
 from worker.core.secrets import mask
@@ -20,9 +21,6 @@ from worker.effects.module import Builtin, Call, Effect, Module
 from worker.effects.registry import modules, terminal_without_token
 from worker.lua.program import Program
 from worker.runtime.worker import Worker, log_dead_letter
-
-_INTERRUPTED = 130
-
 
 Load = Callable[[Program], Callable[[Call], Awaitable[object]]]
 
@@ -42,14 +40,14 @@ async def run_alone(settings: Settings, load: Load) -> int:
             bus, [*modules(settings, bus, terminal_without_token(settings)), script], script.on_dead
         )
         await bus.publish(Event(SCRIPT))
-        await until_stopped(stop, [worker.serve(stop, grace=0.2)])
+        await until_stopped(stop, [worker.serve(stop, GRACE_SECONDS)])
     return script.exit_code
 
 
 class _Script(Module):
     def __init__(self, bus: Bus, load: Load, done: asyncio.Event) -> None:
         super().__init__(bus.settings, bus)
-        self.exit_code = _INTERRUPTED
+        self.exit_code = INTERRUPTED
         self._load = load
         self._done = done
         self._printed: Counter[str] = Counter()

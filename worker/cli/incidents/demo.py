@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.markdown import Markdown
 from rich.panel import Panel
 
-from worker.cli.rehearsal import Send, rehearse, shipped_bot
+from worker.cli.incidents.rehearsal import Send, rehearse, shipped_bot
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event

@@ -9,12 +9,11 @@ from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
 from worker.bus.dead import DeadLetter
+from worker.cli.foreground import GRACE_SECONDS
 from worker.cli.process import until_stopped
 from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 
-GRACE_SECONDS = 0.2
-"""For the runs in flight when the person leaves."""
 _POLL_SECONDS = 0.25
 
 

@@ -2,10 +2,10 @@
 
 import re
 from functools import partial
-from pathlib import Path
 
+from worker.cli.authoring.init import STARTER
+from worker.cli.authoring.run import run_alone
 from worker.cli.output import print_json, print_table, print_text
-from worker.cli.run import run_alone
 from worker.core.errors import Failure, Fatal, Misuse, SetupError
 from worker.core.files import shipped
 from worker.core.settings import Settings
@@ -39,7 +39,7 @@ async def new(settings: Settings, name: str) -> None:
     if settings.handlers is None and folder == shipped("handlers"):
         raise SetupError("there is no handlers folder here; run `moonbus init` first")
     path = folder / "agents" / f"{name}.lua"
-    starter = Path(__file__).with_name("starter_agent.lua").read_text(encoding="utf-8")
+    starter = (STARTER / "agent.lua").read_text(encoding="utf-8")
     try:
         path.parent.mkdir(exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

@@ -10,9 +10,9 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from worker.cli.incidents.rehearsal import Send, rehearse, shipped_bot
+from worker.cli.incidents.slack_export import Channel, Table, read_channel, ts_of
 from worker.cli.output import print_text
-from worker.cli.rehearsal import Send, rehearse, shipped_bot
-from worker.cli.slack_export import Channel, Table, read_channel, ts_of
 from worker.core.errors import SetupError
 from worker.core.event import Event
 from worker.core.loose import table

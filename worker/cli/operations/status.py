@@ -1,9 +1,8 @@
 """`moonbus status`."""
 
 from worker.bus.census import Census, count_parked
-from worker.cli.connect import open_bus
+from worker.cli.connect import open_used_bus
 from worker.cli.output import duration, moment, print_json, print_table, print_text
-from worker.cli.private_redis import FOLDER
 from worker.core.settings import Settings
 
 _STATES = {
@@ -16,7 +15,7 @@ _STATES = {
 
 
 async def status(settings: Settings, as_json: bool) -> None:
-    async with open_bus(settings, may_start=FOLDER.is_dir()) as bus:
+    async with open_used_bus(settings) as bus:
         census, parked = await Census.take(bus), await count_parked(bus)
     delayed = max(census.timers - parked - census.events["retrying"], 0)
     if as_json:

@@ -9,10 +9,10 @@ from pathlib import Path
 from worker.bus.client import Bus
 from worker.bus.dead import DeadLetter
 from worker.cli.connect import open_bus
+from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED, log_only_trouble
 from worker.cli.private_redis import throwaway_redis
 from worker.cli.process import stop_on_signal, until_stopped
 from worker.cli.warm_up import warm_up
-from worker.core import logs
 from worker.core.data import Json
 from worker.core.errors import SetupError
 from worker.core.event import Event, new_id
@@ -23,12 +23,11 @@ from worker.effects.module import Builtin, Module
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
 from worker.slack.outgoing.terminal import Terminal
-from worker.testing.model import UnstartedServers
+from worker.testing.mcp import UnstartedServers
 
 Send = Callable[[Event], Awaitable[None]]
 """Publishes an event, and returns once all that follows from it at once has been handled."""
 
-INTERRUPTED = 130
 _MODEL_KEYS = ("model", "fallback_model", "base_url", "api_key_env", "context", "max_tokens")
 
 
@@ -60,8 +59,7 @@ async def rehearse(
     listeners: Mapping[str, Builtin] | None = None,
 ) -> int:
     """Returns the exit code of `play`. A handler's error ends it as a `SetupError`."""
-    if "log_level" not in settings.model_fields_set:
-        logs.configure("warning", readable=True)
+    log_only_trouble(settings)
     stop, exit_code = stop_on_signal(), INTERRUPTED
     letters: list[DeadLetter] = []
     async with AsyncExitStack() as stack:
@@ -81,7 +79,7 @@ async def rehearse(
             await warm_up(agent_of(wired))
             exit_code = await play(send)
 
-        await until_stopped(stop, [worker.serve(stop, grace=0.2)], perform())
+        await until_stopped(stop, [worker.serve(stop, GRACE_SECONDS)], perform())
     return exit_code
 
 

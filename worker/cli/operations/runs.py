@@ -6,12 +6,11 @@ from contextlib import asynccontextmanager
 from urllib.parse import parse_qs
 
 from worker.bus.records import RunRecords
-from worker.cli.connect import open_bus
+from worker.cli.connect import open_used_bus
 from worker.cli.output import duration, moment, print_json, print_table, print_text
-from worker.cli.private_redis import FOLDER
 from worker.core import data
 from worker.core.data import Json
-from worker.core.errors import SetupError, TooNew
+from worker.core.errors import SetupError
 from worker.core.settings import Settings
 
 _PERMALINK = re.compile(r"https://[^/]+/archives/(\w+)/p(\d+)(\d{6})(?:\?(.*))?")
@@ -51,11 +50,8 @@ async def show(settings: Settings, name: str, as_json: bool) -> None:
 
 @asynccontextmanager
 async def _open(settings: Settings) -> AsyncIterator[RunRecords]:
-    async with open_bus(settings, may_start=FOLDER.is_dir()) as bus:
-        try:
-            yield RunRecords(bus)
-        except TooNew as error:
-            raise SetupError(str(error)) from None
+    async with open_used_bus(settings) as bus:
+        yield RunRecords(bus)
 
 
 async def _of_thread(records: RunRecords, name: str) -> list[str]:

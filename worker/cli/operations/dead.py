@@ -4,9 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from worker.bus.dead import DeadLetter, DeadLetters
-from worker.cli.connect import open_bus
+from worker.cli.connect import open_used_bus
 from worker.cli.output import moment, print_json, print_table, print_text
-from worker.cli.private_redis import FOLDER
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import SetupError
@@ -59,7 +58,7 @@ async def drop(settings: Settings, letter_ids: list[str], every: bool) -> None:
 
 @asynccontextmanager
 async def _open(settings: Settings) -> AsyncIterator[DeadLetters]:
-    async with open_bus(settings, may_start=FOLDER.is_dir()) as bus:
+    async with open_used_bus(settings) as bus:
         yield DeadLetters(bus)
 
 

@@ -7,7 +7,7 @@ from worker.core.errors import SetupError
 from worker.core.files import shipped
 from worker.lua.reference import editor_files
 
-_STARTER = Path(__file__).parent / "starter"
+STARTER = Path(__file__).parent / "starter"
 
 
 def write_project(folder: Path) -> None:
@@ -30,9 +30,9 @@ def _files() -> Iterator[tuple[str, bytes]]:
     for name, text in editor_files():
         yield name, text.encode()
     yield "slack-manifest.yaml", shipped("deploy/slack-manifest.yaml").read_bytes()
-    yield "moonbus.toml", (_STARTER / "moonbus.toml").read_bytes()
+    yield "moonbus.toml", (STARTER / "moonbus.toml").read_bytes()
     for name in ("env.example", "gitignore"):  # stored without the dot, which would hide or activate them
-        yield f".{name}", (_STARTER / name).read_bytes()
+        yield f".{name}", (STARTER / name).read_bytes()
 
 
 def _write_new(path: Path, content: bytes) -> bool:

@@ -19,9 +19,7 @@ class Piped:
     def show(self, output: Output) -> None:
         if not output.pending:
             is_reply = not (output.aside or output.approval)
-            with suppress(
-                BrokenPipeError
-            ):  # as in `moonbus chat | head -1`, which is no fault of the handler
+            with suppress(BrokenPipeError):  # `moonbus chat | head -1` is no fault of the handler
                 print(output.text, file=sys.stdout if is_reply else sys.stderr, flush=True)
 
     def note(self, text: str) -> None:

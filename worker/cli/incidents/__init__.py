@@ -1,0 +1,1 @@
+"""The commands that run the incident bot without Slack: `demo` and `summarize`."""

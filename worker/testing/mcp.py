@@ -1,0 +1,16 @@
+"""The MCP servers of a test."""
+
+from collections.abc import Collection
+
+from worker.agent.tools.mcp import McpServers
+from worker.core.tool import Tool
+
+
+class UnstartedServers(McpServers):
+    """The configured MCP servers, known by name and never started."""
+
+    def start(self) -> None:
+        """They would act on the real world."""
+
+    async def tools(self, taken: Collection[str] = ()) -> list[Tool]:
+        return []
