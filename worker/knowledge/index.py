@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -17,7 +17,7 @@ _CANDIDATES = 2000
 _FILLERS = 1000
 _SATURATION = 2.2
 """However often a word occurs, FTS5's BM25 gives it less than this many times its weight."""
-_OPTIMISM = 1.5
+_OPTIMISM = 1.25
 """The best documents hold a word more than once. Too high costs a second ranking; too low, a longer one."""
 
 Ranking = list[tuple[int, float]]
@@ -105,10 +105,7 @@ class Index:
             return
         holders = {term: self._holders(term) for term in terms}
         if rare := {term: count for term, count in holders.items() if count < total / 2}:
-            decisive, ceiling = _decisive(rare, total, limit)
-            best = ranked(_any_of(rare), holding=_any_of(decisive)) if ceiling else []
-            # What holds no decisive word was left out, which is right only if it could not have done better.
-            yield best if len(best) == limit and best[-1][1] >= ceiling else ranked(_any_of(rare))
+            yield _best_of(rare, total, limit, ranked)
         if usual := _any_of(term for term in terms if term not in rare):
             yield ranked(f"{{title headings}}: ({usual})", candidates=_FILLERS)
             yield ranked(usual, candidates=_FILLERS)
@@ -155,11 +152,22 @@ def _any_of(terms: Iterable[str]) -> str:
     return " OR ".join(terms)
 
 
-def _decisive(holders: dict[str, int], total: int, limit: int) -> tuple[list[str], float]:
-    """The rarer terms, which the best documents should hold, and the most that the others can score."""
+def _best_of(holders: dict[str, int], total: int, limit: int, ranked: Callable[..., Ranking]) -> Ranking:
+    """Ranks by all the terms, but passes over documents whose terms cannot add up to a high enough score."""
     weights = {term: math.log((total - count + 0.5) / (count + 0.5)) for term, count in holders.items()}
-    likely_score = max((weights[term] for term, count in holders.items() if count >= limit), default=0)
-    decisive, ceiling = sorted(holders, key=holders.__getitem__), 0.0
-    while ceiling + _SATURATION * weights[decisive[-1]] < likely_score * _OPTIMISM:
+    likely = max((weights[term] for term, count in holders.items() if count >= limit), default=0)
+    holding, ceiling = _decisive(weights, likely * _OPTIMISM)
+    best = ranked(_any_of(holders), holding=holding)
+    reached = best[-1][1] if len(best) == limit else 0
+    if reached >= ceiling:
+        return best
+    # The guess was too high. The score that was reached is a safe one.
+    return ranked(_any_of(holders), holding=_decisive(weights, reached)[0])
+
+
+def _decisive(weights: dict[str, float], score: float) -> tuple[str, float]:
+    """What a document must match to reach `score` ("" if any term may do), and the most that others score."""
+    decisive, ceiling = sorted(weights, key=weights.__getitem__, reverse=True), 0.0
+    while len(decisive) > 1 and ceiling + _SATURATION * weights[decisive[-1]] < score:
         ceiling += _SATURATION * weights[decisive.pop()]
-    return decisive, ceiling
+    return _any_of(decisive) if ceiling else "", ceiling
