@@ -1,5 +1,6 @@
 """The file and shell tools do their work, and only where they are allowed to."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
@@ -107,6 +108,14 @@ async def test_an_ambiguous_edit_changes_nothing(old, count):
     with pytest.raises(Failure, match=f"occurs {count} times"):
         await use("file_edit", path="notes.md", old_string=old, new_string="x")
     assert Path("notes.md").read_text() == "no error here\n"
+
+
+async def test_edits_of_one_file_side_by_side_all_count():
+    Path("hosts").write_text("".join(f"old{number};" for number in range(20)) + "." * 200_000)
+    await asyncio.gather(
+        *(use("file_edit", path="hosts", old_string=f"old{number};", new_string="") for number in range(20))
+    )
+    assert Path("hosts").read_text().rstrip(".") == ""
 
 
 async def test_a_large_file_is_read_in_parts():

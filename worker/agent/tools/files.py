@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import shutil
+import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,8 @@ from worker.core.files import MAX_FILE_BYTES, read_text
 
 _GREP_SECONDS = 20
 _MAX_SHOWN_LINE = 500
+# The calls of one step run side by side, and an edit must not write back what another has just changed.
+_writing = threading.Lock()
 
 
 class Files:
@@ -57,10 +60,16 @@ class Files:
 
     def write(self, path: str, content: str) -> str:
         encoded = content.encode(errors="replace")
-        _replace(self._folders.writable(path), encoded)
+        with _writing:
+            _replace(self._folders.writable(path), encoded)
         return f"wrote {len(encoded):,} bytes to {path}"
 
     def edit(self, path: str, old_string: str, new_string: str) -> str:
+        with _writing:
+            self._edit(path, old_string, new_string)
+        return f"edited {path}"
+
+    def _edit(self, path: str, old_string: str, new_string: str) -> None:
         """Works on the bytes, so that the rest of the file stays exactly as it was."""
         file = _regular(self._folders.writable(path))
         if file.stat().st_size > MAX_FILE_BYTES:
@@ -77,7 +86,6 @@ class Files:
             _replace(file, text.replace(old_string, new_string).encode(encoding))
         except UnicodeError:
             raise Failure(f"{path}: the file or the new text does not fit its encoding, {encoding}") from None
-        return f"edited {path}"
 
     def _matching(self, path: str, pattern: str) -> Iterable[Path]:
         top = self._folders.readable(path)
