@@ -23,6 +23,9 @@ local TOKENS = {
   { "Bearer ", "[%w._~+/=-]+" },
 }
 
+-- A token starts a word. In JSON, which a tool's table becomes, one at the start of a line follows the "n" of "\n".
+local STARTS = { "%f[%w]", "\\[nrt]" }
+
 -- What a key's name ends in when its value is a credential.
 local NAMES = {
   "password", "passwd", "secret", "token", "authorization",
@@ -53,7 +56,7 @@ end
 
 --- The last position of the value that starts at `start`: a quoted string, or one word.
 local function end_of_value(text, start, quote)
-  if quote == "" and text:sub(start, start + 4):match("^%l*") == "null" then
+  if quote == "" and text:sub(start, start + 4):match("^%w*") == "null" then
     return start - 1
   elseif quote == "" then
     return (text:find("[%s\"'&]", start) or #text + 1) - 1
@@ -72,7 +75,7 @@ local function hide_named_values(text)
     local _, stop = lower:find(name, 1, true)
     while stop do
       local after = lower:sub(stop + 1, stop + 40)
-      local lead, quote = after:match("^(\\?[\"']? *[:=][ \t]*(\\?[\"']?))")
+      local lead, quote = after:match("^(\\?[\"']?[ \t]*[:=][=>]?[ \t]*(\\?[\"']?))")
       if lead and not ends_in(lower:sub(math.max(1, stop - 12), stop), CURSORS) then
         local scheme = name == "authorization" and quote == "" and after:match("^%a+ ", #lead + 1) or ""
         local start = stop + #lead + #scheme + 1
@@ -92,8 +95,8 @@ local function hide_named_values(text)
   return table.concat(kept) .. text:sub(from)
 end
 
-local function hide_token(token)
-  return #token >= 16 and HIDDEN or token
+local function hide_token(before, token)
+  return #token >= 16 and before .. HIDDEN
 end
 
 local function redacted(text)
@@ -105,12 +108,14 @@ local function redacted(text)
   for _, token in ipairs(TOKENS) do
     local prefix, rest = token[1], token[2]
     if text:find(prefix, 1, true) then -- far quicker than the pattern on a long log
-      pause()
-      text = text:gsub("%f[%w]" .. prefix:gsub("%p", "%%%0") .. rest, hide_token)
+      for _, start in ipairs(STARTS) do
+        pause()
+        text = text:gsub(("(%s)(%s%s)"):format(start, prefix:gsub("%p", "%%%0"), rest), hide_token)
+      end
     end
   end
   pause()
-  text = text:gsub("(://[^%s/:@]*:)[^%s/@]+@", "%1" .. HIDDEN .. "@")
+  text = text:gsub('(://[^%s/:@"]*:)[^%s/"]+@', "%1" .. HIDDEN .. "@")
   pause()
   return hide_named_values(text)
 end

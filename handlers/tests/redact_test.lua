@@ -24,11 +24,13 @@ end
 test("tokens with a known prefix are hidden", function(t)
   local log = "slack xoxb-" .. ("1"):rep(20) .. " github ghp_" .. ("a"):rep(36)
   t.equal(seen(t, log), "slack [redacted] github [redacted]")
+  t.equal(seen(t, { log = "first line\nghp_" .. ("a"):rep(36) }), [[{"log":"first line\n[redacted]"}]])
 end)
 
 test("values are hidden by their name, also in JSON and URLs", function(t)
   t.equal(seen(t, { user = "ada", password = "correct horse" }), '{"password":"[redacted]","user":"ada"}')
-  t.equal(seen(t, "postgres://ada:hunter2@db/app"), "postgres://ada:[redacted]@db/app")
+  t.equal(seen(t, "postgres://ada:hun@ter2@db/app"), "postgres://ada:[redacted]@db/app")
+  t.equal(seen(t, "password => 'hunter2', token := abc"), "password => '[redacted]', token := [redacted]")
 end)
 
 test("a private key is hidden as a whole", function(t)
@@ -37,7 +39,7 @@ test("a private key is hidden as a whole", function(t)
 end)
 
 test("ordinary text stays", function(t)
-  local log = "sk-learn 1.4 took 12 tokens; next_token=abc"
+  local log = "sk-learn 1.4 took 12 tokens; next_token=abc " .. '["http://db:80","ada@example.org"]'
   t.equal(seen(t, log), log)
 end)
 
