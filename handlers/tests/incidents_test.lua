@@ -96,6 +96,20 @@ test("the live summary is one message, and an update reads only what is new", fu
   lacks(last(t.calls("model")).text, "maybe it is")
 end)
 
+test("a claim that is made again can still settle another", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "WAL files fill the disk, or maybe backups")
+  answer(t, claim("theory", "Backups fill the disk", "m1"), claim("cause", "WAL files", "m1"))
+  t.advance(20)
+  say(t, root, "it is only the WAL files")
+  answer(t, claim("cause", "WAL files", "m1", "n1"))
+  t.advance(20)
+
+  lacks(last(t.messages()).text, "Backups")
+  t.equal(select(2, last(t.messages()).text:gsub("WAL files", "")), 1)
+end)
+
 test("a question in an incident's thread does not make the bot answer all that follows", function(t)
   set_up(t)
   local root = fire(t)

@@ -1,5 +1,5 @@
 -- The first replies in an incident's thread: what is on record, which needs no model, then what the tools show.
-local agent, context, json = require("agent"), require("context"), require("json")
+local agent, context, json, log = require("agent"), require("context"), require("json"), require("log")
 local slack, store, text = require("slack"), require("store"), require("text")
 local deploys, format, notes = require("incident.deploys"), require("incident.format"), require("incident.notes")
 local records, settings = require("incident.records"), require("incident.settings")
@@ -93,6 +93,10 @@ local function harmless_tools()
     if wanted[name] or (#settings.tools == 0 and name ~= "get_incident" and name ~= "list_incidents") then
       table.insert(chosen, name)
     end
+    wanted[name] = nil
+  end
+  for name in pairs(wanted) do
+    log.warn("[handlers.incidents] tools: left out, as it is unknown, not read-only or needs approval", { tool = name })
   end
   return chosen
 end

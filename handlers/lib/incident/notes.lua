@@ -75,16 +75,20 @@ end
 --- Adds a claim in place of those whose ids are in the set `replaces`. A later message wins, whatever the
 --- model says: a claim replaces only earlier ones, and there is one status at a time.
 function notes.add(known, claim, replaces)
-  local outdated = {}
+  local outdated, twin = {}, nil
   for _, other in ipairs(known.claims) do
     if not other.replaced_by then
       if other.kind == claim.kind and other.text == claim.text and other.owner == claim.owner then
-        return
+        twin = other
       elseif other.time <= claim.time and (replaces[other.id] or other.kind == "status" and claim.kind == "status") then
         table.insert(outdated, other)
       end
     end
   end
+  if twin and #outdated == 0 then
+    return
+  end
+  outdated[#outdated + 1] = twin -- said again, and this time it settles something
   known.serial = known.serial + 1
   claim.id = "n" .. known.serial
   for _, other in ipairs(outdated) do
