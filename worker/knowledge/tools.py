@@ -6,7 +6,6 @@ from worker.core.tool import Tool
 from worker.knowledge.base import MAX_LIMIT, KnowledgeBase
 
 _RESULTS = 5  # fewer than a handler gets, since each costs tokens
-NAMES = ("search", "get", "sources")
 
 
 def offered_unasked(base_exists: bool) -> tuple[str, ...]:

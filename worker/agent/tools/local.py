@@ -6,18 +6,16 @@ from pathlib import Path
 
 from pydantic import Field
 
+from worker.agent.tools.blocking import in_thread
 from worker.agent.tools.files import Files
 from worker.agent.tools.folders import Folders
 from worker.agent.tools.shell import ShellConfig, run_command
-from worker.agent.tools.threads import in_thread
 from worker.core.config import Table
 from worker.core.data import Json, mend_text
 from worker.core.errors import Failure, SetupError
 from worker.core.run import Scope
 from worker.core.settings import Settings
 from worker.core.tool import Tool
-
-__all__ = ["NAMES", "FileReadConfig", "LocalConfig", "ShellConfig", "local_tools"]
 
 NAMES = ("file_read", "file_write", "file_edit", "list_dir", "glob", "grep", "shell")
 

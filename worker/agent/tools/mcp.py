@@ -88,10 +88,6 @@ class McpServers:
             finally:
                 for waiting in untried:
                     waiting.cancel()
-        return self.known_tools(taken)
-
-    def known_tools(self, taken: Collection[str] = ()) -> list[Tool]:
-        """As `tools`, without starting or waiting."""
         found: dict[str, Tool] = {}
         for server in self._servers:
             for offered in server.offered:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, PydanticUserError, ValidationError, creat
 from pydantic_core import to_json
 
 from worker import ToolCall
-from worker.agent.tools.threads import in_thread
+from worker.agent.tools.blocking import in_thread
 from worker.core import data
 from worker.core.config import Config, Table
 from worker.core.data import Json

@@ -14,7 +14,7 @@ from worker.core.errors import Failure, LuaError, SetupError, did_you_mean
 from worker.core.logs import log
 from worker.core.run import Scope
 from worker.core.tool import Tool
-from worker.effects.agent.patience import call_within
+from worker.effects.agent.sleep_limit import call_within
 from worker.effects.agent.within import Within, plain
 from worker.effects.module import Call
 from worker.lua.program import Function, Program

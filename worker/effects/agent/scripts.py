@@ -13,7 +13,7 @@ from worker.core.config import Config, Table
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError, did_you_mean
 from worker.effects.agent.options import Names
-from worker.effects.agent.patience import call_within
+from worker.effects.agent.sleep_limit import call_within
 from worker.effects.agent.within import Within, plain
 from worker.effects.module import Call
 from worker.lua.program import Function, Program
