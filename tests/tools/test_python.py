@@ -81,6 +81,7 @@ async def test_whatever_a_function_raises_fails_only_its_call(load, kind, error)
     ("source", "message"),
     [
         ("@worker.tool(readonly=True)\ndef f(): ...", r'\.py:2: .*"readonly" \(did you mean "read_only"'),
+        ("@worker.tool(approval={'approver': ['U1']})\ndef f(): ...", 'did you mean "approvers"'),
         ("@worker.tool(name='a b')\ndef f(): ...", "name: String should match"),
         ("@worker.tool(required=['nam'])\ndef f(name=1): ...", 'did you mean "name"'),
         ("@worker.tool\ndef f(*names): ...", r"\*names cannot be given by name"),

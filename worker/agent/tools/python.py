@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_json
@@ -24,9 +24,20 @@ from worker.core.run import Scope
 from worker.core.secrets import mask
 from worker.core.tool import Tool
 
+T = TypeVar("T", bound=Table)
+
 
 class _ToolsTable(Table):
     python: list[str] = Field(default_factory=list)
+
+
+class _Approval(Table):
+    """The options of `slack.confirm`. Ignoring a misspelt `approvers` would let the requester approve."""
+
+    approvers: list[str] | str | None = None
+    allow_self: bool | None = None
+    mention: list[str] | str | None = None
+    timeout: float | None = Field(None, gt=0)
 
 
 class _Options(Table):
@@ -77,6 +88,7 @@ def _tool(function: Any) -> Tool:
     place = f"{Path(code.co_filename).name}:{code.co_firstlineno}" if code else function.__name__
     try:
         options = _options(function)
+        approval = _approval(options.approval)
         shape, context = _signature(function)
         schema = _schema(shape, options)
     except (ValueError, NameError, PydanticUserError) as error:
@@ -87,7 +99,7 @@ def _tool(function: Any) -> Tool:
         schema,
         partial(_run, function, shape, context),
         server="python",
-        approval=options.approval if isinstance(options.approval, dict) else {} if options.approval else None,
+        approval=approval,
         read_only=options.read_only,
         idempotent=options.idempotent,
         timeout=options.timeout,
@@ -95,11 +107,21 @@ def _tool(function: Any) -> Tool:
 
 
 def _options(function: Any) -> _Options:
-    for name in function.moonbus_tool.keys() - _Options.model_fields.keys():
-        raise ValueError(f'unknown option "{name}"{did_you_mean(name, _Options.model_fields)}')
     defaults = {"name": function.__name__, "description": inspect.getdoc(function) or function.__name__}
+    return _read(_Options, defaults | function.moonbus_tool)
+
+
+def _approval(given: bool | dict[str, Json]) -> dict[str, Json] | None:
+    if isinstance(given, bool):
+        return {} if given else None
+    return _read(_Approval, given).model_dump(exclude_none=True)
+
+
+def _read(shape: type[T], given: dict[str, Json]) -> T:
+    for name in given.keys() - shape.model_fields.keys():
+        raise ValueError(f'unknown option "{name}"{did_you_mean(name, shape.model_fields)}')
     try:
-        return _Options(**defaults | function.moonbus_tool)
+        return shape.model_validate(given)
     except ValidationError as error:
         raise ValueError(_faults(error)) from None
 
