@@ -154,7 +154,8 @@ async def test_agent_forget_removes_the_records_of_the_thread_and_of_the_convers
 async def test_a_run_under_way_is_shown_and_once_forgotten_does_not_come_back(shared):
     bot, model = shared
     model.script(slow := Hold("Late."))
-    await bot.send("ask", thread="slow", text="private")
+    thread = "slack:C0OPS:1700000005.000100"
+    await bot.send("ask", thread=thread, text="private")
     await slow.reached()
 
     async def is_at_the_model():
@@ -162,12 +163,12 @@ async def test_a_run_under_way_is_shown_and_once_forgotten_does_not_come_back(sh
 
     await eventually(is_at_the_model)
     assert await states(bot) == ["running"]
-    await bot.moonbus("history", "forget", "slow")
+    await bot.moonbus("history", "forget", "https://example.slack.com/archives/C0OPS/p1700000005000100")
     assert await stored_records(bot) == []
     slow.release()
     await bot.idle()
     assert await stored_records(bot) == []
-    await handle(bot, "count", thread="slow")
+    await handle(bot, "count", thread=thread)
     assert await states(bot) == ["done"]
 
 

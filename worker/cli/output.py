@@ -1,6 +1,5 @@
 """How commands print what is in Redis: secrets masked, and nothing that a terminal would obey."""
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
@@ -8,13 +7,13 @@ import orjson
 
 from worker.core.data import Json
 from worker.core.secrets import mask, mask_all
+from worker.slack.outgoing.screen import printable
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST_CELL = 160
 
 
 def print_text(text: str) -> None:
-    print(_CONTROL.sub("\ufffd", mask(text)))
+    print(printable(text))
 
 
 def print_json(value: Json) -> None:

@@ -49,9 +49,12 @@ def calls_a_group(message: dict[str, Json]) -> bool:
 
 def plain(markup: str) -> str:
     """Slack's markup as text: links spelt out, escapes undone."""
-    text = _REFERENCE.sub(_spelt_out, markup)
+    return unescaped(_REFERENCE.sub(_spelt_out, markup))
+
+
+def unescaped(markup: str) -> str:
     # Slack escapes exactly these three, so `html.unescape` would damage a query such as "?a=1&copy=2".
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    return markup.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def _own_words(message: dict[str, Json]) -> str:

@@ -29,7 +29,7 @@ class Replayer:
     def watch(self, handlers: Handlers) -> Handlers:
         """Make `handlers` use the stubs, and check each of their runs."""
         for name, handler in handlers.by_name.items():
-            check = self._stubbed if name.startswith("builtin:") else self._twice
+            check = self._stubbed if handler.is_builtin else self._twice
             handlers.by_name[name] = replace(handler, run=partial(check, handler))
         return handlers
 

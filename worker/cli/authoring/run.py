@@ -21,6 +21,7 @@ from worker.effects.module import Builtin, Call, Effect, Module
 from worker.effects.registry import modules, terminal_without_token
 from worker.lua.program import Program
 from worker.runtime.worker import Worker, log_dead_letter
+from worker.slack.outgoing.screen import printable
 
 Load = Callable[[Program], Callable[[Call], Awaitable[object]]]
 
@@ -62,7 +63,7 @@ class _Script(Module):
     def on_dead(self, letter: DeadLetter) -> None:
         if not letter.event or letter.event.type != SCRIPT:
             return log_dead_letter(letter)
-        print(mask(f"{letter.error}\n{letter.traceback}".strip()), file=sys.stderr)
+        print(printable(f"{letter.error}\n{letter.traceback}".strip()), file=sys.stderr)
         return self._end(1)
 
     async def _run(self, call: Call) -> None:

@@ -14,7 +14,8 @@ from worker.core.event import Event
 from worker.slack.incoming.delivery import thread_of
 from worker.slack.incoming.interactions import CLICK, split_arguments
 from worker.slack.outgoing import cards
-from worker.slack.outgoing.terminal import Output, Terminal
+from worker.slack.outgoing.screen import Output
+from worker.slack.outgoing.terminal import Terminal
 from worker.slack.stop import STOP_SECONDS
 
 CHANNEL = "DTERMINAL"

@@ -16,7 +16,8 @@ from worker.core.event import Event
 from worker.core.settings import Settings
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification
 from worker.slack.incoming.delivery import thread_of
-from worker.slack.outgoing.terminal import Output, Terminal
+from worker.slack.outgoing.screen import Output
+from worker.slack.outgoing.terminal import Terminal
 
 _SAMPLE = Path(__file__).parent / "sample"
 _CHANNEL = "CINCIDENTS"

@@ -19,7 +19,9 @@ from worker.core.loose import table
 from worker.core.settings import Settings
 from worker.effects.module import Call
 from worker.effects.slack.messages import MAX_MESSAGES
-from worker.slack.outgoing.terminal import Terminal, printable
+from worker.slack.outgoing.place import Place
+from worker.slack.outgoing.screen import printable
+from worker.slack.outgoing.terminal import Terminal
 
 _KINDS = {"summary": "summarize", "timeline": "timeline", "postmortem": "postmortem"}
 
@@ -114,8 +116,8 @@ def _moment(option: str, given: str | None, default: float) -> float:
 
 def _root_of(given: str) -> str:
     """From a ts, or a link to any message of the thread."""
-    link = re.search(r"thread_ts=(\d+)\.(\d+)", given) or re.search(r"/p(\d{10})(\d{6})", given)
-    if ts := ts_of(f"{link[1]}.{link[2]}" if link else given):
+    place = Place.linked_by(given)
+    if ts := ts_of(place.thread_ts if place else given):
         return ts
     raise SetupError(
         f'--thread must be a link to a message, or a ts such as 1740798000.000100, not "{given}"'

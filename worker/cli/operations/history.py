@@ -6,11 +6,13 @@ from worker.cli.connect import open_used_bus
 from worker.cli.output import print_json, print_text
 from worker.core import data
 from worker.core.settings import Settings
+from worker.slack.outgoing.place import Place
 
-_HINT = "; that of a Slack thread is named slack:CHANNEL:TS"
+_HINT = "; for that of a Slack thread, give slack:CHANNEL:TS or a link to one of its messages"
 
 
-async def show(settings: Settings, id: str, as_json: bool) -> None:
+async def show(settings: Settings, name: str, as_json: bool) -> None:
+    id = _id_of(name)
     async with open_used_bus(settings) as bus, bus.redis.pipeline() as pipeline:
         pipeline.hgetall(bus.key("conversation", id))
         pipeline.lrange(bus.key("history", id), 0, -1)
@@ -28,7 +30,8 @@ async def show(settings: Settings, id: str, as_json: bool) -> None:
     return None
 
 
-async def forget(settings: Settings, id: str) -> None:
+async def forget(settings: Settings, name: str) -> None:
+    id = _id_of(name)
     async with open_used_bus(settings) as bus:
         fields = map(str, await bus.redis.hkeys(bus.key("conversation", id)))
         threads = [id, *(field.removeprefix("seen:") for field in fields if field.startswith("seen:"))]
@@ -38,3 +41,8 @@ async def forget(settings: Settings, id: str) -> None:
         )
         found += await RunRecords(bus).forget(id)
     print_text(f"{id} is forgotten" if found else f'There is no conversation "{id}"{_HINT}.')
+
+
+def _id_of(name: str) -> str:
+    place = Place.linked_by(name)
+    return place.thread if place else name

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from urllib.parse import parse_qs
 
 from worker.bus.records import RunRecords
 from worker.cli.connect import open_used_bus
@@ -12,8 +11,8 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import SetupError
 from worker.core.settings import Settings
+from worker.slack.outgoing.place import Place
 
-_PERMALINK = re.compile(r"https://[^/]+/archives/(\w+)/p(\d+)(\d{6})(?:\?(.*))?")
 _SLACK_TS = re.compile(r"\d+\.\d{6}")
 _SHORTEST_PREFIX = 4
 _TEXTS = ("prompt", "arguments", "text", "result", "error")
@@ -56,9 +55,8 @@ async def _open(settings: Settings) -> AsyncIterator[RunRecords]:
 
 async def _of_thread(records: RunRecords, name: str) -> list[str]:
     """`name` is a thread, a conversation, a link to a Slack message, or the ts of a thread's root."""
-    if link := _PERMALINK.fullmatch(name):
-        channel, seconds, fraction, query = link.groups()
-        name = f"slack:{channel}:" + parse_qs(query).get("thread_ts", [f"{seconds}.{fraction}"])[0]
+    if place := Place.linked_by(name):
+        name = place.thread
     found = await records.ids(name)
     if found or not _SLACK_TS.fullmatch(name):
         return found

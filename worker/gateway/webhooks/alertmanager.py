@@ -86,9 +86,9 @@ def _in_organisation(payload: dict[str, Json], key: str) -> str:
     return key if organisation in ("", "0", "1") else f"org{organisation}:{key}"
 
 
-def _shared(tables: list[dict[str, str]]) -> dict[str, str]:
-    first = tables[0] if tables else {}
-    return {name: value for name, value in first.items() if all(each.get(name) == value for each in tables)}
+def _shared(sets: list[dict[str, str]]) -> dict[str, str]:
+    first = sets[0] if sets else {}
+    return {name: value for name, value in first.items() if all(each.get(name) == value for each in sets)}
 
 
 def _title(labels: dict[str, str], annotations: dict[str, str], members: list[Member]) -> str:

@@ -22,11 +22,13 @@ def _ids(value: Json, initials: str, what: str) -> list[str]:
     return [entry.strip() for entry in listed]
 
 
+_Channels = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "CGD", "channel"))]
+_Users = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "UWB", "user"))]
+
+
 class Access(Table):
-    channels: Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "CGD", "channel"))] | None = (
-        None
-    )
-    users: Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "UWB", "user"))] | None = None
+    channels: _Channels | None = None
+    users: _Users | None = None
     direct_messages: bool | None = None
     """By default they are on, unless `channels` limits the bot."""
     allow_external: bool | frozenset[str] = False
@@ -50,12 +52,8 @@ class Access(Table):
             return None  # a handler chose where to put the card and who may answer it
         if not self.listens_in(delivery):
             return "channel"
-        if self.users is not None and not self.users & {
-            delivery.sender.id,
-            delivery.event.fields.get("bot_id"),
-        }:
-            return "user"
-        return None
+        ids = (delivery.sender.id, delivery.event.fields.get("bot_id"))
+        return "user" if self.users is not None and self.users.isdisjoint(ids) else None
 
     def welcomes(self, *teams: str) -> bool:
         """Whether people of one of these other workspaces or organisations are allowed."""

@@ -12,6 +12,8 @@ from worker.slack.text import mentions, plain, readable
 
 Table = dict[str, Json]
 
+OWN_ACTIONS = "moonbus."
+"""Starts the action ids of our own buttons, so a handler's buttons may not use it."""
 CLICK = "moonbus.click"
 """A click on a button of our own, such as Approve. It goes to a builtin handler."""
 
@@ -74,7 +76,7 @@ def read_action(payload: Table) -> Delivery | None:
         "response_url": string(payload.get("response_url")),
     }
     # An approval must not queue behind the thread's other events.
-    kind, order = (CLICK, None) if action_id.startswith("moonbus.") else ("slack.action", thread)
+    kind, order = (CLICK, None) if action_id.startswith(OWN_ACTIONS) else ("slack.action", thread)
     return Delivery(Event(kind, order, _without_token(payload), fields), _dedupe(payload), sender)
 
 

@@ -6,14 +6,14 @@ from collections.abc import Collection
 from worker.core.data import Json
 from worker.core.errors import Misuse
 from worker.core.loose import string, table
+from worker.slack.incoming.interactions import OWN_ACTIONS
 from worker.slack.outgoing.escape import JOINER, escape, inert, link, mention_of, without_broadcasts
 from worker.slack.outgoing.markdown import render
 from worker.slack.outgoing.split import split
+from worker.slack.text import unescaped
 
 Block = dict[str, Json]
 
-OWN_ACTIONS = "moonbus."
-"""Clicks on these go to our builtins, so a handler's own buttons may not use the prefix."""
 MAX_BLOCKS = 50
 SECTION_CHARACTERS = 3000
 
@@ -82,14 +82,10 @@ def _safe_markup(markup: str, mention: Collection[str]) -> str:
         if target.startswith(("#", "!date^")):
             return found[0]
         if target.startswith(("http://", "https://", "mailto:")):
-            return link(_unescaped(target), _unescaped(label))
+            return link(unescaped(target), unescaped(label))
         return escape(found[0])
 
     return without_broadcasts(_ANGLE.sub(checked, markup))
-
-
-def _unescaped(markup: str) -> str:
-    return markup.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 def plain_text(text: str) -> str:

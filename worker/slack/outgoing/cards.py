@@ -1,6 +1,7 @@
 """How a request for approval looks, before and after the decision."""
 
-from worker.slack.outgoing.blocks import OWN_ACTIONS, button, footnote
+from worker.slack.incoming.interactions import OWN_ACTIONS
+from worker.slack.outgoing.blocks import button, footnote
 from worker.slack.outgoing.compose import Draft, Piece
 from worker.slack.outgoing.escape import inert
 

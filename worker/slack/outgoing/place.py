@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Self
+from urllib.parse import parse_qs
 
 from worker.core.data import Json
 from worker.core.errors import Misuse
@@ -10,6 +11,7 @@ from worker.core.loose import string, table
 from worker.slack.incoming.delivery import thread_of
 
 _THREAD = re.compile(r"slack:([^:\s]+):([^:\s]+)")
+_PERMALINK = re.compile(r"https://[^/]+/archives/(\w+)/p(\d+)(\d{6})/?(?:\?([^#]*))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,14 @@ class Place:
         if not place.ts:
             raise Misuse("the target names no message; a slash command has none")
         return place
+
+    @classmethod
+    def linked_by(cls, link: str) -> Self | None:
+        """From what Slack's "Copy link" gives."""
+        if not (found := _PERMALINK.search(link)):
+            return None
+        ts = f"{found[2]}.{found[3]}"
+        return cls(found[1], parse_qs(found[4]).get("thread_ts", [ts])[0], ts)
 
     @property
     def thread(self) -> str:

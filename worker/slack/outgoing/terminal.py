@@ -1,78 +1,38 @@
 """The terminal in Slack's place: the same calls, shown on a screen."""
 
-import re
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
 
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.loose import string, tables
-from worker.core.secrets import mask
 from worker.slack.outgoing import cards
 from worker.slack.outgoing.blocks import safe
 from worker.slack.outgoing.compose import Draft, Piece, controls_of
 from worker.slack.outgoing.escape import escape
+from worker.slack.outgoing.screen import Output, Printer, Screen, printable
 from worker.slack.text import plain, readable
 
 Table = dict[str, Json]
 
 BOT = "UMOONBUS"
 _KEPT = 10_000
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Control characters spelt out, since a terminal would obey them."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mask(text).replace("\r\n", "\n"))
-
-
-@dataclass(frozen=True, slots=True)
-class Output:
-    text: str
-    """Markdown that is safe to print."""
-    channel: str = ""
-    ts: str = ""
-    pending: bool = False
-    """A sign of life or an answer in the making."""
-    aside: bool = False
-    """No reply in itself: a reaction, or the verdict on a card."""
-    approval: str | None = None
-    """The key of the wait that this card asks about."""
-
-
-class Screen(Protocol):
-    attended: bool
-    """Whether somebody is there to answer a card."""
-
-    def show(self, output: Output) -> None: ...
-
-
-class Printer:
-    """The screen of commands that hold no conversation."""
-
-    attended = False
-
-    def show(self, output: Output) -> None:
-        if not output.pending:
-            print(output.text, file=sys.stderr if output.aside else sys.stdout, flush=True)
 
 
 class Terminal:
     """Implements `Transport`. It keeps its latest messages, so that handlers can read them back."""
 
-    def __init__(self, screen: Screen | None = None) -> None:
+    def __init__(self, screen: Screen | None = None, clock: Callable[[], float] = time.time) -> None:
         self.screen = screen or Printer()
         self.groups: dict[str, set[str]] = {}
         self._messages: dict[str, Table] = {}
         self._files: dict[str, str] = {}
+        self._clock = clock
         self._last_microsecond = 0
 
     def new_ts(self) -> str:
-        self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)
+        self._last_microsecond = max(self._last_microsecond + 1, round(self._clock() * 1_000_000))
         return "{}.{:06}".format(*divmod(self._last_microsecond, 1_000_000))
 
     def keep(self, channel: str, thread_ts: str | None, ts: str, user: str, text: str) -> None:
