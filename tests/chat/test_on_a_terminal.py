@@ -32,6 +32,7 @@ async def terminal():
 async def test_an_answer_streams_undisturbed_by_typing_and_an_interrupt_stops_it(bot, model, terminal):
     keyboard, device, screen = terminal
     bot.ship("thread_reply.lua")
+    bot.write("handlers/a.lua", 'bus.on("slack.mention", function(event) print("saw " .. event.text) end)')
     model.script(Answer("The beginning of it, but never the end.", pause=Hold()), "The second answer.")
     streams = {"stdin": device, "stdout": device, "stderr": device}
     env = bot.environment(TERM="xterm", PROMPT_TOOLKIT_NO_CPR="1")
@@ -46,6 +47,7 @@ async def test_an_answer_streams_undisturbed_by_typing_and_an_interrupt_stops_it
     try:
         await shown("you>")
         os.write(keyboard, b"one\r")
+        await shown("saw one")
         await shown("The beginning")
         assert not termios.tcgetattr(device)[tty.LFLAG] & termios.ECHO
         os.write(keyboard, b"typed ahead\r")

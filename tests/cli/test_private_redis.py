@@ -20,6 +20,7 @@ def is_running(bot):
 async def test_it_stops_with_its_command_and_keeps_its_data(bot, depth):
     bot.folder /= "a folder" + "x" * depth  # a socket's path has a limit of about 100 bytes
     bot.folder.mkdir()
+    bot.env["TMPDIR"] = bot.folder
     for count in ("1", "2"):
         assert (await bot.run('print(store.incr("n"))')).lines == [count]
         assert not is_running(bot)

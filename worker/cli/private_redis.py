@@ -25,7 +25,10 @@ FOLDER = Path(".moonbus")
 _LONGEST_SOCKET_PATH = 100
 _POLL_SECONDS = 0.01
 _DURABLE = ("--appendonly", "yes", "--appendfsync", "everysec")
-_NOT_SET = "REDIS_URL is not set; set it, such as to redis://localhost:6379, or use `moonbus dev`"
+_NOT_SET = (
+    "REDIS_URL is not set, and this folder's private Redis is not running;"
+    " set it, such as to redis://localhost:6379, or start `moonbus dev`"
+)
 
 
 @asynccontextmanager
@@ -54,9 +57,7 @@ async def private_redis(*, may_start: bool) -> AsyncIterator[str]:
 @asynccontextmanager
 async def throwaway_redis() -> AsyncIterator[str]:
     """The URL of a server that no other command finds, and that keeps nothing."""
-    # Not under TMPDIR if that is deep, as the path of a socket has to be short.
-    parent = None if len(tempfile.gettempdir()) < _LONGEST_SOCKET_PATH // 2 else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="moonbus-", dir=parent) as folder:
+    with tempfile.TemporaryDirectory(prefix="moonbus-", dir=_shallow_folder()) as folder:
         address = Path(folder, "redis.sock")
         with Path(folder, "users.lock").open("w") as users:
             fcntl.flock(users, fcntl.LOCK_SH)
@@ -82,11 +83,17 @@ def _socket_path() -> Path:
     path = FOLDER.resolve() / "redis.sock"
     if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
         return path
-    folder = Path(tempfile.gettempdir(), f"moonbus-{os.getuid()}")
+    folder = _shallow_folder() / f"moonbus-{os.getuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
         raise SetupError(f"{folder} belongs to another user; set REDIS_URL instead")
     return folder / f"{hashlib.sha256(bytes(path)).hexdigest()[:16]}.sock"
+
+
+def _shallow_folder() -> Path:
+    """Not TMPDIR if that is deep, as the path of a socket has to be short."""
+    folder = tempfile.gettempdir()
+    return Path(folder if len(folder) < _LONGEST_SOCKET_PATH // 2 else "/tmp")
 
 
 def _answers(address: Path) -> bool:

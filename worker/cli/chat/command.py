@@ -3,14 +3,19 @@
 import asyncio
 import signal
 import sys
+from collections.abc import MutableMapping
+from typing import Any
+
+import structlog
 
 from worker.bus.private import private_queue
 from worker.cli.chat.session import Console, Session
 from worker.cli.chat.shared_queue import SharedQueue
 from worker.cli.connect import open_bus
-from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED, log_only_trouble
+from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.process import until_stopped
 from worker.cli.warm_up import warm_up
+from worker.core import data
 from worker.core.settings import Settings
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
@@ -21,8 +26,8 @@ _HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /help lists the commands."
 async def chat(settings: Settings) -> int:
     is_interactive = sys.stdin.isatty() and sys.stdout.isatty()
     console = _console(is_interactive)
-    if is_interactive:
-        log_only_trouble(settings)
+    if is_interactive and "log_level" not in settings.model_fields_set:
+        _log_as_notes(console)
     stop = asyncio.Event()
     async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
         session = Session(bus, console)
@@ -58,6 +63,19 @@ async def _interrupts(session: Session, is_interactive: bool) -> None:
     await pressed.get()
     while is_interactive and await session.stop():
         await pressed.get()
+
+
+def _log_as_notes(console: Console) -> None:
+    """What handlers print is shown bare, since whole log lines would bury the conversation."""
+
+    def divert(_logger: object, level: str, line: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
+        if level != "info":
+            return line
+        if not line.get("audit"):  # the card shows its own verdict
+            console.note(line["event"] + (f" {data.dumps(line['fields'])}" if "fields" in line else ""))
+        raise structlog.DropEvent
+
+    structlog.configure(processors=[divert, *structlog.get_config()["processors"]])
 
 
 def _console(is_interactive: bool) -> Console:

@@ -38,5 +38,5 @@ async def _check_traces(_settings: Settings) -> list[Finding]:
     if not tracing.wanted() or tracing.tracer:
         return []
     installed = importlib.util.find_spec("opentelemetry.sdk")
-    remedy = "correct the OTEL_ variables" if installed else 'pip install "moonbus[otel]"'
+    remedy = "correct the OTEL_ variables" if installed else 'install moonbus with its "otel" extra'
     return [Finding("warn", "traces", "a collector is named, but no traces are sent", remedy)]

@@ -9,10 +9,11 @@ from pathlib import Path
 from worker.bus.client import Bus
 from worker.bus.dead import DeadLetter
 from worker.cli.connect import open_bus
-from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED, log_only_trouble
+from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.private_redis import throwaway_redis
 from worker.cli.process import stop_on_signal, until_stopped
 from worker.cli.warm_up import warm_up
+from worker.core import logs
 from worker.core.data import Json
 from worker.core.errors import SetupError
 from worker.core.event import Event, new_id
@@ -59,7 +60,8 @@ async def rehearse(
     listeners: Mapping[str, Builtin] | None = None,
 ) -> int:
     """Returns the exit code of `play`. A handler's error ends it as a `SetupError`."""
-    log_only_trouble(settings)
+    if "log_level" not in settings.model_fields_set:
+        logs.configure("warning", readable=True)  # routine lines would bury what is shown
     stop, exit_code = stop_on_signal(), INTERRUPTED
     letters: list[DeadLetter] = []
     async with AsyncExitStack() as stack:

@@ -33,9 +33,10 @@ async def status(settings: Settings, as_json: bool) -> None:
             }
         )
     parts = [f"{census.events[state]:,} {words}" for state, words in _STATES.items() if census.events[state]]
+    starter = "worker" if settings.redis_url else "dev"  # a worker starts no private Redis
     lines = {
         "Namespace": settings.namespace,
-        "Workers": len(census.workers) or "0; start one with `moonbus worker`",
+        "Workers": len(census.workers) or f"0; start one with `moonbus {starter}`",
         "Backlog": f"{census.backlog:,}" + (f" ({', '.join(parts)})" if parts else ""),
         "Oldest waiting": _age(census.oldest_waiting_seconds),
         "Oldest running": _age(census.oldest_running_seconds),
