@@ -63,6 +63,11 @@ def in_a_handler(line):
         ({"handlers/a.lua": 'bus.on("slak.mention", print)'}, "handlers/a.lua:1", '"slack.mention"?'),
         ({"handlers/a.lua": 'bus.cron("0 25 * * *", print)'}, "handlers/a.lua:1", "not a schedule"),
         ({"handlers/a.lua": 'bus.cron("@daily", { tzz = "" }, print)'}, "handlers/a.lua:1", '"tz"?'),
+        (
+            {"handlers/a.lua": 'bus.cron("@daily", { tz = "europe/berlim" }, print)'},
+            "handlers/a.lua:1",
+            '"Europe/Berlin"?',
+        ),
         ({"handlers/tests/a_test.lua": "test("}, "handlers/tests/a_test.lua:1", "near <eof>"),
         ({"moonbus.toml": "\n[slak]\nusers = []"}, "moonbus.toml:2", '"slack"?'),
         ({"moonbus.toml": '\nmodle = "x"'}, "moonbus.toml:2", '"model"?'),
@@ -77,7 +82,7 @@ def in_a_handler(line):
         ({"handlers/a.lua": "-- “x”\nlocal\xa0a"}, "handlers/a.lua:2", "no-break space"),
         ({"handlers/a.lua": "local a\u200b = 1"}, "handlers/a.lua:1", "invisible character"),
         ({"handlers/a.lua": "local größe = 1"}, "handlers/a.lua:1", "only ASCII"),
-        ({".env": "A=1\nnonsense here"}, ".env:2", "NAME=value"),
+        ({".env": "A=1\n\n\nnonsense here"}, ".env:4", "NAME=value"),
     ],
 )
 def test_a_fault_is_reported_once(checked, files, place, words):

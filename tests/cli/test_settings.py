@@ -43,20 +43,8 @@ async def test_a_wrong_setting_or_argument_is_one_line(bot, arguments, env, expe
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        (".env", "A=1\n\n\njust words\n", ".env:4: expected NAME=value"),
-        ("moonbus.toml", "concurency = 3", 'did you mean "concurrency"'),
         ("moonbus.toml", "lease_seconds = 0", "MOONBUS_LEASE_SECONDS (from moonbus.toml)"),
         ("handlers/a.lua", "local x\nif then", "handlers/a.lua:2:"),
-        (
-            "handlers/a.lua",
-            'bus.cron("61 * * * *", print)',
-            'a.lua:1: bus.cron: "61 * * * *" is not a schedule',
-        ),
-        (
-            "handlers/a.lua",
-            'bus.cron("@daily", { tz = "europe/berlim" }, print)',
-            'did you mean "Europe/Berlin"',
-        ),
     ],
 )
 async def test_a_wrong_file_is_one_line_with_the_place(bot, name, content, expected):
