@@ -210,7 +210,7 @@ class Bot:
             fields["data"] = json.dumps(data)
         return await self.redis.xadd(self.key("inbox"), {"type": event_type, **fields})
 
-    async def idle(self):
+    async def idle(self, patience=PATIENCE):
         """Wait until no event is waiting or running. Runs may be parked."""
 
         async def is_idle():
@@ -218,7 +218,7 @@ class Bot:
                 self.key("heads")
             )
 
-        await eventually(is_idle)
+        await eventually(is_idle, patience)
 
     async def parked(self):
         return sum(name.startswith("park:") for name in await self.redis.zrange(self.key("timers"), 0, -1))

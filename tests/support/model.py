@@ -205,6 +205,8 @@ async def _stream(wire, request, step):
         for name, data in events:
             line = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n"
             await response.write(((f"event: {name}\n" if name else "") + line).encode())
+            if answer.pace:
+                await asyncio.sleep(answer.pace)
 
     events, answer = list(wire.events(step)), step.answer
     half = len(events) // 2

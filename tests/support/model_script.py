@@ -20,6 +20,8 @@ class Answer:
     cached_tokens: int = 0
     chunk: int = 8
     """Characters per piece of a stream."""
+    pace: float = 0
+    """Seconds between the pieces of a stream."""
     pause: "Hold | None" = None
     """A stream waits here after half of its pieces."""
     breaks: str | None = None

@@ -1,9 +1,11 @@
 """What every command starts with: settings, logging, the event loop and signals."""
 
 import asyncio
+import resource
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from typing import Any
 
 import uvloop
@@ -12,6 +14,8 @@ from worker.core import logs, tracing
 from worker.core.errors import SetupError, TooNew
 from worker.core.logs import log
 from worker.core.settings import Settings
+
+_MACOS_OPEN_FILES = 10_240  # it calls the hard limit infinite, and may refuse more
 
 
 def perform(command: Callable[..., Coroutine[Any, Any, int | None]], arguments: Sequence[object]) -> int:
@@ -22,6 +26,15 @@ def perform(command: Callable[..., Coroutine[Any, Any, int | None]], arguments: 
             return uvloop.run(command(settings, *arguments)) or 0
     except TooNew as error:
         raise SetupError(str(error)) from None
+
+
+def allow_many_sockets() -> None:
+    """Each run that waits on a model holds one, and the usual soft limit is 1,024 (256 on macOS)."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MACOS_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def stop_on_signal() -> asyncio.Event:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from worker.bus.client import Bus
 from worker.cli.connect import open_bus
 from worker.cli.probes import probes
-from worker.cli.process import stop_on_signal, until_stopped
+from worker.cli.process import allow_many_sockets, stop_on_signal, until_stopped
 from worker.core.logs import log
 from worker.core.settings import Settings
 
@@ -58,6 +58,7 @@ def _load_worker(bus: Bus, *, trying_out: bool) -> "Worker":
     from worker.effects.registry import agent_of, modules, terminal_without_token
     from worker.runtime.worker import Worker
 
+    allow_many_sockets()
     terminal = terminal_without_token(bus.settings) if trying_out else None
     wired = modules(bus.settings, bus, terminal)
     service = Worker(bus, wired)

@@ -4,6 +4,22 @@
 
 local q = QUEUE
 local writes = {}
+local held = {} -- by entry: how often it was delivered, or false if it is not this consumer's
+local ended_entries, ended_lanes = {}, {}
+
+--- Jobs mostly end in the order in which they were read, so one look tends to answer for a whole batch.
+local function deliveries_of(entry)
+  if held[entry] == nil then
+    local count = next(held) and 1 or #INPUT.writes
+    held[entry] = false
+    for _, pending in ipairs(redis.pcall("XPENDING", q .. "events", queue.GROUP, entry, "+", count, INPUT.consumer)) do
+      if pending[1] == entry or held[pending[1]] == nil then
+        held[pending[1]] = pending[4]
+      end
+    end
+  end
+  return held[entry]
+end
 
 --- A first delivery loads no journal. If there is one all the same (a dead letter was retried, or the
 --- consumer group was destroyed and counts from 1 again), its first write finds another lease's mark.
@@ -115,9 +131,8 @@ function writes.fail_run(write)
 end
 
 local function release(write)
-  local lane = write.lane or queue.withdraw(q, write.entry).lane
-  queue.remove(q, write.entry)
-  queue.advance(q, lane)
+  ended_lanes[#ended_lanes + 1] = write.lane or queue.withdraw(q, write.entry).lane
+  ended_entries[#ended_entries + 1], held[write.entry] = write.entry, false
 end
 
 --- The whole job is the dead letter, and keeps what its runs wrote.
@@ -135,6 +150,7 @@ end
 
 --- Give the job up for now. It keeps its lane, and returns as a new entry whose deliveries count from 1.
 function writes.requeue(write)
+  held[write.entry] = false
   local job = queue.withdraw(q, write.entry)
   if not job then
     return -- deleted by hand: the sweep counts it and frees the lane
@@ -151,13 +167,13 @@ end
 function writes.renew(write)
   -- JUSTID keeps the delivery count, which is our fence. An entry that was deleted is not returned.
   if not redis.call("XCLAIM", q .. "events", queue.GROUP, INPUT.consumer, 0, write.entry, "JUSTID")[1] then
+    held[write.entry] = false
     return "lost"
   end
 end
 
 local function apply(write)
-  local consumer, deliveries = queue.holder(q, write.entry)
-  if consumer ~= INPUT.consumer or deliveries ~= write.deliveries then
+  if deliveries_of(write.entry) ~= write.deliveries then
     return "lost"
   elseif write.job and not open_job(write) then
     return "stale"
@@ -172,5 +188,9 @@ local replies = {}
 for i, write in ipairs(INPUT.writes) do
   local applied, reply = pcall(apply, write)
   replies[i] = applied and reply or "!" .. tostring(type(reply) == "table" and reply.err or reply)
+end
+if ended_entries[1] then
+  queue.remove(q, unpack(ended_entries))
+  queue.advance(q, unpack(ended_lanes))
 end
 return replies

@@ -3,26 +3,30 @@
 -- The fields go on unread, bar `thread` and `id`: the worker checks them, and can say better what is wrong.
 
 local inbox = QUEUE .. "inbox"
-local terms = {
-  max_backlog = INPUT.max_backlog,
-  max_thread_backlog = math.huge, -- waiting for one busy thread would hold up all the others behind it
-  dedupe_seconds = INPUT.dedupe_seconds,
-}
+local room = INPUT.max_backlog - queue.backlog(QUEUE)
+if room <= 0 then
+  return 0
+end
 
 local function present(value)
   return value ~= "" and value or nil
 end
 
-local taken = 0
-for _, entry in ipairs(redis.call("XRANGE", inbox, "-", "+", "COUNT", 500)) do
-  local fields = queue.fields(entry[2])
-  local record = '{"v":1,"entry":"' .. entry[1] .. '","inbox":' .. cjson.encode(fields) .. "}"
-  local job = queue.job(INPUT.batch .. "-" .. entry[1], present(fields.thread), record)
-  terms.dedupe = present(fields.id) and "id:" .. fields.id
-  if queue.publish(QUEUE, job, terms) == "full" then
-    break
-  end
-  redis.call("XDEL", inbox, entry[1])
-  taken = taken + 1
+local function is_new(id)
+  return redis.call("SET", QUEUE .. "seen:id:" .. id, "", "EX", INPUT.dedupe_seconds, "NX")
 end
-return taken
+
+-- No limit applies to one thread: waiting for a busy one would hold up all the others behind it.
+local entries, jobs = redis.call("XRANGE", inbox, "-", "+", "COUNT", math.min(room, 500)), {}
+for _, entry in ipairs(entries) do
+  local fields = queue.fields(entry[2])
+  if not present(fields.id) or is_new(fields.id) then
+    local record = '{"v":1,"entry":"' .. entry[1] .. '","inbox":' .. cjson.encode(fields) .. "}"
+    jobs[#jobs + 1] = queue.job(INPUT.batch .. "-" .. entry[1], present(fields.thread), record)
+  end
+end
+if jobs[1] then
+  queue.add(QUEUE, unpack(jobs))
+end
+redis.call("XTRIM", inbox, "MAXLEN", redis.call("XLEN", inbox) - #entries)
+return #entries

@@ -1,5 +1,6 @@
 -- The stream holds only the head job of each lane; the rest wait in the lane's list. A lane is a thread,
 -- or one job without a thread. `q` is a queue's key prefix; a job is {id, lane, record}.
+-- Where a function takes many at once, it is because a command costs far more than one more argument.
 
 queue.GROUP = "workers"
 queue.BACKING_OFF = "-"
@@ -31,22 +32,36 @@ function queue.fields(list)
   return fields
 end
 
---- Make `job` the head of its lane. `job.failures` is set once it has been attempted.
-function queue.start(q, job)
-  local entry = redis.call(
-    "XADD", q .. "events", "*", "id", job.id, "lane", job.lane, "record", job.record, "failures", job.failures or ""
-  )
-  redis.call("HSET", q .. "heads", job.lane, entry .. " " .. job.id)
+--- Make each job the head of its lane. `job.failures` is set once it has been attempted.
+function queue.start(q, ...)
+  local stream, heads = q .. "events", {}
+  for i, job in ipairs({ ... }) do
+    local entry = redis.call(
+      "XADD", stream, "*", "id", job.id, "lane", job.lane, "record", job.record, "failures", job.failures or ""
+    )
+    heads[2 * i - 1], heads[2 * i] = job.lane, entry .. " " .. job.id
+  end
+  if heads[1] then
+    redis.call("HSET", q .. "heads", unpack(heads))
+  end
 end
 
---- Queue `job` whatever the limits say: for work that was accepted earlier.
-function queue.add(q, job)
-  if redis.call("HEXISTS", q .. "heads", job.lane) == 1 then
-    redis.call("RPUSH", q .. "thread:" .. job.lane, job.id .. " " .. job.record)
-  else
-    queue.start(q, job)
+--- Queue jobs whatever the limits say: for work that was accepted earlier.
+function queue.add(q, ...)
+  local jobs, lanes, starting, started = { ... }, {}, {}, {}
+  for i, job in ipairs(jobs) do
+    lanes[i] = job.lane
   end
-  redis.call("INCR", q .. "backlog")
+  local heads = redis.call("HMGET", q .. "heads", unpack(lanes))
+  for i, job in ipairs(jobs) do
+    if heads[i] or started[job.lane] then
+      redis.call("RPUSH", q .. "thread:" .. job.lane, job.id .. " " .. job.record)
+    else
+      starting[#starting + 1], started[job.lane] = job, true
+    end
+  end
+  queue.start(q, unpack(starting))
+  redis.call("INCRBY", q .. "backlog", #jobs)
 end
 
 function queue.backlog(q)
@@ -82,23 +97,31 @@ function queue.publish_offer(q, offer)
   return queue.publish(q, queue.job(offer.id, offer.thread, offer.record), offer)
 end
 
---- The head of `lane` has ended: the next job takes its place.
-function queue.advance(q, lane)
-  local waiting = redis.call("LPOP", q .. "thread:" .. lane)
-  if waiting then
-    local space = waiting:find(" ", 1, true)
-    queue.start(q, { id = waiting:sub(1, space - 1), lane = lane, record = waiting:sub(space + 1) })
-  else
-    redis.call("HDEL", q .. "heads", lane)
+--- The heads of these lanes have ended: the next jobs take their places.
+function queue.advance(q, ...)
+  local starting, idle = {}, {}
+  for _, lane in ipairs({ ... }) do
+    local waiting = redis.call("LPOP", q .. "thread:" .. lane)
+    if waiting then
+      local space = waiting:find(" ", 1, true)
+      starting[#starting + 1] = { id = waiting:sub(1, space - 1), lane = lane, record = waiting:sub(space + 1) }
+    else
+      idle[#idle + 1] = lane
+    end
   end
-  if redis.call("DECR", q .. "backlog") <= 0 then
+  queue.start(q, unpack(starting))
+  if idle[1] then
+    redis.call("HDEL", q .. "heads", unpack(idle))
+  end
+  if redis.call("DECRBY", q .. "backlog", #starting + #idle) <= 0 then
     redis.call("DEL", q .. "backlog")
   end
 end
 
-function queue.remove(q, entry)
-  redis.call("XACK", q .. "events", queue.GROUP, entry)
-  redis.call("XDEL", q .. "events", entry)
+--- Take these entries out of the stream.
+function queue.remove(q, ...)
+  redis.call("XACK", q .. "events", queue.GROUP, ...)
+  redis.call("XDEL", q .. "events", ...)
 end
 
 --- Take an entry out of the stream and return its job, which stays the head of its lane.

@@ -1,0 +1,1 @@
+"""What moonbus is measured against. Each file is a program, set up as its own manual advises for speed."""
