@@ -9,8 +9,8 @@ CUTS = {
         ("bus/journal.py", "return self._entries.get(path)", "return None"),
     ],
     "fence": [
-        ("bus/scripts/commit.lua", "consumer ~= INPUT.consumer or deliveries ~= write.deliveries", "false"),
-        ("bus/lease.py", 'if reply == "lost":', "if False:"),
+        ("bus/scripts/commit.lua", "deliveries_of(write.entry) ~= write.deliveries", "false"),
+        ("bus/lease.py", "if reply == LOST:", "if False:"),
     ],
 }
 

@@ -59,7 +59,7 @@ def check_format(record: dict[str, Json], what: str) -> None:
 
 def _from_inbox(entry: str, fields: dict[str, str]) -> Event:
     place = f"inbox entry {entry}"
-    if (size := sum(len(value.encode()) for value in fields.values())) > MAX_EVENT_BYTES:
+    if (size := len("".join(fields.values()).encode())) > MAX_EVENT_BYTES:
         raise Malformed(f"{place} has {size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
     if "type" not in fields:
         raise Malformed(f'{place} has no "type" field')

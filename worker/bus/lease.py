@@ -1,5 +1,6 @@
 """A worker's hold on one job. Every write for the job passes its fence."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from worker.core.event import new_id
 SUSPECT_CRASHES = 2
 """A worker runs one such job at a time, so that a poison job does not take others down with it."""
 POISON_CRASHES = 5
+OK, LOST = "ok", "lost"
+"""Replies of `commit.lua`."""
 
 
 class LeaseLost(Interrupt):
@@ -43,6 +46,10 @@ class Lease:
         return self.fields.get("id", self.entry)
 
     @property
+    def record(self) -> str:
+        return self.fields.get("record", "")
+
+    @property
     def crashes(self) -> int:
         """Any orderly end of an attempt replaces the entry, so each earlier delivery ended in a crash."""
         return self.deliveries - 1
@@ -65,39 +72,42 @@ class Lease:
         """A write to one of the job's runs."""
         return await self._send({"kind": kind, **self._job(), **members})
 
-    async def finish(self, *, has_runs: bool) -> None:
-        """The job is over, and the next one of its thread may start."""
+    def finish(self, *, has_runs: bool) -> asyncio.Future[str]:
+        """The job is over, and the next one of its thread may start. Gives Redis's reply as it is."""
+        self.ending = True
         runs = self._job() if has_runs or self.mark else {}
-        await self._end({"kind": "finish", **self._lane_if_intact(), **runs})
+        return self._submit({"kind": "finish", "lane": self._lane_if_intact(), **runs})
 
     async def fail(self, letter: dict[str, Json]) -> None:
-        await self._end({"kind": "fail_job", **self._lane_if_intact(), **letter})
+        self.ending = True
+        await self._send({"kind": "fail_job", "lane": self._lane_if_intact(), **letter})
 
     async def requeue(self, delay: float, failures: int) -> None:
-        await self._end({"kind": "requeue", "delay": delay, "failures": failures})
+        self.ending = True
+        await self._send({"kind": "requeue", "delay": delay, "failures": failures})
 
     @property
     def lane(self) -> str:
         return self.fields.get("lane") or f"job:{self.job_id}"
 
-    def _lane_if_intact(self) -> dict[str, str]:
+    def _lane_if_intact(self) -> str | bool:
         """Saves Redis a look-up, unless a foreign producer's thread was not UTF-8 and reached us repaired."""
-        return {} if "\ufffd" in self.lane else {"lane": self.lane}
+        lane = self.lane
+        return "\ufffd" not in lane and lane
 
     def _job(self) -> dict[str, Json]:
         self.mark = self.mark or new_id()
         return {"job": self.job_id, "mark": self.mark, "resumed": self.resumed}
 
-    async def _end(self, write: dict[str, Json]) -> None:
-        self.ending = True
-        await self._send(write)
-
-    async def _send(self, write: dict[str, Json]) -> str:
+    def _submit(self, write: dict[str, Json]) -> asyncio.Future[str]:
         write["entry"], write["deliveries"] = self.entry, self.deliveries
         if self.riders:
             write["records"] = [piece for rider in self.riders[:] if (piece := rider(write["kind"]))]
-        reply = await self.committer.submit(write)
-        if reply == "lost":
+        return self.committer.submit(write)
+
+    async def _send(self, write: dict[str, Json]) -> str:
+        reply = await self._submit(write)
+        if reply == LOST:
             raise LeaseLost
         if reply == "stale":
             raise Retry("the event has a journal that was not loaded", after=0)

@@ -44,7 +44,7 @@ class JournalScope:
 
     @property
     def key(self) -> str:
-        return f"{self._journal.run}/{self._path}"
+        return key_of(self._journal.run, self._path)
 
     @property
     def now(self) -> float:
@@ -212,6 +212,10 @@ class JournalScope:
 
     def _below(self, name: str | int) -> str:
         return f"{self._path}/{name}" if self._path else str(name)
+
+
+def key_of(run: str, path: str = "") -> str:
+    return f"{run}/{path}"
 
 
 def _mismatch(path: str, change: str) -> Fatal:

@@ -1,5 +1,6 @@
 """The command line. Each command's module is imported when it runs, so that `--help` is instant."""
 
+import gc
 import importlib
 import io
 import sys
@@ -242,6 +243,9 @@ def agents_test(
 
 
 def main() -> None:
+    gc.set_threshold(
+        20_000
+    )  # at the default of 700, collecting takes a fifth of a start and of a busy worker
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale without UTF-8 is no reason to fail
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -64,9 +64,7 @@ def _load_worker(bus: Bus, *, trying_out: bool) -> "Worker":
     service = Worker(bus, wired)
     agent_of(wired).announce_model()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reload)
-    log.info(
-        "loaded the handlers", folder=bus.settings.handlers_folder, handlers=len(service.handlers.by_name)
-    )
+    log.info("loaded the handlers", folder=bus.settings.handlers_folder, handlers=service.handlers.in_lua)
     return service
 
 

@@ -36,7 +36,10 @@ def parse(text: str | bytes) -> Json:
             return _mended(json.loads(decoded.removeprefix("\ufeff"), parse_constant=_refuse))
         except RecursionError:
             raise ValueError(f"nested deeper than {MAX_DEPTH} levels") from None
-    brackets = text.count(b"{") + text.count(b"[") if isinstance(text, bytes) else MAX_DEPTH + 1
+    if isinstance(text, bytes):
+        brackets = text.count(b"{") + text.count(b"[")
+    else:
+        brackets = text.count("{") + text.count("[")
     return _mended(value) if brackets > MAX_DEPTH else value
 
 

@@ -56,7 +56,7 @@ class Event:
 
     def fault(self) -> str | None:
         """Why this event cannot be published, or None."""
-        if not self.type or any(character.isspace() for character in self.type):
+        if self.type.split() != [self.type]:
             return (
                 f'the type must be a name without spaces, such as "deploy.finished", not {self.type[:80]!r}'
             )

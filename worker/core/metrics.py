@@ -61,9 +61,13 @@ SLACK_CALLS = Counter("moonbus_slack_calls", "Calls to Slack, by how they ended.
 APPROVALS = Counter("moonbus_approvals", "Requests for approval, by how they ended.", ["outcome"])
 
 # `increase()` misses the first count of a series that did not exist before, and alerts depend on these.
-for _outcome in ("done", "stop", "parked", "interrupted", "dead"):
-    RUNS.labels(_outcome)
+_RUNS_BY_OUTCOME = {each: RUNS.labels(each) for each in ("done", "stop", "parked", "interrupted", "dead")}
 for _outcome in ("ok", "refused", "rate_limited", "unavailable"):
     SLACK_CALLS.labels(_outcome)
 for _source in ("slack", "alertmanager", "grafana", "pagerduty", "github", "webhook"):
     DELIVERIES.labels(_source, "503")
+
+
+def count_run(outcome: str, seconds: float) -> None:
+    _RUNS_BY_OUTCOME[outcome].inc()
+    RUN_SECONDS.observe(seconds)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from worker.bus.client import Bus
+from worker.core import logs
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.logs import log
 from worker.core.run import Scope
 from worker.core.settings import Settings
-from worker.lua.program import Function, Meter, Program
+from worker.lua.program import Begun, Function, Meter, Program
 
 Effect: TypeAlias = Callable[["Call", dict[str, Json]], Awaitable[Json]]
 """Gets the call and its arguments by name. Raises `Failure` or `Misuse`, which Lua receives."""
@@ -41,8 +41,8 @@ class Module:
         """Handlers of our own, by exact event type. Types that start with `moonbus.` never reach Lua."""
         return {}
 
-    def prepares(self, event: Event) -> bool:
-        """Whether `prepare` has anything to add to this event."""
+    def prepares(self, event_type: str) -> bool:
+        """Whether `prepare` has anything to add to such an event."""
         return False
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
@@ -56,10 +56,6 @@ class Module:
         """Called once, after the last run."""
 
 
-def _to_the_log(text: str) -> None:
-    log.info(text)  # looked up now: at import, logging is not configured yet and would mask nothing
-
-
 @dataclass(frozen=True, slots=True)
 class Call:
     """One effect in progress: its place in the journal, and the way back into Lua."""
@@ -69,7 +65,7 @@ class Call:
     effects: Mapping[str, Effect]
     meter: Meter
     """Counts the Lua time and memory of the whole run."""
-    print: Callable[[str], None] = _to_the_log
+    print: Callable[[str], None] = logs.show
     repeatable: bool = False
     """Set inside a tool that is read-only or idempotent: its HTTP calls may be repeated after a crash."""
     inherited: Mapping[str, object] = field(default_factory=dict)
@@ -81,6 +77,10 @@ class Call:
     async def lua(self, function: Function, *arguments: Json) -> list[Json]:
         """Call a Lua function, whose effects become the children 1, 2, … of this scope. Raises `LuaError`."""
         return await self.program.call(function, arguments, _Host(self), self.meter)
+
+    async def go_on(self, begun: Begun) -> list[Json]:
+        """The rest of such a call, after `Program.begin`."""
+        return await self.program.go_on(begun, _Host(self), self.meter)
 
 
 class _Host:

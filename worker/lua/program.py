@@ -3,17 +3,18 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from worker.core import logs
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
-from worker.core.logs import log
 from worker.lua import pacing, sources
 from worker.lua.state import Meter, State, Step, Task
 from worker.lua.values import Function
 
-__all__ = ["File", "Function", "Host", "Meter", "Program", "Registration"]
+__all__ = ["Begun", "File", "Function", "Host", "Meter", "Program", "Registration"]
 
 Read = Callable[[str, dict[str, Json]], Json]
 
@@ -48,6 +49,21 @@ class File(NamedTuple):
     name: str
     globals: dict[str, Json]
     returned: Json = None
+
+
+@dataclass(slots=True)
+class Begun:
+    """A coroutine after its first stretch."""
+
+    task: Task
+    meter: Meter
+    outcome: Step | LuaError
+
+    @property
+    def returned(self) -> list[Json] | None:
+        """Its results, if that was all of it."""
+        outcome = self.outcome
+        return outcome.values if isinstance(outcome, Step) and outcome.kind == "return" else None
 
 
 class Program:
@@ -109,32 +125,50 @@ class Program:
     async def call(
         self, function: Function, arguments: Sequence[Json], host: Host, meter: Meter
     ) -> list[Json]:
-        """Run `function` as a coroutine and return its results. Raises `LuaError`.
-
-        Only this frame refers to the coroutine, so an interrupt or a cancellation frees it.
-        """
+        """Run `function` as a coroutine and return its results. Raises `LuaError`."""
         task = self._state.task(function, arguments, "script" if function.script else "run", host.seed)
-        while True:
-            while pacing.resting():
-                await pacing.rest()
-            step = self._advance(task, meter, host.now, host.print)
-            if function.script and self._state.functions_changed(function.script):
-                self.revision += 1
-            if step.kind == "return":
-                return step.values
-            try:
-                self._state.answer(task, await host.perform(*step.values))
-            except (Failure, Misuse, LuaError) as error:
-                self._state.refuse(task, error)
+        return await self._drive(task, host, meter, function.script)
+
+    def begin(self, function: Function, argument: Json, seed: str, now: float) -> Begun:
+        """Run `function` as far as it gets without a host."""
+        task, meter = self._state.task(function, (argument,), "run", seed), Meter()
+        try:
+            return Begun(task, meter, self._advance(task, meter, now, logs.show))
+        except LuaError as error:
+            return Begun(task, meter, error)
+
+    async def go_on(self, begun: Begun, host: Host, meter: Meter) -> list[Json]:
+        """The rest of a `call`, for a coroutine that has not returned."""
+        if isinstance(begun.outcome, LuaError):
+            raise begun.outcome
+        await self._perform(begun.task, begun.outcome, host)
+        return await self._drive(begun.task, host, meter)
 
     def compile(self, path: Path) -> Function:
         """Raises `SetupError` for a syntax error."""
         return self._state.compile(sources.name_of(path, self.folder), sources.read(path))
 
+    async def _drive(self, task: Task, host: Host, meter: Meter, script: str | None = None) -> list[Json]:
+        while True:
+            while pacing.resting():
+                await pacing.rest()
+            step = self._advance(task, meter, host.now, host.print)
+            if script and self._state.functions_changed(script):
+                self.revision += 1
+            if step.kind == "return":
+                return step.values
+            await self._perform(task, step, host)
+
+    async def _perform(self, task: Task, effect: Step, host: Host) -> None:
+        try:
+            self._state.answer(task, await host.perform(*effect.values))
+        except (Failure, Misuse, LuaError) as error:
+            self._state.refuse(task, error)
+
     def _load(self, function: Function) -> list[Json]:
         try:
             task = self._state.task(function, (), "load", seed="")
-            return self._advance(task, Meter(), time.time(), log.info).values
+            return self._advance(task, Meter(), time.time(), logs.show).values
         except LuaError as error:
             raise SetupError(error.message) from None
 

@@ -65,7 +65,7 @@ class State:
         self._values = Values(self._lua, self._sandbox["shapes"])
         if fault := self._sandbox["start"](self._values.marker):
             raise SetupError(fault)
-        self._resume = self._sandbox["resume"]
+        self._new_task, self._resume = self._sandbox["new_task"], self._sandbox["resume"]
         watchdog.start()
 
     def compile(self, name: str, source: str) -> Function:
@@ -107,9 +107,7 @@ class State:
         self, function: Function, arguments: Sequence[Json], mode: Literal["load", "run", "script"], seed: str
     ) -> Task:
         with self._mutex:
-            fields: dict[int | str, Any] = dict(enumerate(map(self._values.to_lua, arguments), 1))
-            fields.update(n=len(arguments), fn=function.reference, mode=mode, seed=seed)
-            return self._lua.table_from(fields)
+            return self._new_task(function.reference, mode, seed, *map(self._values.to_lua, arguments))
 
     def answer(self, task: Task, value: Json) -> None:
         with self._mutex:

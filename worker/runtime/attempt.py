@@ -6,20 +6,20 @@ import traceback
 from collections.abc import Callable
 
 from redis.exceptions import RedisError
-from structlog.contextvars import bind_contextvars
 
 from worker.bus.branches import Branches, Parked
 from worker.bus.client import Bus
 from worker.bus.dead import DeadLetter
 from worker.bus.job import Job, Malformed
 from worker.bus.journal import Journal
-from worker.bus.lease import POISON_CRASHES, Lease, LeaseLost
+from worker.bus.lease import LOST, POISON_CRASHES, Lease, LeaseLost
 from worker.bus.scope import JournalScope
-from worker.core import data, metrics
+from worker.core import data, logs, metrics
 from worker.core.errors import Fatal, LuaError, Retry, TooNew
 from worker.core.event import Event
 from worker.core.logs import log
-from worker.runtime.handlers import Handler, Handlers
+from worker.runtime.handlers import STOP, Handler, Handlers
+from worker.runtime.head_start import HeadStart
 from worker.runtime.timeline import Timeline
 
 _FIRST_BACKOFF_SECONDS = 0.5
@@ -32,8 +32,14 @@ _PREPARATION = "(preparation)"
 
 class Attempt:
     def __init__(
-        self, bus: Bus, lease: Lease, handlers: Handlers, on_dead: Callable[[DeadLetter], None]
+        self,
+        bus: Bus,
+        lease: Lease,
+        handlers: Handlers,
+        start: HeadStart,
+        on_dead: Callable[[DeadLetter], None],
     ) -> None:
+        self._start = start
         self._bus = bus
         self._lease = lease
         self._handlers = handlers
@@ -42,36 +48,36 @@ class Attempt:
         self._journals: list[Journal] = []
         self._trace: str | None = None
 
-    async def run(self) -> None:
+    async def run(self) -> str | None:
+        """Returns Redis's reply if it came to finishing the job."""
         try:
-            await self._settle()
+            return await self._settle()
         except LeaseLost:
-            log.warning("the lease was lost; the event is left to its new owner")
+            return LOST
 
-    async def _settle(self) -> None:
+    async def _settle(self) -> str | None:
         try:
-            await self._run_job(Job.decode(self._lease.job_id, self._lease.fields.get("record", "")))
+            await self._run_job(self._start.job or Job.decode(self._lease.job_id, self._lease.record))
         except (Exception, Retry, Fatal) as error:
             if self._comes_back(error):
                 await self._back_off(error)
             else:
                 await self._fail_job(error)
-        else:
-            await self._lease.finish(has_runs=bool(self._runs))
-            metrics.HANDLED.inc()
+            return None
+        return await self._lease.finish(has_runs=bool(self._runs))
 
     async def _run_job(self, job: Job) -> None:
         event, self._trace = job.event, job.trace
-        bind_contextvars(event_id=event.id, type=event.type, thread=event.thread)
+        logs.handling.set((event, None))
         if self._lease.crashes >= POISON_CRASHES:
             raise Fatal(f"poison event: {self._lease.crashes} workers died while they were handling it")
         if self._lease.resumed or job.handler:
             self._lease.resumed = True
             self._runs = await self._bus.runs_of(job.id)
         handlers = self._handlers_of(job)
-        if not job.handler and not all(handler.is_builtin for handler in handlers):
+        if not job.handler:
             event = await self._prepare(event)
-        for handler in handlers:
+        for handler in handlers[self._start.ended :]:
             state, _ = self._runs.get(handler.name, ("open", None))
             if state == "open":
                 state = await self._run(handler, event, is_last=handler is handlers[-1])
@@ -87,20 +93,19 @@ class Attempt:
         return gone + self._handlers.matching(job.event.type)
 
     async def _prepare(self, event: Event) -> Event:
-        modules = [module for module in self._handlers.modules if module.prepares(event)]
-        if modules:
+        if modules := self._handlers.preparing(event.type):
             scope = JournalScope(await self._journal(_PREPARATION), Branches(), event)
             for position, module in enumerate(modules):
                 event = await module.prepare(scope.child(position), event)
         return event
 
     async def _run(self, handler: Handler, event: Event, *, is_last: bool) -> str:
-        bind_contextvars(handler=handler.name)
+        logs.handling.set((event, handler.name))
         journal, branches = await self._journal(handler.name), Branches()
         timeline = Timeline(journal, event, self._bus.settings.run_records, self._trace)
         started, state, fault = time.monotonic(), "interrupted", None
         try:
-            stop = await handler.run(self._handlers.call(timeline.root(branches)))
+            stop = await self._perform(handler, timeline.root(branches))
         except Parked:
             state = "parked"
             successor = Job(event, handler.name).for_script()
@@ -121,9 +126,13 @@ class Attempt:
                 await journal.write("close", state=state)
         finally:
             timeline.end(state, fault)
-            metrics.RUNS.labels(state).inc()
-            metrics.RUN_SECONDS.observe(time.monotonic() - started)
+            metrics.count_run(state, time.monotonic() - started)
         return state
+
+    async def _perform(self, handler: Handler, scope: JournalScope) -> bool | None:
+        if begun := self._start.begun.pop(handler.name, None):
+            return await self._handlers.call(scope, begun.meter).go_on(begun) == STOP
+        return await handler.run(self._handlers.call(scope))
 
     async def _journal(self, handler: str) -> Journal:
         if handler in self._runs:
@@ -154,7 +163,7 @@ class Attempt:
 
     async def _fail_job(self, error: BaseException) -> None:
         lease = self._lease
-        record = lease.fields.get("record") or data.dumps(lease.fields)
+        record = lease.record or data.dumps(lease.fields)
         letter = _letter({"id": lease.job_id, "lane": lease.lane, "record": record}, None, error)
         await lease.fail(letter.for_script())
         self._report(letter)

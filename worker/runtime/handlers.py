@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from worker.core.event import INTERNAL
@@ -14,6 +14,9 @@ from worker.effects.config import ConfigReader
 from worker.effects.module import Call, Effect, Module
 from worker.lua.program import Function, Meter, Program
 from worker.runtime.schedule import Schedule
+
+STOP = [True]
+"""What a handler's function returns to keep the event from later handlers."""
 
 _BUILTIN = "builtin:"
 
@@ -26,6 +29,8 @@ class Handler:
     """None for a cron handler, which only its own ticks reach."""
     run: Callable[[Call], Awaitable[bool | None]]
     """Returns True to stop the event's later handlers."""
+    function: Function | None = None
+    """Set if `run` does nothing but call it with the event."""
 
     @property
     def is_builtin(self) -> bool:
@@ -36,40 +41,55 @@ class Handlers:
     def __init__(self, settings: Settings, modules: Sequence[Module], program: Program | None = None) -> None:
         """Raises `SetupError` if a file does not load."""
         folder = settings.handlers_folder
-        self.modules = modules
+        self._modules = modules
         self.program = program or Program(folder, ConfigReader(settings.config, folder))
         self.by_name: dict[str, Handler] = {}
         self.schedules: list[Schedule] = []
         self.matching = lru_cache(maxsize=1024)(self._matching)
+        self.preparing = lru_cache(maxsize=1024)(self._preparing)
         self._effects: dict[str, Effect] = {}
         self._namesakes: Counter[str] = Counter()
         for module in modules:
             self._effects.update(module.effects(self.program))
             for event_type, builtin in module.builtins().items():
-                self._add(_BUILTIN + event_type, event_type, builtin)
+                self._add(Handler(_BUILTIN + event_type, event_type, builtin))
         for on in self.program.registered("handler"):
             pattern = on.value["pattern"]
-            self._add(f"{Path(on.file).name}:{pattern}", pattern, partial(_run_lua, on.value["fn"]))
+            self._add(_in_lua(f"{Path(on.file).name}:{pattern}", pattern, on.value["fn"]))
         for cron in self.program.registered("cron"):
             name = cron.value.get("name") or f"{Path(cron.file).name}:{cron.value['spec']}"
-            handler = self._add(f"cron:{name}", None, partial(_run_lua, cron.value["fn"]))
+            handler = self._add(_in_lua(f"cron:{name}", None, cron.value["fn"]))
             self.schedules.append(Schedule.of(handler, cron))
 
-    def call(self, scope: Scope) -> Call:
+    @property
+    def in_lua(self) -> int:
+        return sum(not handler.is_builtin for handler in self.by_name.values())
+
+    def call(self, scope: Scope, meter: Meter | None = None) -> Call:
         """The start of a run."""
-        return Call(scope, self.program, self._effects, Meter())
+        return Call(scope, self.program, self._effects, meter or Meter())
 
     def _matching(self, event_type: str) -> list[Handler]:
         matches = str.__eq__ if event_type.startswith(INTERNAL) else fnmatchcase
         return [each for each in self.by_name.values() if each.pattern and matches(event_type, each.pattern)]
 
-    def _add(self, name: str, pattern: str | None, run: Callable[[Call], Awaitable[bool | None]]) -> str:
+    def _preparing(self, event_type: str) -> list[Module]:
+        """Those that complete such an event, if a Lua handler wants it."""
+        if all(handler.is_builtin for handler in self.matching(event_type)):
+            return []
+        return [module for module in self._modules if module.prepares(event_type)]
+
+    def _add(self, handler: Handler) -> str:
+        name = handler.name
         self._namesakes[name] += 1
         if self._namesakes[name] > 1:
             name = f"{name}#{self._namesakes[name]}"
-        self.by_name[name] = Handler(name, pattern, run)
+        self.by_name[name] = replace(handler, name=name)
         return name
 
 
-async def _run_lua(function: Function, call: Call) -> bool:
-    return await call.lua(function, call.scope.event.as_table()) == [True]
+def _in_lua(name: str, pattern: str | None, function: Function) -> Handler:
+    async def run(call: Call) -> bool:
+        return await call.lua(function, call.scope.event.as_table()) == STOP
+
+    return Handler(name, pattern, run, function)

@@ -4,20 +4,22 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from worker.bus.census import keep_reporting
 from worker.bus.client import Bus
 from worker.bus.consumer import Consumer
 from worker.bus.dead import DeadLetter
-from worker.bus.lease import Lease
+from worker.bus.lease import LOST, OK, Lease
 from worker.bus.outage import Outage
 from worker.bus.upkeep import Upkeep
-from worker.core import metrics
+from worker.core import logs, metrics
 from worker.core.errors import SetupError
 from worker.core.logs import log
 from worker.effects.module import Module
 from worker.runtime.attempt import Attempt
 from worker.runtime.handlers import Handlers
+from worker.runtime.head_start import head_start
 
 GRACE_SECONDS = 20
 """With `_PARTING_SECONDS` twice, under the 25 s that leave room before a platform's SIGKILL at 30."""
@@ -47,7 +49,7 @@ class Worker:
         self._outage = Outage()
         self._consumer = Consumer(bus, self._outage)
         self._upkeep = Upkeep(bus, self._outage)
-        self._attempts: dict[Lease, asyncio.Task[None]] = {}
+        self._attempts: dict[Lease, asyncio.Future[Any]] = {}
         self._slot_freed = asyncio.Event()
         self._reloaded = asyncio.Event()
         self._taking = False
@@ -99,7 +101,7 @@ class Worker:
         except SetupError as error:
             log.error(f"reload failed, so the old handlers keep running: {error}")
         else:
-            log.info("reloaded the handlers", handlers=len(self.handlers.by_name))
+            log.info("reloaded the handlers", handlers=self.handlers.in_lua)
             self._reloaded.set()
 
     async def _take(self) -> None:
@@ -109,20 +111,36 @@ class Worker:
                 self._slot_freed.clear()
                 await self._slot_freed.wait()
             for lease in await self._consumer.take(slots - len(self._attempts)):
-                attempt = Attempt(self._bus, lease, self.handlers, self._on_dead)
-                task = self._attempts[lease] = asyncio.create_task(attempt.run())
-                task.add_done_callback(partial(self._free_slot, lease))
+                attempt = self._attempts[lease] = self._begin(lease)
+                attempt.add_done_callback(partial(self._free_slot, lease))
 
-    def _free_slot(self, lease: Lease, task: asyncio.Task[None]) -> None:
+    def _begin(self, lease: Lease) -> asyncio.Future[Any]:
+        start = head_start(self._bus, lease, self.handlers)
+        logs.handling.set(None)
+        if start is None:
+            return lease.finish(has_runs=False)
+        return asyncio.create_task(Attempt(self._bus, lease, self.handlers, start, self._on_dead).run())
+
+    def _free_slot(self, lease: Lease, attempt: asyncio.Future[str | None]) -> None:
         del self._attempts[lease]
         self._consumer.release(lease)
         self._slot_freed.set()
-        if not task.cancelled() and (error := task.exception()):
+        if attempt.cancelled():
+            return
+        if error := attempt.exception():
             log.error("an attempt broke off; its lease will run out", exc_info=error)
+        elif (reply := attempt.result()) == OK:
+            metrics.HANDLED.inc()
+        elif reply == LOST:
+            _log_lost(lease)
+        elif reply:
+            log.error(
+                "Redis refused to finish an event; its lease will run out", reply=reply, thread=lease.lane
+            )
 
     def _abandon(self, lease: Lease) -> None:
         if lease in self._attempts and not lease.ending:
-            log.warning("the lease was lost; the event is left to its new owner", thread=lease.lane)
+            _log_lost(lease)
             self._attempts[lease].cancel()
 
     async def _keep_schedules(self) -> None:
@@ -155,7 +173,11 @@ class Worker:
             await asyncio.wait(self._attempts.values(), timeout=seconds)
 
 
-async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+def _log_lost(lease: Lease) -> None:
+    log.warning("the lease was lost; the event is left to its new owner", thread=lease.lane)
+
+
+async def _cancel(tasks: Sequence[asyncio.Future[Any]]) -> None:
     # Again and again, because some libraries swallow a cancellation, or clean up for too long.
     while pending := [task for task in tasks if task.cancel()]:
         await asyncio.wait(pending, timeout=_PARTING_SECONDS / 4)

@@ -30,7 +30,7 @@ class Replayer:
         """Make `handlers` use the stubs, and check each of their runs."""
         for name, handler in handlers.by_name.items():
             check = self._stubbed if handler.is_builtin else self._twice
-            handlers.by_name[name] = replace(handler, run=partial(check, handler))
+            handlers.by_name[name] = replace(handler, run=partial(check, handler), function=None)
         return handlers
 
     async def _stubbed(self, handler: Handler, call: Call) -> bool | None:

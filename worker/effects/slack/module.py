@@ -73,8 +73,8 @@ class SlackModule(Module):
     def builtins(self) -> Mapping[str, Builtin]:
         return {CLICK: self._click} | dict.fromkeys(arrivals.MESSAGES, self._arrive)
 
-    def prepares(self, event: Event) -> bool:
-        return event.type in arrivals.MESSAGES
+    def prepares(self, event_type: str) -> bool:
+        return event_type in arrivals.MESSAGES
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
         return await arrivals.completed(scope, event, self._directory)

@@ -28,6 +28,7 @@ return {
   describing = files.describing,
   functions_of = files.functions_of,
   functions_changed = files.functions_changed,
+  new_task = tasks.new,
   resume = tasks.resume,
   inspect = tasks.inspect,
   unwind = tasks.unwind,

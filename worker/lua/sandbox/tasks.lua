@@ -1,7 +1,7 @@
 -- Runs a function as a coroutine on behalf of Python.
 --
--- A task is a table that Python makes: the function `fn`, its arguments 1 to `n`, a `seed`, and a
--- `mode` ("load", "run" or "script"). Before each further resume Python sets `answer` or `refusal`.
+-- A task is a table: the function `fn`, its arguments 1 to `n`, a `seed`, and a `mode` ("load", "run" or
+-- "script"). Before each further resume Python sets `answer` or `refusal`.
 local blame, encode, limits, utf = require("blame"), require("encode"), require("limits"), require("utf")
 
 local create, resume, yield = coroutine.create, coroutine.resume, coroutine.yield
@@ -26,6 +26,12 @@ local function body(task)
   return finish(task.fn(unpack(task, 1, task.n)))
 end
 
+function tasks.new(fn, mode, seed, ...)
+  local thread = create(body)
+  limits.watch(thread)
+  return { fn = fn, mode = mode, seed = seed, thread = thread, now = 0, started = false, n = select("#", ...), ... }
+end
+
 --- Hands `...` to Python and returns its answer and refusal. `name` is for error messages.
 function tasks.request(kind, name, ...)
   if not coroutine.isyieldable() then
@@ -41,11 +47,7 @@ end
 --- Returns why the coroutine stopped (nil for an error), its values as JSON, the functions among
 --- them, and whether there is output to take.
 function tasks.resume(task, now, began, seconds, room, over_memory)
-  task.now = now
-  if not task.thread then
-    task.thread, task.started = create(body), now
-    limits.watch(task.thread)
-  end
+  task.now, task.started = now, task.started or now
   if seconds <= 0 or over_memory then
     task.stopped = over_memory and "memory" or "time"
     return nil, nil, nil, nil

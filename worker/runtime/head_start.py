@@ -1,0 +1,54 @@
+"""Runs a new job's handlers on the spot, until one of them needs an effect.
+
+Up to there a run needs no task, journal or timeline, and making those costs more than most handlers do.
+"""
+
+import time
+from dataclasses import dataclass, field
+
+from worker.bus.client import Bus
+from worker.bus.job import Job, Malformed
+from worker.bus.lease import Lease
+from worker.bus.scope import key_of
+from worker.core import logs, metrics, tracing
+from worker.core.errors import TooNew
+from worker.lua import pacing
+from worker.lua.program import Begun
+from worker.runtime.handlers import STOP, Handlers
+
+
+@dataclass(slots=True)
+class HeadStart:
+    """What an `Attempt` goes on from."""
+
+    job: Job | None = None
+    ended: int = 0
+    """How many of the event's handlers."""
+    begun: dict[str, Begun] = field(default_factory=dict)
+    """The next one, by name, if it has run up to its first effect or an error."""
+
+
+def head_start(bus: Bus, lease: Lease, handlers: Handlers) -> HeadStart | None:
+    """None if the job needs nothing more than to be finished."""
+    if lease.resumed or tracing.tracer:
+        return HeadStart()
+    try:
+        job = Job.decode(lease.job_id, lease.record)
+    except (Malformed, TooNew):
+        return HeadStart()  # the attempt meets the same fault, and knows what to do about it
+    event = job.event
+    if job.handler or handlers.preparing(event.type):
+        return HeadStart(job)
+    for ended, handler in enumerate(handlers.matching(event.type)):
+        if handler.function is None or pacing.resting():
+            return HeadStart(job, ended)
+        started = time.monotonic()
+        logs.handling.set((event, handler.name))
+        seed = key_of(bus.run_id(job.id, handler.name))
+        begun = handlers.program.begin(handler.function, event.as_table(), seed, event.time)
+        if (returned := begun.returned) is None:
+            return HeadStart(job, ended, {handler.name: begun})
+        metrics.count_run("stop" if returned == STOP else "done", time.monotonic() - started)
+        if returned == STOP:
+            break
+    return None
