@@ -17,13 +17,12 @@ ANSWER = (
 
 
 class People:
-    def __init__(self, rig: Rig, url: str, session: ClientSession) -> None:
-        self._url = f"{url}/slack/events"
+    def __init__(self, rig: Rig, session: ClientSession) -> None:
         self._session = session
         self._replied: dict[str, asyncio.Future[float]] = {}
         rig.slack.interfere = self._notice
 
-    async def talk(self, turns: int, pause: float = 0) -> list[float]:
+    async def talk(self, url: str, turns: int, pause: float = 0) -> list[float]:
         """One thread. Returns the seconds from each request to its reply."""
         thread, waits = None, []
         for _ in range(turns):
@@ -33,7 +32,9 @@ class People:
             headers = {"Content-Type": content_type, **slack_events.signature_headers(body)}
             replied = self._replied[thread] = asyncio.get_running_loop().create_future()
             began = time.perf_counter()
-            async with self._session.post(self._url, data=body, headers=headers, raise_for_status=True):
+            async with self._session.post(
+                f"{url}/slack/events", data=body, headers=headers, raise_for_status=True
+            ):
                 pass
             waits.append(await asyncio.wait_for(replied, 60) - began)
             await asyncio.sleep(pause)

@@ -2,7 +2,8 @@
 
 import asyncio
 import statistics
-from dataclasses import dataclass
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 
 from aiohttp import ClientSession
 
@@ -11,8 +12,8 @@ from bench.rig import Rig, fresh, verdict
 from tests.support.redis_server import RedisServer, free_port
 
 TURNS = 9
-AT_ONCE, WAVES = 32, 6
-IDLE_THREADS, IDLE_PAUSE = 60, 0.01
+BUSY_THREADS, BUSY_ROUNDS = 100, 5
+IDLE_ROUNDS, IDLE_PAUSE = 60, 0.01
 HANDLER = """
     bus.on("slack.mention", function(event)
       slack.reply(event, assert(agent.ask(event.thread_ts, event.text, { tools = {} })).text)
@@ -21,56 +22,69 @@ HANDLER = """
 
 
 @dataclass
-class Figures:
-    """In milliseconds per reply."""
+class Contender:
+    name: str
+    url: str
+    pids: list[int]
+    busy: list[list[float]] = field(default_factory=list)
+    """Each round's CPU seconds per reply, of each process and then of Redis."""
+    idle: list[list[float]] = field(default_factory=list)
+    waits: list[float] = field(default_factory=list)
 
-    busy_cpu: list[float]
-    idle_cpu: float
-    p50: float
-    p99: float
+    @property
+    def cpu(self) -> float:
+        return statistics.mean(map(sum, self.busy))
+
+    @property
+    def p50(self) -> float:
+        return statistics.median(self.waits)
 
     def __str__(self) -> str:
-        parts = " + ".join(f"{part:.2f}" for part in self.busy_cpu)
+        parts = " + ".join(f"{statistics.mean(part) * 1000:.2f}" for part in zip(*self.busy, strict=True))
+        idle, p99 = statistics.mean(map(sum, self.idle)), statistics.quantiles(self.waits, n=100)[98]
         return (
-            f"CPU {sum(self.busy_cpu):5.2f} ms ({parts}); "
-            f"one at a time: CPU {self.idle_cpu:.1f} ms, wait p50 {self.p50:.1f} ms, p99 {self.p99:.1f} ms"
+            f"{self.name:11} CPU {self.cpu * 1000:5.2f} ms ({parts}); one at a time: CPU {idle * 1000:.1f} ms, "
+            f"wait p50 {self.p50 * 1000:.1f} ms, p99 {p99 * 1000:.1f} ms"
         )
 
 
 async def measure(server: RedisServer) -> None:
-    async with fresh(server) as rig:
+    async with fresh(server) as rig, ClientSession() as session, AsyncExitStack() as peers:
+        rig.model.default = ANSWER
         rig.bot.write("handlers/reply.lua", HANDLER)
         gateway, worker = await rig.bot.start("gateway"), await rig.bot.start("worker")
-        ours = await _figures(rig, gateway.url, gateway.pid, worker.pid)
-    print(f"moonbus     {ours}")
-    for name, tuned in (("Bolt", None), ("Bolt, tuned", "1")):
-        async with fresh(server) as rig:
-            rig.bot.env["TUNED"], port = tuned, free_port()
-            async with rig.peer("with_bolt", port) as pid:
-                theirs = await _figures(rig, f"http://127.0.0.1:{port}", pid)
-        cpu, wait = sum(ours.busy_cpu) / sum(theirs.busy_cpu), ours.p50 / theirs.p50
-        print(f"{name:11} {theirs}")
+        contenders = [Contender("moonbus", gateway.url, [gateway.pid, worker.pid])]
+        for name, tuned in (("Bolt", None), ("Bolt, tuned", "1")):
+            pid = await peers.enter_async_context(rig.peer("with_bolt", port := free_port(), TUNED=tuned))
+            contenders.append(Contender(name, f"http://127.0.0.1:{port}", [pid]))
+        people = People(rig, session)
+        for each in contenders:
+            await _round(rig, people, each, BUSY_THREADS)  # to warm up
+        # They take turns, so that a change in the machine's speed hits all alike.
+        for each in contenders * BUSY_ROUNDS:
+            each.busy.append((await _round(rig, people, each, BUSY_THREADS))[0])
+        for each in contenders * IDLE_ROUNDS:
+            cpu, waits = await _round(rig, people, each, 1, IDLE_PAUSE)
+            each.idle.append(cpu)
+            each.waits += waits
+    ours, *others = contenders
+    print(ours)
+    for theirs in others:
+        cpu, wait = ours.cpu / theirs.cpu, ours.p50 / theirs.p50
+        print(theirs)
         print(f"  moonbus takes {cpu:.2f}× the CPU {verdict(cpu <= 0.5, 'at most half')}")
         print(f"  and {wait:.2f}× the time {verdict(wait <= 1, 'no worse')}")
 
 
-async def _figures(rig: Rig, url: str, *pids: int) -> Figures:
-    rig.model.default = ANSWER
-    async with ClientSession() as session:
-        people = People(rig, url, session)
-
-        async def wave() -> None:
-            await asyncio.gather(*(people.talk(TURNS) for _ in range(AT_ONCE)))
-            assert max(len(seen.texts("user")) for seen in rig.model.requests) == TURNS
-            assert len(rig.model.requests) == AT_ONCE * TURNS and not rig.model.requests[-1].tools
-            rig.model.requests.clear()
-
-        await wave()  # to warm up
-        before = await rig.cpu_seconds(*pids)
-        for _ in range(WAVES):
-            await wave()
-        busy = [used * 1000 / (WAVES * AT_ONCE * TURNS) for used in await rig.cpu_since(before, *pids)]
-        before = await rig.cpu_seconds(*pids)
-        waits = [wait * 1000 for _ in range(IDLE_THREADS) for wait in await people.talk(TURNS, IDLE_PAUSE)]
-        idle = sum(await rig.cpu_since(before, *pids)) * 1000 / len(waits)
-    return Figures(busy, idle, statistics.median(waits), statistics.quantiles(waits, n=100)[98])
+async def _round(
+    rig: Rig, people: People, contender: Contender, threads: int, pause: float = 0
+) -> tuple[list[float], list[float]]:
+    """The CPU seconds per reply, and each reply's wait."""
+    rig.model.requests.clear()
+    rig.slack.calls.clear()
+    before = await rig.cpu_seconds(*contender.pids)
+    talks = await asyncio.gather(*(people.talk(contender.url, TURNS, pause) for _ in range(threads)))
+    used = await rig.cpu_since(before, *contender.pids)
+    assert max(len(seen.texts("user")) for seen in rig.model.requests) == TURNS
+    assert len(rig.model.requests) == threads * TURNS and not rig.model.requests[-1].tools
+    return [seconds / (threads * TURNS) for seconds in used], [wait for talk in talks for wait in talk]

@@ -63,9 +63,9 @@ class Rig:
         return seconds, worker, redis
 
     @asynccontextmanager
-    async def peer(self, name: str, port: int) -> AsyncIterator[int]:
+    async def peer(self, name: str, port: int, **variables: str | None) -> AsyncIterator[int]:
         """Run a server of `bench/peers` with the bot's variables, and give its process id."""
-        env = self.bot.environment(PORT=port)
+        env = self.bot.environment(PORT=port, **variables)
         child = await asyncio.create_subprocess_exec(
             sys.executable, "-m", f"bench.peers.{name}", cwd=ROOT, env=env
         )

@@ -25,7 +25,7 @@ async def application() -> web.Application:
     model = OpenAIChatModel("stand-in", provider=OpenAIProvider(openai_client=client))
     agent = Agent(model, instructions="You are an assistant to an engineering team.")
     slack = AsyncWebClient(
-        os.environ["SLACK_BOT_TOKEN"],
+        os.environ.pop("SLACK_BOT_TOKEN"),
         os.environ["MOONBUS_SLACK_API_URL"],
         session=ClientSession() if TUNED else None,
     )

@@ -1,8 +1,9 @@
 """The bus as any process sees it: publish an event, answer a wait, name a key."""
 
 import time
+from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
@@ -20,6 +21,14 @@ _RESEND_SECONDS = 60
 
 class BacklogFull(Exception):
     """The bus takes no more events for now. The sender should try again later."""
+
+
+class Note(NamedTuple):
+    """A key to set in the same round trip as an event is offered, whatever becomes of the event."""
+
+    key: str
+    value: str
+    seconds: int
 
 
 class Bus:
@@ -61,9 +70,9 @@ class Bus:
         }
         return {name: value for name, value in offer.items() if value}
 
-    async def publish(self, event: Event, dedupe: str | None = None) -> bool:
+    async def publish(self, event: Event, dedupe: str | None = None, notes: Sequence[Note] = ()) -> bool:
         """Put `event` in Redis. False if one with the same `dedupe` key came within 25 hours."""
-        offer = self.offer(event, dedupe)
+        offer = self.offer(event, dedupe) | {"notes": [list(note) for note in notes]}
         if dedupe is None:  # the client may send the script twice
             offer |= {"dedupe": f"job:{offer['id']}", "dedupe_seconds": _RESEND_SECONDS}
         return self.published(await self.script("publish", offer)) or dedupe is None

@@ -10,6 +10,7 @@ from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import Sentinel
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from worker.core.errors import SetupError
 
@@ -53,16 +54,17 @@ async def disconnect(redis: Redis) -> None:
 
 
 class _Cancellable(AbstractConnection):
-    """redis-py sends through `wait_for`, which can swallow a cancellation before Python 3.12."""
+    """redis-py times a send with `wait_for`, which before Python 3.12 costs a task and can swallow a cancellation."""
 
     async def send_packed_command(self, *arguments: Any, **options: Any) -> None:
-        task = asyncio.current_task()
-        assert task
-        cancellations = task.cancelling()
-        await super().send_packed_command(*arguments, **options)
-        if task.cancelling() > cancellations:
-            await self.disconnect(nowait=True)  # the reply would go to the connection's next user
-            raise asyncio.CancelledError
+        seconds, self.socket_timeout = self.socket_timeout, None
+        try:
+            async with asyncio.timeout(seconds):
+                await super().send_packed_command(*arguments, **options)
+        except TimeoutError:
+            raise RedisTimeoutError("Timeout writing to socket") from None
+        finally:
+            self.socket_timeout = seconds
 
 
 def _direct(url: str) -> Redis:

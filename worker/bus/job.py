@@ -15,7 +15,7 @@ class Malformed(Exception):
     """A record is no event. It becomes a dead letter."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     event: Event
     handler: str | None = None

@@ -39,6 +39,7 @@ DEAD_LETTERS = Counter("moonbus_dead_letters", "Dead letters that this worker ma
 # Lua
 MUTEX_HELD = Counter("moonbus_lua_mutex_held_seconds", "Processor time spent in Lua, under the mutex.")
 MUTEX_WAIT = Counter("moonbus_lua_mutex_wait_seconds", "Time that runs were kept from entering Lua.")
+LUA_MEMORY = Gauge("moonbus_lua_memory_bytes", "What the current Lua state holds, garbage included.")
 LUA_STOPPED = Counter("moonbus_lua_stopped", "Lua calls that a limit ended.", ["limit"])
 
 # Models

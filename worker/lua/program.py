@@ -81,6 +81,7 @@ class Program:
         """Changes when a running script alters what `registered` or `globals` returns."""
         self._read = read
         self._state = State()
+        self.memory_used = self._state.memory_used
         self._registered: dict[str, list[Registration]] = {}
         self._files: list[str] = []
         for name, path in sources.libraries(folder).items():

@@ -68,6 +68,9 @@ class State:
         self._new_task, self._resume = self._sandbox["new_task"], self._sandbox["resume"]
         watchdog.start()
 
+    def memory_used(self) -> int:
+        return int(self._lua.get_memory_used())
+
     def compile(self, name: str, source: str) -> Function:
         """The file as a function with globals of its own."""
         with self._mutex:

@@ -24,6 +24,8 @@ from worker.runtime.head_start import head_start
 GRACE_SECONDS = 20
 """With `_PARTING_SECONDS` twice, under the 25 s that leave room before a platform's SIGKILL at 30."""
 _PARTING_SECONDS = 2
+_BEGUN_AT_ONCE = 32
+"""In one turn of the loop. Redis finishes the earlier jobs and hands out new ones while the later ones run."""
 
 
 def log_dead_letter(letter: DeadLetter) -> None:
@@ -50,11 +52,13 @@ class Worker:
         self._consumer = Consumer(bus, self._outage)
         self._upkeep = Upkeep(bus, self._outage)
         self._attempts: dict[Lease, asyncio.Future[Any]] = {}
+        self._taken: asyncio.Queue[list[Lease]] = asyncio.Queue()
         self._slot_freed = asyncio.Event()
         self._reloaded = asyncio.Event()
         self._taking = False
         metrics.SLOTS.set(bus.settings.concurrency)
         metrics.IN_FLIGHT.set_function(lambda: len(self._attempts))
+        metrics.LUA_MEMORY.set_function(lambda: self.handlers.program.memory_used())
 
     async def serve(self, stop: asyncio.Event, grace: float = GRACE_SECONDS) -> None:
         """Handle events until `stop` is set. Runs then have `grace` seconds to finish."""
@@ -64,9 +68,8 @@ class Worker:
             async with asyncio.TaskGroup() as group:
                 holding = [group.create_task(self._consumer.committer.run())]
                 holding.append(group.create_task(self._consumer.renew(self._abandon)))
-                taking = [
-                    group.create_task(job()) for job in (self._take, self._upkeep.run, self._keep_schedules)
-                ]
+                chores = (self._take, self._begin_taken, self._upkeep.run, self._keep_schedules)
+                taking = [group.create_task(chore()) for chore in chores]
                 report = keep_reporting(self._bus, self._consumer.name, lambda: len(self._attempts))
                 taking.append(group.create_task(report))
                 self._taking = True
@@ -107,12 +110,19 @@ class Worker:
     async def _take(self) -> None:
         slots = self._bus.settings.concurrency
         while True:
-            while len(self._attempts) >= slots:
+            while len(self._consumer.held) >= slots:
                 self._slot_freed.clear()
                 await self._slot_freed.wait()
-            for lease in await self._consumer.take(slots - len(self._attempts)):
+            leases = await self._consumer.take(slots - len(self._consumer.held))
+            for first in range(0, len(leases), _BEGUN_AT_ONCE):
+                self._taken.put_nowait(leases[first : first + _BEGUN_AT_ONCE])
+
+    async def _begin_taken(self) -> None:
+        while True:
+            for lease in await self._taken.get():
                 attempt = self._attempts[lease] = self._begin(lease)
                 attempt.add_done_callback(partial(self._free_slot, lease))
+            await asyncio.sleep(0)
 
     def _begin(self, lease: Lease) -> asyncio.Future[Any]:
         start = head_start(self._bus, lease, self.handlers)

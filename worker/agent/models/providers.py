@@ -65,7 +65,7 @@ class Providers:
         # The SDK's newer version of the API has no `temperature` or `top_p`, whatever the model.
         version = {"anthropic-version": "2023-06-01"}
         client = anthropic.AsyncAnthropic(**self._options(anthropic, address), default_headers=version)
-        _ = client.beta.messages  # imported on first use, which would be on the event loop
+        _send_as_it_is(client.beta.messages, "messages")
         return AnthropicModel(address.name, provider=AnthropicProvider(anthropic_client=client))
 
     def _openai(self, address: Address) -> Model:
@@ -76,7 +76,8 @@ class Providers:
         from worker.agent.models.compatible import CompatibleChatModel
 
         client = openai.AsyncOpenAI(**self._options(openai, address))
-        _ = client.chat.completions, client.responses  # as above
+        _send_as_it_is(client.chat.completions, "messages")
+        _send_as_it_is(client.responses, "input")
         provider = OpenAIProvider(openai_client=client)
         if address.prefix == "openai":
             return OpenAIResponsesModel(address.name, provider=provider)
@@ -87,6 +88,20 @@ class Providers:
             openai_chat_supports_max_completion_tokens=openais_own,
         )
         return CompatibleChatModel(address.name, provider=provider, profile=profile)
+
+
+def _send_as_it_is(resource: Any, history: str) -> None:
+    """The SDKs hold each message against their type hints, which costs more than all else in a long
+    conversation and changes nothing in plain data. They leave `extra_body` alone.
+    """
+    create = resource.create
+
+    async def create_quickly(*, extra_body: dict[str, Any] | None = None, **options: Any) -> Any:
+        return await create(
+            **options | {history: []}, extra_body={history: options[history], **(extra_body or {})}
+        )
+
+    resource.create = create_quickly
 
 
 def _fenced_session(open_session: Callable[[], ClientSession]) -> ClientSession:

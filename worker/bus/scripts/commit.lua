@@ -25,8 +25,11 @@ end
 --- consumer group was destroyed and counts from 1 again), its first write finds another lease's mark.
 local function open_job(write)
   local job = q .. "job:" .. write.job
-  redis.call("HSETNX", job, "~mark", write.mark)
-  return write.resumed or redis.call("HGET", job, "~mark") == write.mark
+  local mark = redis.call("HGET", job, "~mark")
+  if not mark then
+    redis.call("HSET", job, "~mark", write.mark)
+  end
+  return write.resumed or not mark or mark == write.mark
 end
 
 --- `body` is the result that the action commits with, if it is not the entry's own.

@@ -7,19 +7,27 @@ from worker.bus.client import Bus
 from worker.core.event import new_id
 from worker.core.logs import log
 
+_TRUSTED_SECONDS = 0.05
+"""That there is no pause. A call that is on its way to Slack is no better informed."""
+
 
 class SharedPauses:
     """After a 429, no worker calls that method until `Retry-After` is over."""
 
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
+        self._clear_until: dict[str, float] = {}
 
     async def left(self, method: str) -> float:
+        if (asked := time.monotonic()) < self._clear_until.get(method, 0):
+            return 0
         milliseconds: int = await self._bus.redis.pttl(self._key(method))
+        self._clear_until[method] = 0 if milliseconds > 0 else asked + _TRUSTED_SECONDS
         return max(milliseconds, 0) / 1000
 
     async def begin(self, method: str, seconds: float) -> None:
         log.warning("Slack asked for a pause", method=method, seconds=seconds)
+        self._clear_until[method] = 0
         milliseconds = math.ceil(seconds * 1000)
         async with self._bus.redis.pipeline() as pipeline:
             pipeline.set(self._key(method), 1, px=milliseconds, nx=True)

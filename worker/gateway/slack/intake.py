@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
-from worker.bus.client import Bus
+from worker.bus.client import Bus, Note
 from worker.core import metrics
 from worker.core.data import Json
 from worker.core.logs import log
@@ -80,36 +80,40 @@ class Intake:
     async def _deliver(self, delivery: Delivery) -> str:
         # Deliveries take different numbers of steps, so a later one could otherwise overtake.
         async with self._turns.setdefault(delivery.event.thread or delivery.event.id, asyncio.Lock()):
+            notes: list[Note] = []
             if self._access.listens_in(delivery):
-                delivery = await self._placed(delivery)
-            if delivery.is_own:
-                return "ignored"
-            if reason := self._access.refusal(delivery) or await self._external(delivery.sender):
-                log.debug(
-                    "ignored by the [slack] rules",
-                    rule=reason,
-                    channel=delivery.channel,
-                    user=delivery.sender.id,
-                )
+                delivery, notes = await self._placed(delivery)
+            if reason := await self._reason_to_drop(delivery):
+                for note in notes:
+                    await self._bus.redis.set(note.key, note.value, ex=note.seconds)
                 return reason
-            await self._flag_stop(delivery)
+            notes += self._stop_flag(delivery)
             return (
-                "published" if await self._bus.publish(delivery.event, dedupe=delivery.dedupe) else "repeat"
+                "published" if await self._bus.publish(delivery.event, delivery.dedupe, notes) else "repeat"
             )
 
-    async def _placed(self, delivery: Delivery) -> Delivery:
-        """Remember which thread a reply is in, or recall it for an event that does not say."""
+    async def _placed(self, delivery: Delivery) -> tuple[Delivery, list[Note]]:
+        """Note which thread a reply is in, or recall it for an event that does not say."""
         event = delivery.event
         if event.type == "slack.command":
-            return delivery
+            return delivery, []
         key = self._bus.key("reply", delivery.channel, event.fields["ts"])
         if event.fields["thread_ts"] != event.fields["ts"]:
-            await self._bus.redis.set(key, event.fields["thread_ts"], ex=REPLY_SECONDS)
-        elif event.type in ("slack.reaction", "slack.edit", "slack.delete") and (
+            return delivery, [Note(key, event.fields["thread_ts"], REPLY_SECONDS)]
+        if event.type in ("slack.reaction", "slack.edit", "slack.delete") and (
             root := await self._bus.redis.get(key)
         ):
-            return delivery.in_thread(str(root))
-        return delivery
+            return delivery.in_thread(str(root)), []
+        return delivery, []
+
+    async def _reason_to_drop(self, delivery: Delivery) -> str | None:
+        if delivery.is_own:
+            return "ignored"
+        if rule := self._access.refusal(delivery) or await self._external(delivery.sender):
+            log.debug(
+                "ignored by the [slack] rules", rule=rule, channel=delivery.channel, user=delivery.sender.id
+            )
+        return rule
 
     async def _external(self, sender: Sender) -> str | None:
         """The reason "external" for a sender from another organisation that is not allowed."""
@@ -133,9 +137,11 @@ class Intake:
         )
         return None if sender.home.intersection(teams) or self._access.welcomes(*teams) else "external"
 
-    async def _flag_stop(self, delivery: Delivery) -> None:
+    def _stop_flag(self, delivery: Delivery) -> list[Note]:
         """The event itself would wait behind the very turn that it is meant to stop."""
         event = delivery.event
-        if event.thread and is_stop(event):
-            key = self._bus.key("stop", event.thread, delivery.sender.id)
-            await self._bus.redis.set(key, event.fields["ts"], ex=STOP_SECONDS)
+        if not (event.thread and is_stop(event)):
+            return []
+        return [
+            Note(self._bus.key("stop", event.thread, delivery.sender.id), event.fields["ts"], STOP_SECONDS)
+        ]

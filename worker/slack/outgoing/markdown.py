@@ -30,7 +30,7 @@ def render(markdown: str, mention: Collection[str] = ()) -> str:
         return escape(markdown).strip()
     from markdown_it.tree import SyntaxTreeNode
 
-    tokens = _parser().parse(markdown)
+    tokens = _parser(links="//" in markdown or "@" in markdown).parse(markdown)
     inline = (child for token in tokens for child in token.children or ())
     if any(token.level >= _MAX_NESTING - 1 for token in (*tokens, *inline)):
         return inert(markdown)  # the parser drops what lies deeper
@@ -39,10 +39,11 @@ def render(markdown: str, mention: Collection[str] = ()) -> str:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser(*, links: bool) -> "MarkdownIt":
+    """Looking for bare `links` is a fifth of the work."""
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark", {"html": False, "linkify": True, "maxNesting": _MAX_NESTING})
+    parser = MarkdownIt("commonmark", {"html": False, "linkify": links, "maxNesting": _MAX_NESTING})
     # A line that reads as a link's definition would vanish, and "[db]: down" is such a line.
     parser.enable(["table", "strikethrough", "linkify"]).disable("reference")
     if parser.linkify:

@@ -5,13 +5,15 @@
 queue.GROUP = "workers"
 queue.BACKING_OFF = "-"
 
+local now = INPUT.clock
+
 --- Unix seconds by Redis's clock, the one that all workers share. `moonbus test` brings a clock of its own.
 function queue.now()
-  if INPUT.clock then
-    return INPUT.clock
+  if not now then
+    local time = redis.call("TIME")
+    now = tonumber(time[1]) + tonumber(time[2]) / 1e6
   end
-  local time = redis.call("TIME")
-  return tonumber(time[1]) + tonumber(time[2]) / 1e6
+  return now
 end
 
 --- Lua's own number formatting keeps only 14 digits.
