@@ -4,7 +4,7 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: chat dev incident test test-slow chaos lint setup constraints reference
+.PHONY: chat dev incident test test-slow chaos bench lint setup constraints reference
 
 chat: setup
 	@$(BIN)/moonbus chat
@@ -24,6 +24,10 @@ test-slow: setup
 # make chaos CHAOS="--events 10000 --kills 100 --seed 1"
 chaos: setup
 	$(BIN)/python -m tests.chaos $(CHAOS)
+
+# make bench BENCH="throughput replies"
+bench: setup
+	$(BIN)/python -u -m bench $(BENCH)
 
 lint: setup
 	$(BIN)/ruff check

@@ -22,9 +22,8 @@ PARTS = {
 async def measure(names: list[str], folder: Path) -> None:
     async with RedisServer(folder, *AS_IN_PRODUCTION) as server:
         redis = (await server.client.info("server"))["redis_version"]
-        print(
-            f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, Redis {redis}"
-        )
+        machine = f"{os.cpu_count()} cores ({platform.machine()})"
+        print(f"{machine}, Python {platform.python_version()}, Redis {redis}")
         for name in names:
             print(f"\n{name}: {PARTS[name].__doc__}")
             await PARTS[name].measure(server)

@@ -19,7 +19,8 @@ async def measure(server: RedisServer) -> None:
         ("threads", THREADS, lambda size: _per_event(server, threads=size)),
         ("parked runs", 2000, lambda size: _per_event(server, parked=size)),
         ("handlers", 100, lambda size: _per_event(server, handlers=size)),
-        ("turns in a thread", 100, lambda size: _per_turn(server, size)),
+        ("turns of 2 KB", 100, lambda size: _per_turn(server, size, ANSWER * 10)),
+        ("turns of 0.3 KB", 100, lambda size: _per_turn(server, size, ANSWER)),
     ]
     for what, size, cost in cases:
         small, large = await cost(size), await cost(size * 10)
@@ -45,10 +46,10 @@ async def _per_event(
     return (in_worker + in_redis) / events
 
 
-async def _per_turn(server: RedisServer, turn: int) -> float:
-    """The mean over the second half of the way there, since the cost falls at each compaction."""
+async def _per_turn(server: RedisServer, turn: int, answer: str) -> float:
+    """The mean over the second half of the way to `turn`, since the cost falls at each compaction."""
     async with fresh(server) as rig:
-        rig.model.default = lambda _: rig.model.requests.clear() or ANSWER
+        rig.model.default = lambda _: rig.model.requests.clear() or answer
         rig.bot.write("handlers/ask.lua", TALKER)
         worker = await rig.bot.start("worker")
         asks = CONVERSATIONS * turn // 2

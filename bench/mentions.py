@@ -12,7 +12,8 @@ from tests.support.slack import Call
 QUESTION = "Why is the checkout API returning errors since the last deploy, and what should I look at?"
 ANSWER = (
     "The errors began **two minutes** after the deploy of `checkout` and come from one region. "
-    "The connection pool to the database is used up there.\n\n- Look at the pool's size.\n- Roll back if it grew."
+    "The connection pool to the database is used up there.\n\n"
+    "- Look at the pool's size.\n- Roll back if it grew."
 )
 
 

@@ -43,7 +43,8 @@ class Contender:
         parts = " + ".join(f"{statistics.mean(part) * 1000:.2f}" for part in zip(*self.busy, strict=True))
         idle, p99 = statistics.mean(map(sum, self.idle)), statistics.quantiles(self.waits, n=100)[98]
         return (
-            f"{self.name:11} CPU {self.cpu * 1000:5.2f} ms ({parts}); one at a time: CPU {idle * 1000:.1f} ms, "
+            f"{self.name:11} CPU {self.cpu * 1000:5.2f} ms ({parts}); "
+            f"one at a time: CPU {idle * 1000:.1f} ms, "
             f"wait p50 {self.p50 * 1000:.1f} ms, p99 {p99 * 1000:.1f} ms"
         )
 

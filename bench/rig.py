@@ -1,4 +1,4 @@
-"""What every benchmark stands on: one Redis, the stand-ins, and ways to read a process's CPU time and memory."""
+"""What every benchmark stands on: one Redis, the stand-ins, and readings of CPU time and memory."""
 
 import asyncio
 import json
@@ -53,7 +53,7 @@ class Rig:
         await self.server.client.rename("staged", self.bot.key("inbox"))
 
     async def drain(self, pid: int) -> tuple[float, float, float]:
-        """Release what is staged and wait for its end. The seconds by the clock, of the worker, and of Redis."""
+        """Release what is staged, and give the seconds it takes: by the clock, in the worker and in Redis."""
         before, began = await self.cpu_seconds(pid), time.perf_counter()
         await self.release()
         await self.bot.idle(patience=900)

@@ -33,6 +33,5 @@ async def measure(server: RedisServer) -> None:
                     await reply()
                 # Redis's share here would be this benchmark's own polling.
                 costs.append(sum((await rig.cpu_since(before, *pids))[:-1]) * 1000 / REPLIES)
-    print(
-        f"moonbus {costs[0]:.0f} ms; aiohttp and orjson alone {costs[1]:.0f} ms; {costs[0] / costs[1]:.1f}× the floor"
-    )
+    ours, least = costs
+    print(f"moonbus {ours:.0f} ms; aiohttp and orjson alone {least:.0f} ms; {ours / least:.1f}× the floor")

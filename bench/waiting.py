@@ -26,5 +26,6 @@ async def measure(server: RedisServer) -> None:
             await rig.bot.idle(patience=300)
             assert len(rig.model.requests) == asks and not await rig.bot.dead(), worker.output[-2000:]
         print(
-            f"{asks:6,} at once: {each:.0f} KB each, on top of {before / 1e6:.0f} MB {verdict(each <= 100, 'at most 100 KB')}"
+            f"{asks:6,} at once: {each:.0f} KB each, on top of {before / 1e6:.0f} MB",
+            verdict(each <= 100, "at most 100 KB"),
         )

@@ -18,7 +18,8 @@ async def measure(server: RedisServer) -> None:
         rate = await _rate(server, workers)
         share = rate / (alone * workers)
         print(
-            f"{workers} workers: {rate:5.1f} asks/s, {share:.0%} of linear {verdict(share >= 0.9, 'at least 90%')}"
+            f"{workers} workers: {rate:5.1f} asks/s, {share:.0%} of linear",
+            verdict(share >= 0.9, "at least 90%"),
         )
 
 

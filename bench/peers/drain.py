@@ -5,7 +5,7 @@ prints the seconds from the first event's handler to the last one's.
 import os
 import sys
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from itertools import islice
 from typing import Any
 

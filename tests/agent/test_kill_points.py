@@ -9,7 +9,7 @@ from itertools import product
 import pytest
 
 from tests.support.bot import eventually
-from tests.support.model import Answer
+from tests.support.model import Answer, Hold, call
 
 WRITES = 22
 """More than a run has, so that the last points lie beyond its end."""
@@ -80,6 +80,13 @@ def lines(path):
     return path.read_text().split() if path.exists() else []
 
 
+async def all_held_or_over(rig):
+    async def is_so():
+        return set(await rig.redis.hkeys(rig.key("heads"))) <= set(lines(rig.folder / "halted"))
+
+    await eventually(is_so)
+
+
 @pytest.mark.slow
 async def test_a_turn_killed_at_any_point_ends_once_and_the_next_one_works(rig):
     rig.model.default = answer
@@ -91,10 +98,7 @@ async def test_a_turn_killed_at_any_point_ends_once_and_the_next_one_works(rig):
         await rig.start(f"(function() {HANDLER.replace('NAME', name)} end)()", thread=name) for name in names
     ]
 
-    async def all_are_held_or_over():
-        return set(await rig.redis.hkeys(rig.key("heads"))) <= set(lines(rig.folder / "halted"))
-
-    await eventually(all_are_held_or_over)
+    await all_held_or_over(rig)
     assert WRITES < len(lines(rig.folder / "halted")) < len(names)
     rig.bot.write("handlers/knowledge/cache.md", "# New\nFlush the cache.")
     rig.bot.write("handlers/knowledge/other.md", "Nothing.")
@@ -118,3 +122,20 @@ async def test_a_turn_killed_at_any_point_ends_once_and_the_next_one_works(rig):
     await asyncio.gather(*(rig.ask(id=name) for name in names))
     for seen in rig.model.requests[-len(names) :]:
         assert len(seen.texts("user")) == 4 and len(seen.texts("tool")) == 2
+
+
+@pytest.mark.slow
+async def test_a_turn_that_timed_out_after_a_change_is_remembered_once_wherever_it_was_killed(rig):
+    for marker in ("killed", "halted"):
+        (rig.folder / marker).unlink(missing_ok=True)
+    rig.model.default = lambda seen: Hold() if seen.results else call("count")
+    await rig.ask("{ max_steps = 1 }")  # so that no timeout is spent on importing the SDK
+    names = [f"late-halt-{point}-{side}" for point, side in product(range(12), ("before", "after"))]
+    runs = [await rig.start(f'agent.ask("{name}", "go", {{ timeout = 10 }})', thread=name) for name in names]
+    await all_held_or_over(rig)
+    rig.bot.write("killed", "")
+    await rig.crash()
+    for name, run in zip(names, runs, strict=True):
+        assert (await run())[2] == "timeout"
+        history = await rig.value(f'agent.history("{name}")')
+        assert [each["text"] for each in history].count("(The turn failed: timed out after 10 s)") == 1, name

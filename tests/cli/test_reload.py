@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.bot import eventually
 
-VERSION = 'bus.on("job", function(event) visit(event.text) store.push("ran", {}) end)'
+VERSION = 'bus.on("job", function(event) assert(visit(event.text)) store.push("ran", {}) end)'
 
 
 @pytest.mark.parametrize("command", ["dev", "worker"])
@@ -17,15 +17,17 @@ async def test_a_reload_spares_live_runs_and_a_failed_one_keeps_the_old_set(bot,
     await bot.send("job", text="slow")
     await service.visited("slow")
 
-    async def save(lua, outcome):
+    async def save(outcome, write):
         before = process.output.count(outcome)
-        service.handlers(bot, lua)
+        write()
         if command == "worker":
             process.signal(signal.SIGHUP)
         await eventually(lambda: process.output.count(outcome) > before)
 
-    await save(VERSION.format('"new"'), "reloaded the handlers")
-    await save("\n\nlocal x\nif then", "old handlers keep running: handlers/main.lua:2:")
+    await save("reloaded the handlers", lambda: service.handlers(bot, VERSION.format('"new"')))
+    await save("keep running: handlers/main.lua:2:", lambda: service.handlers(bot, "\n\nlocal x\nif then"))
+    bot.write("handlers/main.lua", 'agent.tool { name = "read_result", run = print }')  # fails late in a load
+    await save("is reserved", lambda: bot.write("moonbus.toml", "[http]\nallow = []\n"))
     await bot.send("job", text="quick")
     await eventually(lambda: bot.stored("ran"))
     gate.set()

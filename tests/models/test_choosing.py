@@ -130,7 +130,7 @@ async def test_a_worker_names_its_model_and_warns_of_others_without_importing_an
 
 async def test_without_the_local_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    with pytest.raises(SetupError, match=r"moonbus\[local\]"):
+    with pytest.raises(SetupError, match='the "local" extra'):
         await Models(Settings()).prepare(Endpoint("local:"))
 
 

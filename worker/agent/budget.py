@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from worker.core.config import Table
+from worker.core.config import ConfigTable
 from worker.core.errors import Failure
 from worker.core.run import Action, Scope
 
 
-class Budgets(Table):
+class Budgets(ConfigTable):
     """Input and output tokens together. Days are UTC. Absent is unlimited."""
 
     per_run: int | None = Field(default=None, ge=0)

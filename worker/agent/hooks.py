@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from worker.core import data, metrics
-from worker.core.config import Table
+from worker.core.config import ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.logs import log
@@ -29,7 +29,7 @@ _TIMEOUTS_PER_TURN = 2
 """`hook_global` is called some fifteen times a turn. If it hangs, that would use up the whole run's time."""
 
 
-class HookSettings(Table):
+class HookSettings(ConfigTable):
     strict: bool = True
     """Whether a filter that fails takes its tool call with it."""
     timeout: float = Field(default=5, gt=0, le=600)

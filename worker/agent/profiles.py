@@ -13,7 +13,7 @@ from worker.agent.spelling import check_names
 from worker.agent.step import Endpoint
 from worker.agent.tools.local import LocalConfig
 from worker.core import secrets
-from worker.core.config import Config, Table
+from worker.core.config import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError, did_you_mean
 
@@ -23,7 +23,7 @@ BYTES_PER_TOKEN = 3
 _VARIABLE = r"^([A-Za-z_]\w*)?$"
 
 
-class ToolGroups(Table):
+class ToolGroups(ConfigTable):
     """Each group is on or off, or lists the tools that are on; `mcp` lists servers."""
 
     lua: bool | list[str] = True

@@ -155,10 +155,8 @@ class Turn:
         try:
             reason = await self._run_in_time(loop)
         except Failure as failure:
-            # A failed turn is not stored, unless the model must know next time what it has already done.
-            if loop.changed_something:
-                loop.messages.append({"role": "assistant", "text": f"(The turn failed: {failure.message})"})
-                await self._store(loop, at_once=True)
+            if action := self._storing_failed(loop, failure):
+                await self._scope.child("end").commit(action)  # after a timeout it is there, and stays once
             await self._end(loop, failure.code, events)
             if reply:
                 await reply.finish(_apology(failure))
@@ -182,7 +180,18 @@ class Turn:
         if self.brief.timeout is None:
             return await loop.run(self._scope)
         place = self._scope.child("timed")
-        return await place.within(self.brief.timeout, partial(loop.run, place), parked=False)
+        work, also = partial(loop.run, place), partial(self._storing_failed, loop)
+        return await place.within(self.brief.timeout, work, parked=False, also=also)
+
+    def _storing_failed(self, loop: Loop, failure: Failure) -> Action | None:
+        """A failed turn is not stored, unless the model must know next time what it has already done."""
+        conversation = loop.compactor.conversation
+        if conversation.id is None or not loop.changed_something:
+            return None
+        last: Message = {"role": "assistant", "text": f"(The turn failed: {failure.message})"}
+        return conversation.appending(
+            self._scope, [*loop.messages, last], self._seen, self.brief.kept_seconds
+        )
 
     async def _store(self, loop: Loop, *, at_once: bool) -> None:
         scope, conversation = self._scope, loop.compactor.conversation

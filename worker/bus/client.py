@@ -112,6 +112,10 @@ class Bus:
         run = blake2b(f"{job_id} {handler}".encode(), digest_size=10).hexdigest()
         return f"{self.private}.{run}" if self.private else run
 
+    async def delete_keys(self, prefix: str) -> None:
+        if keys := [key async for key in self.redis.scan_iter(f"{prefix}*", count=10_000)]:
+            await self.redis.unlink(*keys)
+
     async def script(self, name: str, arguments: dict[str, Json]) -> Any:
         """Run `scripts/NAME.lua`, which sees `arguments` as INPUT."""
         if name not in self._scripts:

@@ -54,7 +54,7 @@ async def disconnect(redis: Redis) -> None:
 
 
 class _Cancellable(AbstractConnection):
-    """redis-py times a send with `wait_for`, which before Python 3.12 costs a task and can swallow a cancellation."""
+    """redis-py sends through `wait_for`, which before Python 3.12 is slow and can swallow a cancellation."""
 
     async def send_packed_command(self, *arguments: Any, **options: Any) -> None:
         seconds, self.socket_timeout = self.socket_timeout, None

@@ -45,6 +45,5 @@ async def _keep_reporting(bus: Bus) -> None:
 
 
 async def _discard(bus: Bus) -> None:
-    async for key in bus.redis.scan_iter(f"{bus.queue}*", count=5000):
-        await bus.redis.unlink(key)
+    await bus.delete_keys(bus.queue)
     await bus.redis.zrem(bus.key("private"), str(bus.private))

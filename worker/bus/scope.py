@@ -112,7 +112,14 @@ class JournalScope:
     async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
         return await self._branches.gather(branches)
 
-    async def within(self, seconds: float, work: Callable[[], Awaitable[T]], *, parked: bool = True) -> T:
+    async def within(
+        self,
+        seconds: float,
+        work: Callable[[], Awaitable[T]],
+        *,
+        parked: bool = True,
+        also: Callable[[Failure], Action | None] | None = None,
+    ) -> T:
         digest = digest_of("timeout", None)
         if entry := self._recorded(self._path, digest):
             return await self._replay_within(entry, digest, work)
@@ -131,9 +138,10 @@ class JournalScope:
                 raise
         finally:
             self._limit = None
-        failure = [f"timed out after {seconds:g} s", "timeout"]
-        self._consume(await self._journal.record(self._path, digest, body=f'"e":{data.dumps(failure)}'))
-        raise Failure(*failure)
+        failure = Failure(f"timed out after {seconds:g} s", "timeout")
+        body, action = f'"e":{data.dumps([failure.message, failure.code])}', also(failure) if also else None
+        self._consume(await self._journal.record(self._path, digest, body=body, action=action))
+        raise failure
 
     async def _replay_within(self, end: Entry, digest: str, work: Callable[[], Awaitable[T]]) -> T:
         """Entries are consumed in their first order, because `now` follows them."""

@@ -23,7 +23,7 @@ TABLES = ("agents", "budgets", "connectors", "handlers", "hooks", "http", "mcp",
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     """The base of every table's model: a misspelt key is an error, not a silent default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
@@ -61,7 +61,7 @@ class Config:
         return self.path.parent
 
     def section(self, name: str, shape: type[T]) -> T:
-        """The table `name` (an empty one if absent), checked against a `Table` or a dict of them."""
+        """The table `name` (an empty one if absent), checked against a `ConfigTable` or a dict of them."""
         adapter = TypeAdapter(shape)
         try:
             return adapter.validate_python(self.values.get(name, {}))

@@ -2,8 +2,10 @@
 
 from worker.core.data import Json
 
+Table = dict[str, Json]
 
-def table(value: Json) -> dict[str, Json]:
+
+def table(value: Json) -> Table:
     return value if isinstance(value, dict) else {}
 
 
@@ -11,7 +13,7 @@ def items(value: Json) -> list[Json]:
     return value if isinstance(value, list) else []
 
 
-def tables(value: Json) -> list[dict[str, Json]]:
+def tables(value: Json) -> list[Table]:
     return [item for item in items(value) if isinstance(item, dict)]
 
 

@@ -90,12 +90,20 @@ class Scope(Protocol):
         An exception is raised once all branches have ended, so no call is cut off in flight.
         """
 
-    async def within(self, seconds: float, work: Callable[[], Awaitable[T]], *, parked: bool = True) -> T:
+    async def within(
+        self,
+        seconds: float,
+        work: Callable[[], Awaitable[T]],
+        *,
+        parked: bool = True,
+        also: Callable[[Failure], Action | None] | None = None,
+    ) -> T:
         """Run `work`, which uses children of this scope, or raise `Failure` with the code `timeout`.
 
         A timeout is recorded, so every later attempt sees the same outcome. With `parked`, the time
         runs from the first attempt and through parks. Without it, the limit is for each stretch of
-        actual work: time spent in `wait` does not count.
+        actual work: time spent in `wait` does not count. The action that `also` makes commits with a
+        timeout, after which no replay enters `work` again.
         """
 
 

@@ -40,7 +40,7 @@ def exporting() -> Iterator[None]:
 
             tracer = Tracer()
         except ImportError:
-            log.warning('no traces: they need the "otel" extra (pip install "moonbus[otel]")')
+            log.warning('no traces: they need the "otel" extra (in the clone: pip install ".[otel]")')
         except ValueError as error:  # a bot without traces is better than no bot
             log.warning(f"no traces: an OTEL_ variable is wrong: {error}")
     try:

@@ -17,7 +17,7 @@ _NEW_CHAIN_SECONDS = 1
 """An event delayed this long starts a new count of hops: polling that way is no runaway loop."""
 
 
-class BusEffects(Module):
+class BusModule(Module):
     def effects(self, program: Program) -> Mapping[str, Effect]:
         return {"bus.emit": self._emit, "bus.sleep": _sleep, "bus.parallel": _parallel}
 

@@ -18,7 +18,7 @@ from worker.lua.program import Program
 _MAX_READ_BYTES = 1024 * 1024
 
 
-class ConfigEffects(Module):
+class ConfigModule(Module):
     def effects(self, program: Program) -> Mapping[str, Effect]:
         reader = ConfigReader(self.settings.config, program.folder)
         return {

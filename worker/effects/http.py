@@ -67,11 +67,18 @@ class _Request:
 class HttpModule(Module):
     def __init__(self, settings: Settings, bus: Bus) -> None:
         super().__init__(settings, bus)
-        self.allowed = AllowedHosts(settings.config)
+        self._config, self._allowed = settings.config, AllowedHosts(settings.config)
         self._session: aiohttp.ClientSession | None = None
 
+    @property
+    def allowed(self) -> AllowedHosts:
+        """By the config in force, which after a failed reload is the old one."""
+        if (config := self.settings.config) is not self._config:
+            self._config, self._allowed = config, AllowedHosts(config)
+        return self._allowed
+
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        self.allowed = AllowedHosts(self.settings.config)
+        AllowedHosts(self.settings.config)  # a wrong list fails the load
         return dict.fromkeys(("http.get", "http.post", "http.request"), self._request)
 
     async def close(self) -> None:

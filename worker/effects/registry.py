@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from worker.bus.client import Bus
 from worker.core.settings import Settings
 from worker.effects.agent.module import AgentModule
-from worker.effects.bus import BusEffects
-from worker.effects.config import ConfigEffects
+from worker.effects.bus import BusModule
+from worker.effects.config import ConfigModule
 from worker.effects.context import ContextModule
 from worker.effects.http import HttpModule
 from worker.effects.module import Module
 from worker.effects.slack.module import SlackModule
-from worker.effects.store import Store
+from worker.effects.store import StoreModule
 from worker.slack.outgoing.terminal import Terminal
 
 
@@ -22,9 +22,9 @@ def modules(settings: Settings, bus: Bus, terminal: Terminal | None = None) -> l
     context = ContextModule(settings, bus)
     agent = AgentModule(settings, bus, slack.chat, context, lambda url: http.allowed.check(url))
     return [
-        BusEffects(settings, bus),
-        ConfigEffects(settings, bus),
-        Store(settings, bus),
+        BusModule(settings, bus),
+        ConfigModule(settings, bus),
+        StoreModule(settings, bus),
         http,
         slack,
         context,

@@ -19,7 +19,7 @@ MAX_SCAN_KEYS = 10_000
 _LONGEST_TTL = 100 * 365 * 86400
 
 
-class Store(Module):
+class StoreModule(Module):
     def effects(self, program: Program) -> Mapping[str, Effect]:
         on_one_key = ("get", "set", "add", "delete", "incr", "push", "list")
         return {"store.scan": self._scan} | {f"store.{name}": partial(_on_key, name) for name in on_one_key}

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from pydantic import Field
 
 from worker.core import globs
-from worker.core.config import Config, Table
+from worker.core.config import Config, ConfigTable
 
 MAX_DOCUMENTS = 100_000
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst")
 
 
-class _Folder(Table):
+class _Folder(ConfigTable):
     root: str
     include_globs: list[str] | None = None
     exclude_globs: list[str] = Field(default_factory=list)
@@ -22,7 +22,7 @@ class _Folder(Table):
     """To folders. Links to files are always followed, as Kubernetes mounts files that way."""
 
 
-class _Connectors(Table):
+class _Connectors(ConfigTable):
     filesystem: dict[str, _Folder] = Field(default_factory=dict)
 
 

@@ -11,7 +11,7 @@ from worker.core import logs
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
 from worker.lua import pacing, sources
-from worker.lua.state import Meter, State, Step, Task
+from worker.lua.state import Meter, State, Stop, Task
 from worker.lua.values import Function
 
 __all__ = ["Begun", "File", "Function", "Host", "Meter", "Program", "Registration"]
@@ -57,13 +57,13 @@ class Begun:
 
     task: Task
     meter: Meter
-    outcome: Step | LuaError
+    outcome: Stop | LuaError
 
     @property
     def returned(self) -> list[Json] | None:
         """Its results, if that was all of it."""
         outcome = self.outcome
-        return outcome.values if isinstance(outcome, Step) and outcome.kind == "return" else None
+        return outcome.values if isinstance(outcome, Stop) and outcome.kind == "return" else None
 
 
 class Program:
@@ -153,14 +153,14 @@ class Program:
         while True:
             while pacing.resting():
                 await pacing.rest()
-            step = self._advance(task, meter, host.now, host.print)
+            stop = self._advance(task, meter, host.now, host.print)
             if script and self._state.functions_changed(script):
                 self.revision += 1
-            if step.kind == "return":
-                return step.values
-            await self._perform(task, step, host)
+            if stop.kind == "return":
+                return stop.values
+            await self._perform(task, stop, host)
 
-    async def _perform(self, task: Task, effect: Step, host: Host) -> None:
+    async def _perform(self, task: Task, effect: Stop, host: Host) -> None:
         try:
             self._state.answer(task, await host.perform(*effect.values))
         except (Failure, Misuse, LuaError) as error:
@@ -173,20 +173,20 @@ class Program:
         except LuaError as error:
             raise SetupError(error.message) from None
 
-    def _advance(self, task: Task, meter: Meter, now: float, show: Callable[[str], None]) -> Step:
+    def _advance(self, task: Task, meter: Meter, now: float, show: Callable[[str], None]) -> Stop:
         """Resume until the coroutine returns or needs an effect, answering what takes no waiting."""
         began = meter.seconds
         while True:
-            step = self._state.resume(task, meter, now, show, meter.seconds - began)
-            if step.kind == "register":
-                kind, *registration = step.values
+            stop = self._state.resume(task, meter, now, show, meter.seconds - began)
+            if stop.kind == "register":
+                kind, *registration = stop.values
                 self._registered.setdefault(kind, []).append(Registration(*registration))
                 self.revision += 1
                 self._state.answer(task, None)
-            elif step.kind == "read":
-                self._answer_read(task, meter, *step.values)
+            elif stop.kind == "read":
+                self._answer_read(task, meter, *stop.values)
             else:
-                return step
+                return stop
 
     def _answer_read(self, task: Task, meter: Meter, name: str, arguments: dict[str, Json]) -> None:
         began = time.thread_time()

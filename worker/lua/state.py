@@ -45,7 +45,7 @@ class Meter:
     bytes: int = 0
 
 
-class Step(NamedTuple):
+class Stop(NamedTuple):
     """Why a coroutine stopped."""
 
     kind: Literal["return", "effect", "read", "register"]
@@ -124,7 +124,7 @@ class State:
         with self._mutex:
             task["refusal"] = self._values.to_lua(refusal)
 
-    def resume(self, task: Task, meter: Meter, now: float, show: Callable[[str], None], used: float) -> Step:
+    def resume(self, task: Task, meter: Meter, now: float, show: Callable[[str], None], used: float) -> Stop:
         """Run the coroutine until it stops, in a stretch that has lasted `used` seconds already."""
         with self._mutex:
             kind, encoded, functions, lines = self._capped(self._resume, task, meter, now, used)
@@ -136,7 +136,7 @@ class State:
             output.write(lines, show)
         if error:
             raise error
-        return Step(kind, values)
+        return Stop(kind, values)
 
     def _error(self, task: Task, meter: Meter, now: float) -> LuaError:
         self._sandbox["inspect"](task)

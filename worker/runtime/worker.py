@@ -25,7 +25,7 @@ GRACE_SECONDS = 20
 """With `_PARTING_SECONDS` twice, under the 25 s that leave room before a platform's SIGKILL at 30."""
 _PARTING_SECONDS = 2
 _BEGUN_AT_ONCE = 32
-"""In one turn of the loop. Redis finishes the earlier jobs and hands out new ones while the later ones run."""
+"""In one turn of the loop. Redis finishes earlier jobs and hands out new ones while later ones run."""
 
 
 def log_dead_letter(letter: DeadLetter) -> None:

@@ -55,8 +55,7 @@ class PausedBus(Bus):
             await settle()
 
     async def discard(self) -> None:
-        if keys := await self._keys():
-            await self.redis.unlink(*keys)
+        await self.delete_keys(self.home)
 
     async def _next_timer(self) -> float:
         first: Any = await self.redis.zrange(f"{self.queue}timers", 0, 0, withscores=True)

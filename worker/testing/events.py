@@ -1,16 +1,13 @@
 """Makes a whole event of the few fields that a test cares about."""
 
-from worker.core.data import Json
 from worker.core.errors import Misuse
 from worker.core.event import Event, new_id
-from worker.core.loose import string, table
+from worker.core.loose import Table, string, table
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, alert_thread
 from worker.slack.incoming.delivery import is_dm, thread_of
 from worker.slack.incoming.interactions import split_arguments
 from worker.slack.outgoing.place import Place
 from worker.testing.workspace import Workspace
-
-Table = dict[str, Json]
 
 CHANNEL = "C0TEST"
 USER = "U0ALICE"

@@ -7,11 +7,10 @@ from functools import partial
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, LuaError
-from worker.core.loose import string, table
+from worker.core.loose import Table, string, table
 from worker.core.run import Scope
 from worker.effects.module import Call, Effect
 
-Table = dict[str, Json]
 Stub = Callable[[Scope, Table], Awaitable[list[Json]]]
 """Gets the effect's arguments, and returns what its Lua function would."""
 

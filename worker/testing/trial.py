@@ -12,7 +12,7 @@ from worker.bus.dead import DeadLetter
 from worker.core.data import Json
 from worker.core.errors import LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
-from worker.core.loose import table
+from worker.core.loose import Table, table
 from worker.core.run import Scope
 from worker.effects.module import Builtin, Call, Effect, Module
 from worker.effects.registry import agent_of, modules
@@ -26,7 +26,7 @@ from worker.testing.events import event_of
 from worker.testing.mcp import UnstartedServers
 from worker.testing.model import ScriptedModels
 from worker.testing.replay import Replayer
-from worker.testing.stubs import Stubs, Table
+from worker.testing.stubs import Stubs
 from worker.testing.workspace import Workspace
 
 TIMEOUT_SECONDS = 60

@@ -10,7 +10,7 @@ from worker.agent.tools.blocking import in_thread
 from worker.agent.tools.files import Files
 from worker.agent.tools.folders import Folders
 from worker.agent.tools.shell import ShellConfig, run_command
-from worker.core.config import Table
+from worker.core.config import ConfigTable
 from worker.core.data import Json, mend_text
 from worker.core.errors import Failure, SetupError
 from worker.core.run import Scope
@@ -20,11 +20,11 @@ from worker.core.tool import Tool
 NAMES = ("file_read", "file_write", "file_edit", "list_dir", "glob", "grep", "shell")
 
 
-class FileReadConfig(Table):
+class FileReadConfig(ConfigTable):
     max_output_bytes: int = Field(default=256 * 1024, ge=1, le=4 * 1024 * 1024)
 
 
-class LocalConfig(Table):
+class LocalConfig(ConfigTable):
     """The keys of a profile that concern the local tools. Folders start from the config file's."""
 
     read_folders: list[str] = Field(default_factory=lambda: ["."])

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from worker.agent.tools.mcp_server import McpServer
 from worker.core import data
-from worker.core.config import Config, Table
+from worker.core.config import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, SetupError
 from worker.core.run import Scope
@@ -25,7 +25,7 @@ _FIRST_WAIT_SECONDS = 15
 _RESERVED = ("lua", "python", "builtin", "global")  # filters are named after servers
 
 
-class McpTable(Table):
+class McpTable(ConfigTable):
     command: str | None = None
     args: list[str] = Field(default_factory=list)
     env: dict[str, str | int | float] = Field(default_factory=dict)

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from worker import ToolCall
 from worker.agent.tools.blocking import in_thread
 from worker.core import data
-from worker.core.config import Config, Table
+from worker.core.config import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, SetupError, did_you_mean
 from worker.core.logs import log
@@ -24,14 +24,14 @@ from worker.core.run import Scope
 from worker.core.secrets import mask
 from worker.core.tool import Tool
 
-T = TypeVar("T", bound=Table)
+T = TypeVar("T", bound=ConfigTable)
 
 
-class _ToolsTable(Table):
+class _ToolsTable(ConfigTable):
     python: list[str] = Field(default_factory=list)
 
 
-class _Approval(Table):
+class _Approval(ConfigTable):
     """The options of `slack.confirm`. Ignoring a misspelt `approvers` would let the requester approve."""
 
     approvers: list[str] | str | None = None
@@ -40,7 +40,7 @@ class _Approval(Table):
     timeout: float | None = Field(None, gt=0)
 
 
-class _Options(Table):
+class _Options(ConfigTable):
     name: str = Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")
     description: str
     parameters: dict[str, dict[str, Json]] = Field(default_factory=dict)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import Field
 
-from worker.core.config import Table
+from worker.core.config import ConfigTable
 from worker.core.errors import Failure
 
 
-class ShellConfig(Table):
+class ShellConfig(ConfigTable):
     allowed_commands: list[str] = Field(default_factory=list)
     timeout_seconds: float = Field(default=30, gt=0, le=3600)
     max_output_bytes: int = Field(default=256 * 1024, ge=1, le=4 * 1024 * 1024)

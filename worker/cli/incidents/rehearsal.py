@@ -90,12 +90,7 @@ async def _own_bus(settings: Settings, stack: AsyncExitStack) -> Bus:
     url = settings.redis_url or await stack.enter_async_context(throwaway_redis())
     apart = settings.model_copy(update={"redis_url": url, "namespace": f"moonbus-rehearsal-{new_id()}"})
     bus = (await stack.enter_async_context(open_bus(apart))).with_queue("rehearsal")  # it keeps no schedules
-
-    async def discard() -> None:
-        async for key in bus.redis.scan_iter(f"{bus.home}*", count=5000):
-            await bus.redis.unlink(key)
-
-    stack.push_async_callback(discard)
+    stack.push_async_callback(bus.delete_keys, bus.home)
     return bus
 
 

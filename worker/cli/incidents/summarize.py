@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from worker.cli.incidents.rehearsal import Send, rehearse, shipped_bot
-from worker.cli.incidents.slack_export import Channel, Table, read_channel, ts_of
+from worker.cli.incidents.slack_export import Channel, read_channel, ts_of
 from worker.cli.output import print_text
 from worker.core.errors import SetupError
 from worker.core.event import Event
-from worker.core.loose import table
+from worker.core.loose import Table, table
 from worker.core.settings import Settings
 from worker.effects.module import Call
 from worker.effects.slack.messages import MAX_MESSAGES

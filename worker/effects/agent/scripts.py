@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from worker.agent.spelling import check_names
-from worker.core.config import Config, Table
+from worker.core.config import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError, did_you_mean
 from worker.effects.agent.options import Names
@@ -22,7 +22,7 @@ from worker.lua.sources import lua_files
 _OR_EMPTY = BeforeValidator(lambda value: value or [])  # Lua's empty table arrives as an object
 
 
-class _Entry(Table):
+class _Entry(ConfigTable):
     """`[agents.script.NAME]`. Its other keys are the script's `config`."""
 
     model_config = ConfigDict(extra="allow")
@@ -30,7 +30,7 @@ class _Entry(Table):
     timeout: float = Field(default=30, gt=0)
 
 
-class _AgentsTable(Table):
+class _AgentsTable(ConfigTable):
     script: dict[str, _Entry] = Field(default_factory=dict)
 
 

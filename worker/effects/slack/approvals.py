@@ -15,13 +15,12 @@ from worker.core.chat import Decision
 from worker.core.data import Json
 from worker.core.errors import Failure, TooNew
 from worker.core.logs import log
-from worker.core.loose import string, table
+from worker.core.loose import Table, string, table
 from worker.core.run import Action, Scope
 from worker.effects.slack import options
 from worker.effects.slack.asides import Asides
 from worker.effects.slack.directory import Directory
 from worker.effects.slack.posts import Posts
-from worker.effects.slack.reading import Table
 from worker.slack.outgoing import cards
 from worker.slack.outgoing.compose import Draft
 from worker.slack.outgoing.place import Place

@@ -6,10 +6,10 @@ from functools import partial
 
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, Retry
-from worker.core.loose import string, table, tables
+from worker.core.loose import Table, string, table, tables
 from worker.core.run import Scope, outcome_unknown
 from worker.effects.slack.posts import Posts
-from worker.effects.slack.reading import Table, logged, read
+from worker.effects.slack.reading import logged, read
 from worker.slack.outgoing.api import ServerError
 from worker.slack.outgoing.blocks import plain_text
 from worker.slack.outgoing.compose import Draft, Piece

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from worker.core.errors import Failure
-from worker.core.loose import string
+from worker.core.loose import Table, string
 from worker.effects.slack.messages import MAX_CHARACTERS, MAX_MESSAGES, Messages, Span
-from worker.effects.slack.reading import Table
 from worker.slack.outgoing.place import Place, order_of
 
 LOOK_BACK_SECONDS = 7 * 86400

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from worker.core.chat import Decision, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.core.loose import string
+from worker.core.loose import Table, string
 from worker.core.run import Action, Scope
 from worker.effects.slack.approvals import Approvals, question_about
 from worker.effects.slack.live import THINKING, LiveMessage, Streaming
-from worker.effects.slack.reading import Table
 from worker.effects.slack.stops import Stops
 from worker.effects.slack.transcripts import Transcripts
 from worker.slack.outgoing.compose import Draft

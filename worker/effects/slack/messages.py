@@ -4,9 +4,9 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
-from worker.core.loose import string, table
+from worker.core.loose import Table, string, table
 from worker.effects.slack.directory import Directory, ids_in, with_names
-from worker.effects.slack.reading import Table, pages, read
+from worker.effects.slack.reading import pages, read
 from worker.slack.incoming.identity import Identity, is_bot
 from worker.slack.outgoing.place import Place, order_of
 from worker.slack.outgoing.transport import Transport

@@ -7,7 +7,7 @@ from functools import partial
 from worker.bus.client import Bus
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import table
+from worker.core.loose import Table, table
 from worker.core.run import Scope
 from worker.core.settings import Settings
 from worker.effects.module import Builtin, Call, Effect, Module
@@ -20,7 +20,6 @@ from worker.effects.slack.limits import SharedPauses, UpdateBudget
 from worker.effects.slack.live import Streaming
 from worker.effects.slack.messages import MAX_MESSAGES, Messages, Span
 from worker.effects.slack.posts import Posts
-from worker.effects.slack.reading import Table
 from worker.effects.slack.stops import Stops, settle_stop
 from worker.effects.slack.transcripts import Transcripts
 from worker.lua.program import Program

@@ -9,10 +9,10 @@ from worker.bus.client import Bus
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.logs import log
-from worker.core.loose import string, table
+from worker.core.loose import Table, string, table
 from worker.core.run import Action, Scope
 from worker.effects.slack.directory import Directory
-from worker.effects.slack.reading import Table, logged, pages
+from worker.effects.slack.reading import logged, pages
 from worker.slack.outgoing.compose import Draft, Piece, smaller
 from worker.slack.outgoing.place import Place, order_of
 from worker.slack.outgoing.transport import Transport

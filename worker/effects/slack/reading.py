@@ -3,14 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
-from worker.core.data import Json
 from worker.core.errors import Failure, Retry
 from worker.core.logs import log
-from worker.core.loose import string, table, tables
+from worker.core.loose import Table, string, table, tables
 from worker.slack.outgoing.place import Place
 from worker.slack.outgoing.transport import Transport
 
-Table = dict[str, Json]
 Ask = Callable[[str, Table], Awaitable[Table]]
 
 _BACKOFF_SECONDS = (0.25, 1)

@@ -10,9 +10,8 @@ from typing import cast
 from worker.bus.client import Bus
 from worker.core import data
 from worker.core.event import Event
-from worker.core.loose import string
+from worker.core.loose import Table, string
 from worker.effects.slack.messages import Messages, Span
-from worker.effects.slack.reading import Table
 from worker.slack.outgoing.place import Place, order_of
 
 FORMAT = 1

@@ -122,7 +122,8 @@ local TOOL_OPTIONS = {
   idempotent = "boolean",
   timeout = "seconds",
 }
-local APPROVAL_OPTIONS = { approvers = "strings", allow_self = "boolean", timeout = "seconds" }
+local IDS = "string|strings"
+local APPROVAL_OPTIONS = { approvers = IDS, allow_self = "boolean", timeout = "seconds", mention = IDS }
 
 ---@class agent.Tool
 ---@field name string

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, field_validator
 
-from worker.core.config import Table
+from worker.core.config import ConfigTable
 from worker.core.data import Json
 from worker.slack.incoming.delivery import Delivery
 from worker.slack.incoming.interactions import CLICK
@@ -26,7 +26,7 @@ _Channels = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "CGD
 _Users = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "UWB", "user"))]
 
 
-class Access(Table):
+class Access(ConfigTable):
     channels: _Channels | None = None
     users: _Users | None = None
     direct_messages: bool | None = None

@@ -1,13 +1,10 @@
 """Events API payloads as events: messages, edits, deletes and reactions."""
 
-from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import string, table, tables
+from worker.core.loose import Table, string, table, tables
 from worker.slack.incoming.delivery import Delivery, Sender, is_dm, thread_of
 from worker.slack.incoming.identity import Identity, is_bot
 from worker.slack.text import mentions, readable
-
-Table = dict[str, Json]
 
 _WRITTEN = ("", "thread_broadcast", "file_share", "me_message", "bot_message")
 """Subtypes that somebody wrote. The others are Slack's notices, such as "has joined the channel"."""

@@ -6,11 +6,9 @@ import re
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import string, table, tables
+from worker.core.loose import Table, string, table, tables
 from worker.slack.incoming.delivery import Delivery, Sender, is_dm, thread_of
 from worker.slack.text import mentions, plain, readable
-
-Table = dict[str, Json]
 
 OWN_ACTIONS = "moonbus."
 """Starts the action ids of our own buttons, so a handler's buttons may not use it."""

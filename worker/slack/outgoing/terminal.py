@@ -4,17 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.core.loose import string, tables
+from worker.core.loose import Table, string, tables
 from worker.slack.outgoing import cards
 from worker.slack.outgoing.blocks import safe
 from worker.slack.outgoing.compose import Draft, Piece, controls_of
 from worker.slack.outgoing.escape import escape
 from worker.slack.outgoing.screen import Output, Printer, Screen, printable
 from worker.slack.text import plain, readable
-
-Table = dict[str, Json]
 
 BOT = "UMOONBUS"
 _KEPT = 10_000

@@ -22,7 +22,7 @@ def check_servable(address: Address) -> None:
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise ModelSetupError(
             str(address),
-            'local models need the "local" extra (pip install "moonbus[local]"); '
+            'local models need the "local" extra (in the clone: pip install ".[local]"); '
             "or set ANTHROPIC_API_KEY, OPENAI_API_KEY or MOONBUS_MODEL",
         )
     try:
