@@ -1,6 +1,7 @@
 """Conversations in Redis: what is kept, what is forgotten, and what a long one costs."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -162,11 +163,16 @@ async def test_a_worker_reads_only_the_turns_that_it_has_not_seen(rig):
 async def test_turn_1000_costs_no_more_than_turn_100(rig, length, compacts_by_turn_100):
     async def hundred_turns():
         rig.model.requests.clear()
-        before = await redis_traffic(rig)
+        before, began = await redis_traffic(rig), time.monotonic()
         await rig.run(f'for n = 1, 100 do assert(agent.ask("endless{length}", ("q"):rep({length}))) end')
         sizes = [seen.size for seen in rig.model.requests]
-        return (await redis_traffic(rig) - before) // 100, max(sizes)
+        polling = idle_rate * (time.monotonic() - began)
+        return round((await redis_traffic(rig) - before - polling) / 100), max(sizes)
 
+    # Idle workers, and this test as it waits for a result, poll: that is no cost of a turn.
+    before, began = await redis_traffic(rig), time.monotonic()
+    await rig.run("bus.sleep(3)")
+    idle_rate = (await redis_traffic(rig) - before) / (time.monotonic() - began)
     rig.model.default = "a" * length
     (traffic, request), *_, (late_traffic, late_request) = [await hundred_turns() for _ in range(10)]
     print(

@@ -62,3 +62,32 @@ async def test_handlers_run_by_file_then_position_until_one_stops_and_a_failure_
     await bot.burst()
     assert await bot.stored("ran") == ["a1", "api", "b"]
     assert [letter["error"] for letter in await bot.dead()] == ["handlers/a.lua:2: broken"]
+
+
+async def test_handlers_without_effects_run_once_beside_those_with_them(bot):
+    bot.write(
+        "handlers/main.lua",
+        """
+        local function note(name) return function(event) log.info(name .. " " .. event.text) end end
+        bus.on("job", note("first"))
+        bus.on("job", { text = "stop" }, function() return bus.STOP end)
+        bus.on("job", { text = "fail" }, function() log.info("failing") error("broken") end)
+        bus.on("job", { text = "effect" }, function() log.info("pre") store.incr("n") log.info("post") end)
+        bus.on("job", note("last"))
+        """,
+    )
+    for text in ("plain", "stop", "fail", "effect"):
+        await bot.send("job", text=text, thread="t", id=text)
+    worker = await bot.start("worker")
+    await bot.idle()
+
+    lines = [line for line in worker.logs if "source" in line]
+    assert [(line["event_id"], line["message"]) for line in lines] == [
+        *(("plain", "first plain"), ("plain", "last plain"), ("stop", "first stop")),
+        *(("fail", "first fail"), ("fail", "failing"), ("fail", "last fail")),
+        *(("effect", "first effect"), ("effect", "pre"), ("effect", "post"), ("effect", "last effect")),
+    ]
+    assert {line["handler"] for line in lines if line["message"] in ("pre", "post")} == {"main.lua:job#4"}
+    assert [letter["error"] for letter in await bot.dead()] == ["handlers/main.lua:4: broken"]
+    assert await bot.stored("n") == 1 and await bot.redis.zcard(bot.key("runs")) == 1
+    assert await worker.metric('moonbus_runs_total{outcome="stop"}') == 1

@@ -253,3 +253,5 @@ def main() -> None:
     except SetupError as error:
         print(f"moonbus: {mask(str(error))}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Python would search all that it has imported for garbage before it exits
