@@ -234,7 +234,7 @@ async def test_a_worker_killed_in_the_middle_of_a_report_repeats_no_finished_pie
     await team.process.stop()
     team.process = await team.bot.start("gateway")
     worker = await team.bot.start("worker", MOONBUS_LEASE_SECONDS=2)
-    root, *_ = thread(team, *(f"fact: {number} {'x' * 1000}" for number in range(30)))
+    root, *_ = thread(team, *(f"fact: {number} {'x' * 350}" for number in range(60)))
     team.model.script(team.scribe, hold := Hold())
     asked = slack_events.mention("summarize", thread_ts=root["event"]["ts"])
     await slack_events.SlackSender(team.process.url).send(asked)
@@ -244,4 +244,4 @@ async def test_a_worker_killed_in_the_middle_of_a_report_repeats_no_finished_pie
     await team.bot.idle()
     assert sum(text.startswith("fact: 0 ") for text in read_by_model(team)) == 1
     assert sum("Summary" in post.text for post in team.slack.posts) == 1
-    assert team.slack.files["F0000000"]["content"].count(b"\n- ") == 30
+    assert team.slack.files["F0000000"]["content"].count(b"\n- ") == 60
