@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -12,26 +13,40 @@ from tests.support.redis_server import RedisServer
 
 EVENTS, THREADS = 100_000, 1000
 PEERS = ("taskiq", "faststream", "bullmq", "arq")
+ROUNDS = 5
 
 
 async def measure(server: RedisServer) -> None:
+    theirs = {peer: [await _rate_of(peer, server)] for peer in PEERS}
+    fastest, runs = max(theirs, key=theirs.__getitem__), []
+    theirs[fastest].clear()
+    for _ in range(ROUNDS):  # in turns, so that a change in the machine's speed hits both
+        runs.append(await _own_run(server))
+        theirs[fastest].append(await _rate_of(fastest, server))
+    seconds, in_worker, in_redis = (statistics.median(each) for each in zip(*runs, strict=True))
+    ours = EVENTS / seconds
+    print(f"moonbus     {_summary([EVENTS / run[0] for run in runs])}")
+    print(
+        f"  CPU per event: worker {in_worker / EVENTS * 1e6:.0f} µs, Redis {in_redis / EVENTS * 1e6:.0f} µs"
+    )
+    for peer, rates in theirs.items():
+        print(f"{peer:11} {_summary(rates)}; moonbus is {ours / statistics.median(rates):.1f}× as fast")
+    print(verdict(ours >= 5 * statistics.median(theirs[fastest]), "at least 5× the fastest peer"))
+
+
+def _summary(rates: list[float]) -> str:
+    spread = f" ({min(rates):,.0f} to {max(rates):,.0f})" if len(rates) > 1 else ""
+    return f"{statistics.median(rates):7,.0f}/s{spread}"
+
+
+async def _own_run(server: RedisServer) -> tuple[float, float, float]:
     async with fresh(server) as rig:
         rig.bot.write("handlers/tick.lua", NO_EFFECTS)
         worker = await rig.bot.start("worker")
         await rig.stage(EVENTS, THREADS)
-        seconds, in_worker, in_redis = await rig.drain(worker.pid)
+        seconds = await rig.drain(worker.pid)
         assert await worker.metric("moonbus_events_handled_total") == EVENTS
-    ours = EVENTS / seconds
-    print(
-        f"moonbus     {ours:7,.0f}/s  (CPU per event: worker {in_worker / EVENTS * 1e6:.0f} µs, "
-        f"Redis {in_redis / EVENTS * 1e6:.0f} µs)"
-    )
-    ratios = []
-    for peer in PEERS:
-        theirs = await _rate_of(peer, server)
-        ratios.append(ours / theirs)
-        print(f"{peer:11} {theirs:7,.0f}/s  moonbus is {ratios[-1]:.1f}× as fast")
-    print(verdict(min(ratios) >= 5, "at least 5× the fastest peer"))
+    return seconds
 
 
 async def _rate_of(peer: str, server: RedisServer) -> float:

@@ -20,16 +20,16 @@ class Committer:
         self._bus = bus
         self._consumer = consumer
         self._outage = outage
-        self._queued: deque[tuple[str, asyncio.Future[str]]] = deque()
+        self._queued: deque[tuple[str, int, asyncio.Future[list[str]]]] = deque()
         self._work = asyncio.Event()
 
-    def submit(self, write: dict[str, Json]) -> asyncio.Future[str]:
-        """Queue a write of `commit.lua`. Writes are applied in order, even if their callers are cancelled."""
-        text = data.dumps(write)  # here, so that a write which is not plain data fails only its own run
-        reply = asyncio.get_running_loop().create_future()
-        self._queued.append((text, reply))
+    def submit(self, *writes: dict[str, Json]) -> asyncio.Future[list[str]]:
+        """Queue writes of `commit.lua`. They are applied in order, even if their callers are cancelled."""
+        text = data.dumps(writes)  # here, so that a write which is not plain data fails only its own run
+        replies = asyncio.get_running_loop().create_future()
+        self._queued.append((text[1:-1], len(writes), replies))
         self._work.set()
-        return reply
+        return replies
 
     async def run(self) -> None:
         while True:
@@ -40,15 +40,16 @@ class Committer:
 
     async def _send_batch(self) -> None:
         writes: list[orjson.Fragment] = []
-        replies = []
-        total = 0
-        while self._queued and len(writes) < _MOST_WRITES and total < _MOST_BYTES:
-            text, reply = self._queued.popleft()
+        waiting = []
+        count = size = 0
+        while self._queued and count < _MOST_WRITES and size < _MOST_BYTES:
+            text, more, replies = self._queued.popleft()
             writes.append(orjson.Fragment(text))
-            replies.append(reply)
-            total += len(text)
+            waiting.append((replies, slice(count, count + more)))
+            count, size = count + more, size + len(text)
         # Giving up on an outage would waste results that are paid for. The fence keeps a late write safe.
         send = partial(self._bus.script, "commit", {"consumer": self._consumer, "writes": writes})
-        for reply, result in zip(replies, await self._outage.ride_out(send), strict=True):
-            if not reply.done():
-                reply.set_result(result)
+        results = await self._outage.ride_out(send)
+        for replies, own in waiting:
+            if not replies.done():
+                replies.set_result(results[own])

@@ -104,11 +104,10 @@ class Consumer:
         streams: Any = await self._bus.redis.xreadgroup(
             GROUP, self.name, {f"{self._bus.queue}events": ">"}, count, block=int(block * 1000) + 1
         )
-        now = time.time()
-        for _, entries in streams:
-            for entry, _ in entries:  # an entry's id tells when it became its thread's head
-                metrics.QUEUE_DELAY.observe(max(now - int(entry.partition("-")[0]) / 1000, 0))
-        return [self._lease(entry, 1, fields, asked) for _, entries in streams for entry, fields in entries]
+        now, entries = time.time(), streams[0][1] if streams else []
+        for entry, _ in entries:  # an entry's id tells when it became its thread's head
+            metrics.QUEUE_DELAY.observe(max(now - int(entry.partition("-")[0]) / 1000, 0))
+        return [self._lease(entry, 1, fields, asked) for entry, fields in entries]
 
     def _lease(self, entry: str, deliveries: int, fields: dict[str, str], asked: float) -> Lease:
         resumed = deliveries > 1 or bool(fields.get("failures"))

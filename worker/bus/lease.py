@@ -1,6 +1,5 @@
 """A worker's hold on one job. Every write for the job passes its fence."""
 
-import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -72,11 +71,11 @@ class Lease:
         """A write to one of the job's runs."""
         return await self._send({"kind": kind, **self._job(), **members})
 
-    def finish(self, *, has_runs: bool) -> asyncio.Future[str]:
-        """The job is over, and the next one of its thread may start. Gives Redis's reply as it is."""
+    def finishing(self, *, has_runs: bool) -> dict[str, Json]:
+        """The write that says that the job is over, and the next one of its thread may start."""
         self.ending = True
         runs = self._job() if has_runs or self.mark else {}
-        return self._submit({"kind": "finish", "lane": self._lane_if_intact(), **runs})
+        return self._fenced({"kind": "finish", "lane": self._lane_if_intact(), **runs})
 
     async def fail(self, letter: dict[str, Json]) -> None:
         self.ending = True
@@ -99,14 +98,14 @@ class Lease:
         self.mark = self.mark or new_id()
         return {"job": self.job_id, "mark": self.mark, "resumed": self.resumed}
 
-    def _submit(self, write: dict[str, Json]) -> asyncio.Future[str]:
+    def _fenced(self, write: dict[str, Json]) -> dict[str, Json]:
         write["entry"], write["deliveries"] = self.entry, self.deliveries
         if self.riders:
             write["records"] = [piece for rider in self.riders[:] if (piece := rider(write["kind"]))]
-        return self.committer.submit(write)
+        return write
 
     async def _send(self, write: dict[str, Json]) -> str:
-        reply = await self._submit(write)
+        [reply] = await self.committer.submit(self._fenced(write))
         if reply == LOST:
             raise LeaseLost
         if reply == "stale":

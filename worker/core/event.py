@@ -21,8 +21,10 @@ def new_id() -> str:
     return secrets.token_hex(10)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Event:
+    """Never changed in place. It is not `frozen` only because that makes each one slower to build."""
+
     type: str
     thread: str | None = None
     """The ordering key. An event without one is ordered with nothing."""

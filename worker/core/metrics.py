@@ -2,6 +2,8 @@
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
+from worker.core.tallies import Durations, Outcomes, Total
+
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 600)
@@ -26,18 +28,18 @@ LOOP_LAG = Histogram("moonbus_event_loop_lag_seconds", "How late a timer of the 
 PUBLISHED = Counter("moonbus_events_published", "Events offered to the bus.", ["outcome"])
 HANDLED = Counter("moonbus_events_handled", "Events that this worker finished.")
 VANISHED = Counter("moonbus_events_vanished", "Events that were deleted from the stream by hand.")
-QUEUE_DELAY = Histogram(
-    "moonbus_queue_delay_seconds", "How long an event waited for a worker.", buckets=SECONDS
-)
+QUEUE_DELAY = Durations("moonbus_queue_delay_seconds", "How long an event waited for a worker.", SECONDS)
 SLOTS = Gauge("moonbus_slots", "How many runs this worker may have in flight.")
 IN_FLIGHT = Gauge("moonbus_runs_in_flight", "Slots of this worker in use.")
-RUNS = Counter("moonbus_runs", "Attempts at runs, by how they ended.", ["outcome"])
-RUN_SECONDS = Histogram("moonbus_run_seconds", "Duration of an attempt at a run.", buckets=SECONDS)
+RUNS = Outcomes(
+    "moonbus_runs", "Attempts at runs, by how they ended.", ("done", "stop", "parked", "interrupted", "dead")
+)
+RUN_SECONDS = Durations("moonbus_run_seconds", "Duration of an attempt at a run.", SECONDS)
 TAKEOVERS = Counter("moonbus_takeovers", "Events taken over after their lease ran out.")
 DEAD_LETTERS = Counter("moonbus_dead_letters", "Dead letters that this worker made.")
 
 # Lua
-MUTEX_HELD = Counter("moonbus_lua_mutex_held_seconds", "Processor time spent in Lua, under the mutex.")
+MUTEX_HELD = Total("moonbus_lua_mutex_held_seconds", "Processor time spent in Lua, under the mutex.")
 MUTEX_WAIT = Counter("moonbus_lua_mutex_wait_seconds", "Time that runs were kept from entering Lua.")
 LUA_MEMORY = Gauge("moonbus_lua_memory_bytes", "What the current Lua state holds, garbage included.")
 LUA_STOPPED = Counter("moonbus_lua_stopped", "Lua calls that a limit ended.", ["limit"])
@@ -62,7 +64,6 @@ SLACK_CALLS = Counter("moonbus_slack_calls", "Calls to Slack, by how they ended.
 APPROVALS = Counter("moonbus_approvals", "Requests for approval, by how they ended.", ["outcome"])
 
 # `increase()` misses the first count of a series that did not exist before, and alerts depend on these.
-_RUNS_BY_OUTCOME = {each: RUNS.labels(each) for each in ("done", "stop", "parked", "interrupted", "dead")}
 for _outcome in ("ok", "refused", "rate_limited", "unavailable"):
     SLACK_CALLS.labels(_outcome)
 for _source in ("slack", "alertmanager", "grafana", "pagerduty", "github", "webhook"):
@@ -70,5 +71,5 @@ for _source in ("slack", "alertmanager", "grafana", "pagerduty", "github", "webh
 
 
 def count_run(outcome: str, seconds: float) -> None:
-    _RUNS_BY_OUTCOME[outcome].inc()
+    RUNS.counts[outcome] += 1
     RUN_SECONDS.observe(seconds)

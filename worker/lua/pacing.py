@@ -20,7 +20,7 @@ _rest_ends = 0.0
 
 def record(seconds: float) -> None:
     global _busy, _rest_ends
-    metrics.MUTEX_HELD.inc(seconds)
+    metrics.MUTEX_HELD.value += seconds
     if seconds > LONG_STRETCH:
         _busy += seconds
         if _busy > BUSY_SECONDS:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from lupa import lua54
 
@@ -45,7 +45,8 @@ class Meter:
     bytes: int = 0
 
 
-class Stop(NamedTuple):
+@dataclass(slots=True)
+class Stop:
     """Why a coroutine stopped."""
 
     kind: Literal["return", "effect", "read", "register"]

@@ -48,14 +48,14 @@ class Attempt:
         self._journals: list[Journal] = []
         self._trace: str | None = None
 
-    async def run(self) -> str | None:
-        """Returns Redis's reply if it came to finishing the job."""
+    async def run(self) -> list[str]:
+        """Returns Redis's reply, if it came to finishing the job."""
         try:
             return await self._settle()
         except LeaseLost:
-            return LOST
+            return [LOST]
 
-    async def _settle(self) -> str | None:
+    async def _settle(self) -> list[str]:
         try:
             await self._run_job(self._start.job or Job.decode(self._lease.job_id, self._lease.record))
         except (Exception, Retry, Fatal) as error:
@@ -63,8 +63,8 @@ class Attempt:
                 await self._back_off(error)
             else:
                 await self._fail_job(error)
-            return None
-        return await self._lease.finish(has_runs=bool(self._runs))
+            return []
+        return await self._lease.committer.submit(self._lease.finishing(has_runs=bool(self._runs)))
 
     async def _run_job(self, job: Job) -> None:
         event, self._trace = job.event, job.trace

@@ -51,7 +51,7 @@ class Worker:
         self._outage = Outage()
         self._consumer = Consumer(bus, self._outage)
         self._upkeep = Upkeep(bus, self._outage)
-        self._attempts: dict[Lease, asyncio.Future[Any]] = {}
+        self._attempts: dict[Lease, asyncio.Future[list[str]]] = {}
         self._taken: asyncio.Queue[list[Lease]] = asyncio.Queue()
         self._slot_freed = asyncio.Event()
         self._reloaded = asyncio.Event()
@@ -119,34 +119,43 @@ class Worker:
 
     async def _begin_taken(self) -> None:
         while True:
-            for lease in await self._taken.get():
-                attempt = self._attempts[lease] = self._begin(lease)
-                attempt.add_done_callback(partial(self._free_slot, lease))
+            self._begin(await self._taken.get())
             await asyncio.sleep(0)
 
-    def _begin(self, lease: Lease) -> asyncio.Future[Any]:
-        start = head_start(self._bus, lease, self.handlers)
-        logs.handling.set(None)
-        if start is None:
-            return lease.finish(has_runs=False)
-        return asyncio.create_task(Attempt(self._bus, lease, self.handlers, start, self._on_dead).run())
+    def _begin(self, leases: list[Lease]) -> None:
+        over = []
+        for lease in leases:
+            start = head_start(self._bus, lease, self.handlers)
+            logs.handling.set(None)
+            if start:
+                attempt = Attempt(self._bus, lease, self.handlers, start, self._on_dead)
+                self._occupy([lease], asyncio.create_task(attempt.run()))
+            else:
+                over.append(lease)
+        if over:
+            finishes = [lease.finishing(has_runs=False) for lease in over]
+            self._occupy(over, self._consumer.committer.submit(*finishes))
 
-    def _free_slot(self, lease: Lease, attempt: asyncio.Future[str | None]) -> None:
-        del self._attempts[lease]
-        self._consumer.release(lease)
+    def _occupy(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
+        self._attempts.update(dict.fromkeys(leases, work))
+        work.add_done_callback(partial(self._free_slots, leases))
+
+    def _free_slots(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
+        for lease in leases:
+            del self._attempts[lease]
+            self._consumer.release(lease)
         self._slot_freed.set()
-        if attempt.cancelled():
+        if work.cancelled():
             return
-        if error := attempt.exception():
+        if error := work.exception():
             log.error("an attempt broke off; its lease will run out", exc_info=error)
-        elif (reply := attempt.result()) == OK:
-            metrics.HANDLED.inc()
-        elif reply == LOST:
-            _log_lost(lease)
-        elif reply:
-            log.error(
-                "Redis refused to finish an event; its lease will run out", reply=reply, thread=lease.lane
-            )
+            return
+        metrics.HANDLED.inc(work.result().count(OK))
+        for lease, reply in zip(leases, work.result(), strict=False):
+            if reply == LOST:
+                _log_lost(lease)
+            elif reply != OK:
+                log.error("Redis refused to finish an event", reply=reply, thread=lease.lane)
 
     def _abandon(self, lease: Lease) -> None:
         if lease in self._attempts and not lease.ending:
