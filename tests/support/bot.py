@@ -151,10 +151,11 @@ class Bot:
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(
+        draft = self.folder / ".draft"  # a reload that is under way must not meet half a file
+        draft.write_bytes(
             content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
         )
-        return path
+        return draft.replace(path)
 
     def ship(self, *names):
         """Copy handlers that come with moonbus into the project."""
