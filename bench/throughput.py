@@ -12,17 +12,18 @@ from tests.support.bot import ROOT
 from tests.support.redis_server import RedisServer
 
 EVENTS, THREADS = 100_000, 1000
-PEERS = ("taskiq", "faststream", "bullmq", "arq")
-ROUNDS = 5
+FASTEST_PEERS = ("taskiq", "faststream")
+PEERS = (*FASTEST_PEERS, "bullmq", "arq")
+ROUNDS = 3
+"""The slower peers take minutes, and run once."""
 
 
 async def measure(server: RedisServer) -> None:
-    theirs = {peer: [await _rate_of(peer, server)] for peer in PEERS}
-    fastest, runs = max(theirs, key=theirs.__getitem__), []
-    theirs[fastest].clear()
-    for _ in range(ROUNDS):  # in turns, so that a change in the machine's speed hits both
+    runs, theirs = [], {peer: [] for peer in PEERS}
+    for number in range(ROUNDS):  # in turns, so that a change in the machine's speed hits all
         runs.append(await _own_run(server))
-        theirs[fastest].append(await _rate_of(fastest, server))
+        for peer in FASTEST_PEERS if number else PEERS:
+            theirs[peer].append(await _rate_of(peer, server))
     seconds, in_worker, in_redis = (statistics.median(each) for each in zip(*runs, strict=True))
     ours = EVENTS / seconds
     print(f"moonbus     {_summary([EVENTS / run[0] for run in runs])}")
@@ -31,7 +32,7 @@ async def measure(server: RedisServer) -> None:
     )
     for peer, rates in theirs.items():
         print(f"{peer:11} {_summary(rates)}; moonbus is {ours / statistics.median(rates):.1f}× as fast")
-    print(verdict(ours >= 5 * statistics.median(theirs[fastest]), "at least 5× the fastest peer"))
+    print(verdict(ours >= 5 * max(map(statistics.median, theirs.values())), "at least 5× the fastest peer"))
 
 
 def _summary(rates: list[float]) -> str:
