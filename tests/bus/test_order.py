@@ -1,7 +1,10 @@
 """One thread's events run one at a time and in order. Other threads do not wait for them."""
 
 import asyncio
+import json
 import random
+
+from tests.support.bot import eventually
 
 VISITING = 'bus.on("step", function(event) visit(event.text) end)'
 
@@ -91,3 +94,14 @@ async def test_handlers_without_effects_run_once_beside_those_with_them(bot):
     assert [letter["error"] for letter in await bot.dead()] == ["handlers/main.lua:4: broken"]
     assert await bot.stored("n") == 1 and await bot.redis.zcard(bot.key("runs")) == 1
     assert await worker.metric('moonbus_runs_total{outcome="stop"}') == 1
+
+
+async def test_a_record_that_breaks_the_workers_own_code_is_a_dead_letter(bot):
+    bot.write("handlers/main.lua", 'bus.on("job", function() store.incr("n") end)')
+    event = {"type": 7, "id": "x", "time": 1, "data": {}}
+    await bot.redis.xadd(bot.key("events"), {"record": json.dumps({"v": 1, "hops": 0, "event": event})})
+    await bot.send("job")
+    await bot.start("worker")
+    await eventually(lambda: bot.stored("n"))
+    [letter] = await eventually(bot.dead)
+    assert letter["error"].startswith("AttributeError")

@@ -1,5 +1,5 @@
-"""Metrics that every event touches. Only the event loop writes them, so they do without the locks of
-prometheus-client's own, which would be a sixth of the cost of an event.
+"""Metrics that every event touches. Only the event loop writes them, so they do without the locks and
+checks of prometheus-client's own, which each event would pay for several times.
 """
 
 from bisect import bisect_left

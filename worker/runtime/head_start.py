@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 
 from worker.bus.client import Bus
-from worker.bus.job import Job, Malformed
+from worker.bus.job import Job
 from worker.bus.lease import Lease
 from worker.bus.scope import key_of
 from worker.core import logs, metrics, tracing
@@ -33,9 +33,12 @@ def head_start(bus: Bus, lease: Lease, handlers: Handlers) -> HeadStart | None:
     if lease.resumed or tracing.tracer:
         return HeadStart()
     try:
-        job = Job.decode(lease.job_id, lease.record)
-    except (Malformed, TooNew):
+        return _run(bus, Job.decode(lease.job_id, lease.record), handlers)
+    except (Exception, TooNew):
         return HeadStart()  # the attempt meets the same fault, and knows what to do about it
+
+
+def _run(bus: Bus, job: Job, handlers: Handlers) -> HeadStart | None:
     event = job.event
     if job.handler or handlers.preparing(event.type):
         return HeadStart(job)
