@@ -79,7 +79,7 @@ class Bus:
 
     @staticmethod
     def published(outcome: str) -> bool:
-        """Interpret and count what `queue.publish` returned."""
+        """Interpret and count what `queue.publish_offer` returned."""
         metrics.PUBLISHED.labels(outcome).inc()
         if outcome == "full":
             raise BacklogFull("the backlog is full (MOONBUS_MAX_BACKLOG)")

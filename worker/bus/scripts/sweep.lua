@@ -10,7 +10,8 @@ local function is_gone(entry, id)
     return not (redis.call("ZSCORE", q .. "timers", "backoff:" .. id) and timers.get(q, "backoff:" .. id))
   end
   -- While a worker still holds it, the thread must not move on.
-  return not redis.call("XRANGE", stream, entry, entry)[1] and not queue.holder(q, entry)
+  return not redis.call("XRANGE", stream, entry, entry)[1]
+    and not redis.pcall("XPENDING", stream, queue.GROUP, entry, entry, 1)[1]
 end
 
 local page = redis.call("HSCAN", q .. "heads", INPUT.cursor, "COUNT", 200)

@@ -86,17 +86,14 @@ function queue.admit(q, job, terms)
   return "published"
 end
 
-function queue.publish(q, job, terms)
-  local outcome = queue.admit(q, job, terms)
+--- Publish what `Bus.offer` built.
+function queue.publish_offer(q, offer)
+  local job = queue.job(offer.id, offer.thread, offer.record)
+  local outcome = queue.admit(q, job, offer)
   if outcome == "published" then
     queue.add(q, job)
   end
   return outcome
-end
-
---- Publish what `Bus.offer` built.
-function queue.publish_offer(q, offer)
-  return queue.publish(q, queue.job(offer.id, offer.thread, offer.record), offer)
 end
 
 --- The heads of these lanes have ended: the next jobs take their places.
@@ -131,14 +128,6 @@ function queue.withdraw(q, entry)
   local found = redis.call("XRANGE", q .. "events", entry, entry)[1]
   queue.remove(q, entry)
   return found and queue.fields(found[2])
-end
-
---- The consumer that holds an entry, and how often it was delivered.
-function queue.holder(q, entry)
-  local pending = redis.pcall("XPENDING", q .. "events", queue.GROUP, entry, entry, 1)[1]
-  if pending then
-    return pending[2], pending[4]
-  end
 end
 
 --- Delete what a job's runs left. The journal of a parked or dead run belongs to a later job by then.
