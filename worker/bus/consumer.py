@@ -12,6 +12,7 @@ from redis.exceptions import ResponseError
 
 from worker.bus.client import Bus
 from worker.bus.committer import Committer
+from worker.bus.job import time_of
 from worker.bus.lease import SUSPECT_CRASHES, Lease, LeaseLost
 from worker.bus.outage import Outage
 from worker.core import metrics
@@ -105,8 +106,8 @@ class Consumer:
             GROUP, self.name, {f"{self._bus.queue}events": ">"}, count, block=int(block * 1000) + 1
         )
         now, entries = time.time(), streams[0][1] if streams else []
-        for entry, _ in entries:  # an entry's id tells when it became its thread's head
-            metrics.QUEUE_DELAY.observe(max(now - int(entry.partition("-")[0]) / 1000, 0))
+        for entry, _ in entries:  # since it became its thread's head
+            metrics.QUEUE_DELAY.observe(max(now - time_of(entry), 0))
         return [self._lease(entry, 1, fields, asked) for entry, fields in entries]
 
     def _lease(self, entry: str, deliveries: int, fields: dict[str, str], asked: float) -> Lease:

@@ -57,24 +57,22 @@ def check_format(record: dict[str, Json], what: str) -> None:
         raise TooNew(what, record["v"])
 
 
+def time_of(entry: str) -> float:
+    """When a stream entry was added, which its id tells."""
+    return int(entry.partition("-")[0]) / 1000
+
+
 def _from_inbox(entry: str, fields: dict[str, str]) -> Event:
-    place = f"inbox entry {entry}"
     if (size := len("".join(fields.values()).encode())) > MAX_EVENT_BYTES:
-        raise Malformed(f"{place} has {size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
+        raise Malformed(f"inbox entry {entry} has {size:,} bytes; the limit is {MAX_EVENT_BYTES:,}")
     if "type" not in fields:
-        raise Malformed(f'{place} has no "type" field')
+        raise Malformed(f'inbox entry {entry} has no "type" field')
     try:
         payload = data.parse(fields.pop("data", "").strip() or "{}")
     except ValueError as error:
-        raise Malformed(f'{place}: "data" is not JSON: {error}') from None
-    event = Event(
-        type=fields.pop("type").strip(),
-        thread=fields.pop("thread", "") or None,
-        id=fields.pop("id", "") or entry,
-        data=payload,
-        time=int(entry.partition("-")[0]) / 1000,
-        fields=fields,
-    )
+        raise Malformed(f'inbox entry {entry}: "data" is not JSON: {error}') from None
+    event_type, thread, id = fields.pop("type").strip(), fields.pop("thread", ""), fields.pop("id", "")
+    event = Event(event_type, thread or None, payload, fields, id or entry, time_of(entry))
     if fault := event.fault():
-        raise Malformed(f"{place}: {fault}")
+        raise Malformed(f"inbox entry {entry}: {fault}")
     return event

@@ -36,6 +36,8 @@ def parse(text: str | bytes) -> Json:
             return _mended(json.loads(decoded.removeprefix("\ufeff"), parse_constant=_refuse))
         except RecursionError:
             raise ValueError(f"nested deeper than {MAX_DEPTH} levels") from None
+    if len(text) <= 2 * MAX_DEPTH:
+        return value
     if isinstance(text, bytes):
         brackets = text.count(b"{") + text.count(b"[")
     else:

@@ -62,6 +62,8 @@ class Event:
             return (
                 f'the type must be a name without spaces, such as "deploy.finished", not {self.type[:80]!r}'
             )
+        if len(self.type) + len(self.thread or "") + len(self.id) <= MAX_NAME_LENGTH:
+            return None
         for name, value in (("type", self.type), ("thread", self.thread or ""), ("id", self.id)):
             if len(value) > MAX_NAME_LENGTH:
                 return f"the {name} has {len(value)} characters; the limit is {MAX_NAME_LENGTH}"

@@ -16,8 +16,10 @@ from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
 from worker.core.files import syntax_hint
 from worker.core.secrets import mask
-from worker.lua import output, pacing, sources, watchdog
+from worker.lua import output, pacing, sources
+from worker.lua.cpu_clock import CpuClock
 from worker.lua.values import Function, Values
+from worker.lua.watchdog import Watch
 
 MEGABYTE = 1024 * 1024
 STRETCH_SECONDS = 0.5
@@ -67,7 +69,7 @@ class State:
         if fault := self._sandbox["start"](self._values.marker):
             raise SetupError(fault)
         self._new_task, self._resume = self._sandbox["new_task"], self._sandbox["resume"]
-        watchdog.start()
+        self._cpu_clock, self._watch = CpuClock(), Watch(self._lua)
 
     def memory_used(self) -> int:
         return int(self._lua.get_memory_used())
@@ -157,21 +159,21 @@ class State:
         lua = self._lua
         seconds = min(STRETCH_SECONDS - used, RUN_SECONDS - meter.seconds)
         before = lua.get_memory_used()
-        crowded = before > max(STATE_BYTES - RUN_BYTES, self._live_bytes + RUN_BYTES)
+        crowded = before > STATE_BYTES - RUN_BYTES and before > self._live_bytes + RUN_BYTES
         if crowded or meter.bytes > RUN_BYTES // 2:
             before = self._collect(meter, before)
         room = max(min(RUN_BYTES - meter.bytes, STATE_BYTES - before), SPARE_BYTES)
-        began = time.thread_time()
+        began = self._cpu_clock.now()
         lua.set_max_memory(before + room)
-        stretch = watchdog.begin(lua, began + seconds)
+        self._watch.begin(began + seconds)
         try:
             return enter(task, now, began, seconds, room, meter.bytes > RUN_BYTES)
         finally:
-            watchdog.end(stretch)
+            starved = self._watch.end()
             lua.set_max_memory(0)
-            if stretch.starved:
+            if starved:
                 task["stopped"] = task["stopped"] or "time"
-            spent = time.thread_time() - began
+            spent = max(self._cpu_clock.now() - began, 0)
             meter.seconds += spent
             meter.bytes = max(0, meter.bytes + lua.get_memory_used() - before)
             pacing.record(spent)

@@ -29,14 +29,14 @@ class Values:
 
     def to_lua(self, value: Json) -> Any:
         """Anything but plain data is refused here, so lupa never wraps a Python object."""
-        if isinstance(value, str):
-            return value if value.isascii() else mend_text(value)
         if isinstance(value, dict):
             return self._object(value)
-        if value is None or isinstance(value, bool | float):
-            return value
-        if isinstance(value, int):
+        if isinstance(value, str):
+            return mend_text(value)
+        if isinstance(value, int):  # or a bool
             return value if -(2**63) <= value < 2**63 else float(str(value))
+        if value is None or isinstance(value, float):
+            return value
         if isinstance(value, list | tuple):
             items = [self._null if item is None else self.to_lua(item) for item in value]
             return self._array(self._table(items))
@@ -51,12 +51,14 @@ class Values:
     def _object(self, value: dict[str, Json]) -> Any:
         convert = self.to_lua
         fields, nulls = {}, []
-        for key, item in value.items():  # every event comes through here, so ASCII text skips the calls
+        for key, item in value.items():  # every event comes through here, so what is usual skips the calls
             name = key if type(key) is str and key.isascii() else convert(key)
-            if item is None:
+            if (type(item) is str and item.isascii()) or type(item) is float:
+                fields[name] = item
+            elif item is None:
                 nulls.append(name)
             else:
-                fields[name] = item if type(item) is str and item.isascii() else convert(item)
+                fields[name] = convert(item)
         table = self._table(fields)
         if nulls:
             self._with_nulls(table, self._table(nulls))

@@ -8,9 +8,9 @@ another worker takes the runs over, and the event that keeps causing it becomes 
 import os
 import threading
 import time
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 from worker.core.logs import log
 
@@ -22,59 +22,64 @@ _OVERDUE_SECONDS = 0.05
 _LAST_BYTES = 64 * 1024  # enough to report the error
 
 
-@dataclass(slots=True, eq=False)
-class Stretch:
-    lua: Any
-    thread: int
-    deadline: float
-    """In the thread's CPU time."""
-    starved: bool = False
-    looks: int = 0
-    """Counted rather than read from a clock, so that a suspended process is not taken for stuck."""
+class Watch:
+    """Over the stretches of one Lua state."""
+
+    def __init__(self, lua: Any) -> None:
+        self._lua = lua
+        self._thread = threading.get_ident()
+        self._deadline: float | None = None
+        """In the thread's CPU time. None between stretches."""
+        self._looks = 0
+        """Counted rather than read from a clock, so that a suspended process is not taken for stuck."""
+        self._starved = False
+        with _looking:
+            _watches.add(self)
+        _start()
+
+    def begin(self, deadline: float) -> None:
+        self._looks, self._starved = 0, False
+        self._deadline = deadline
+
+    def end(self) -> bool:
+        """Whether the stretch was starved. From here on the watchdog leaves the memory cap alone."""
+        with _looking:
+            self._deadline = None
+        return self._starved
+
+    def look(self) -> None:
+        if self._deadline is None:
+            return
+        self._looks += 1
+        if self._looks * _LOOK_SECONDS > PATIENCE_SECONDS:
+            log.critical(f"Lua has been stuck for {PATIENCE_SECONDS} s and cannot be interrupted; exiting")
+            os._exit(os.EX_SOFTWARE)
+        if self._is_past(self._deadline + _OVERDUE_SECONDS):
+            self._starved = True
+            self._lua.set_max_memory(self._lua.get_memory_used() + _LAST_BYTES)
+
+    def _is_past(self, cpu_time: float) -> bool:
+        if not hasattr(time, "pthread_getcpuclockid"):  # macOS does not tell another thread's time
+            return self._looks * _LOOK_SECONDS > 2
+        return time.clock_gettime(time.pthread_getcpuclockid(self._thread)) > cpu_time
 
 
-_stretches: set[Stretch] = set()
-_ending = threading.Lock()
+_watches: WeakSet[Watch] = WeakSet()
+_looking = threading.Lock()
 
 
 @cache
-def start() -> None:
-    threading.Thread(target=_watch, name="lua-watchdog", daemon=True).start()
+def _start() -> None:
+    threading.Thread(target=_keep_looking, name="lua-watchdog", daemon=True).start()
 
 
-def begin(lua: Any, deadline: float) -> Stretch:
-    stretch = Stretch(lua, threading.get_ident(), deadline)
-    _stretches.add(stretch)
-    return stretch
-
-
-def end(stretch: Stretch) -> None:
-    """From here on the watchdog leaves the state's memory cap alone."""
-    with _ending:
-        _stretches.remove(stretch)
-
-
-def _watch() -> None:
+def _keep_looking() -> None:
     while True:
         time.sleep(_LOOK_SECONDS)
-        with _ending:
-            for stretch in _stretches.copy():
-                _look_at(stretch)
+        _look_at_all()  # a loop's variable would keep a replaced state alive
 
 
-def _look_at(stretch: Stretch) -> None:
-    stretch.looks += 1
-    if stretch.looks * _LOOK_SECONDS > PATIENCE_SECONDS:
-        log.critical(f"Lua has been stuck for {PATIENCE_SECONDS} s and cannot be interrupted; exiting")
-        os._exit(os.EX_SOFTWARE)
-    if _is_overdue(stretch):
-        stretch.starved = True
-        stretch.lua.set_max_memory(stretch.lua.get_memory_used() + _LAST_BYTES)
-
-
-def _is_overdue(stretch: Stretch) -> bool:
-    if not hasattr(time, "pthread_getcpuclockid"):  # macOS does not tell another thread's time
-        return stretch.looks * _LOOK_SECONDS > 2
-    return (
-        time.clock_gettime(time.pthread_getcpuclockid(stretch.thread)) > stretch.deadline + _OVERDUE_SECONDS
-    )
+def _look_at_all() -> None:
+    with _looking:
+        for watch in _watches:
+            watch.look()

@@ -24,8 +24,10 @@ from worker.runtime.head_start import head_start
 GRACE_SECONDS = 20
 """With `_PARTING_SECONDS` twice, under the 25 s that leave room before a platform's SIGKILL at 30."""
 _PARTING_SECONDS = 2
-_BEGUN_AT_ONCE = 32
-"""In one turn of the loop. Redis finishes earlier jobs and hands out new ones while later ones run."""
+_BEGUN_AT_ONCE = 128
+"""Half of the usual slots, so that Redis finishes and refills one half while the other runs."""
+_TURNS_BETWEEN = 3
+"""Of the loop: enough to take in Redis's replies and send the next commands before it is busy again."""
 
 
 def log_dead_letter(letter: DeadLetter) -> None:
@@ -53,11 +55,13 @@ class Worker:
         self._upkeep = Upkeep(bus, self._outage)
         self._attempts: dict[Lease, asyncio.Future[list[str]]] = {}
         self._taken: asyncio.Queue[list[Lease]] = asyncio.Queue()
+        self._finishing = 0
+        """How many of `_attempts` are over, but for Redis's reply."""
         self._slot_freed = asyncio.Event()
         self._reloaded = asyncio.Event()
         self._taking = False
         metrics.SLOTS.set(bus.settings.concurrency)
-        metrics.IN_FLIGHT.set_function(lambda: len(self._attempts))
+        metrics.IN_FLIGHT.set_function(self._in_flight)
         metrics.LUA_MEMORY.set_function(lambda: self.handlers.program.memory_used())
 
     async def serve(self, stop: asyncio.Event, grace: float = GRACE_SECONDS) -> None:
@@ -70,7 +74,7 @@ class Worker:
                 holding.append(group.create_task(self._consumer.renew(self._abandon)))
                 chores = (self._take, self._begin_taken, self._upkeep.run, self._keep_schedules)
                 taking = [group.create_task(chore()) for chore in chores]
-                report = keep_reporting(self._bus, self._consumer.name, lambda: len(self._attempts))
+                report = keep_reporting(self._bus, self._consumer.name, self._in_flight)
                 taking.append(group.create_task(report))
                 self._taking = True
                 await stop.wait()
@@ -107,20 +111,28 @@ class Worker:
             log.info("reloaded the handlers", handlers=self.handlers.in_lua)
             self._reloaded.set()
 
-    async def _take(self) -> None:
+    def _in_flight(self) -> int:
+        return len(self._attempts) - self._finishing
+
+    def _free_slots(self) -> int:
+        """A slot is lent on while its job is being finished, so that the read does not wait for that write."""
         slots = self._bus.settings.concurrency
+        return slots - len(self._consumer.held) + min(self._finishing, slots)
+
+    async def _take(self) -> None:
         while True:
-            while len(self._consumer.held) >= slots:
+            while self._free_slots() <= 0:
                 self._slot_freed.clear()
                 await self._slot_freed.wait()
-            leases = await self._consumer.take(slots - len(self._consumer.held))
+            leases = await self._consumer.take(self._free_slots())
             for first in range(0, len(leases), _BEGUN_AT_ONCE):
                 self._taken.put_nowait(leases[first : first + _BEGUN_AT_ONCE])
 
     async def _begin_taken(self) -> None:
         while True:
             self._begin(await self._taken.get())
-            await asyncio.sleep(0)
+            for _ in range(_TURNS_BETWEEN):
+                await asyncio.sleep(0)
 
     def _begin(self, leases: list[Lease]) -> None:
         over = []
@@ -133,14 +145,23 @@ class Worker:
             else:
                 over.append(lease)
         if over:
-            finishes = [lease.finishing(has_runs=False) for lease in over]
-            self._occupy(over, self._consumer.committer.submit(*finishes))
+            self._finish(over)
+
+    def _finish(self, leases: list[Lease]) -> None:
+        def finished(_replies: object) -> None:
+            self._finishing -= len(leases)
+
+        replies = self._consumer.committer.submit(*[lease.finishing(has_runs=False) for lease in leases])
+        replies.add_done_callback(finished)
+        self._occupy(leases, replies)
+        self._finishing += len(leases)
+        self._slot_freed.set()
 
     def _occupy(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
         self._attempts.update(dict.fromkeys(leases, work))
-        work.add_done_callback(partial(self._free_slots, leases))
+        work.add_done_callback(partial(self._vacate, leases))
 
-    def _free_slots(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
+    def _vacate(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
         for lease in leases:
             del self._attempts[lease]
             self._consumer.release(lease)

@@ -18,7 +18,7 @@ local FEW_ARGUMENTS, MAX_ARGUMENT_BYTES = 4, 32 * 1024 * 1024
 local MAX_CALL_DEPTH = 20000 -- a much deeper stack would use up the time before it overflowed
 
 -- `thread_clock` is Python's `time.thread_time`, the one Python object in the state. It never leaves this file.
-local thread_clock, deadline, room, collect_at
+local thread_clock, began_at, deadline, room, collect_at
 local next_look, last_look, next_doubt, watchful = math.huge, 0, 0, false
 local tick
 
@@ -63,7 +63,11 @@ function tick()
   local now = process_clock()
   if now < next_look then
     return
-  elseif limits.task.stopped then
+  elseif not last_look then -- most stretches end before their first tick, and so never read a clock
+    last_look = now - (thread_clock() - began_at)
+    next_doubt = last_look + (deadline - began_at)
+  end
+  if limits.task.stopped then
     limits.stop()
   elseif debug.getinfo(MAX_CALL_DEPTH, "") then
     limits.stop("depth")
@@ -110,9 +114,8 @@ end
 
 --- Starts a stretch at the thread's CPU time `began`.
 function limits.begin(task, began, seconds, bytes)
-  local now = process_clock()
-  limits.task, deadline, room, collect_at = task, began + seconds, bytes / 1024, nil
-  last_look, next_look, next_doubt = now, seconds > 0 and now + LOOK_SECONDS or 0, now + seconds
+  limits.task, began_at, deadline, room, collect_at = task, began, began + seconds, bytes / 1024, nil
+  last_look, next_look = nil, 0
 end
 
 --- Lets go of the task, and keeps `check` from stopping our own work between stretches.
