@@ -48,7 +48,9 @@ class _Step:
 
 
 class ModelServer:
-    def __init__(self):
+    def __init__(self, tls=None, middlewares=()):
+        self._tls = tls
+        self._middlewares = middlewares
         self._issued = 0
         self._signatures = {}  # by tool call id: what must come back with that call
         self._arrived = asyncio.Condition()
@@ -86,13 +88,13 @@ class ModelServer:
         return self.requests
 
     async def __aenter__(self):
-        app = web.Application(client_max_size=32 * 1024 * 1024)
+        app = web.Application(client_max_size=32 * 1024 * 1024, middlewares=self._middlewares)
         for wire in (Chat(), Responses(), Messages()):
             app.router.add_post(wire.path, partial(self._serve, wire))
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048, ssl_context=self._tls).start()
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}"
         return self
 
     async def __aexit__(self, *_):
@@ -129,6 +131,7 @@ class ModelServer:
             self.rejected.append(error.message if isinstance(error, Fault) else f"Malformed: {error!r}")
             raise Fault(400, self.rejected[-1]) from None
         seen.size = len(content)
+        seen.headers = {name.lower(): value for name, value in request.headers.items()}
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
         seen.api_key = request.headers.get("x-api-key", bearer)
         return seen

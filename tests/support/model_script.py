@@ -89,6 +89,8 @@ class Seen:
     """Only if the provider was asked to enforce it."""
     stream: bool
     body: dict = field(repr=False)
+    headers: dict = field(default_factory=dict, repr=False)
+    """By their names in lower case."""
     api_key: str = ""
     size: int = 0
     """Bytes of the body."""

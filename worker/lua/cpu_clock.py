@@ -1,4 +1,4 @@
-"""The event loop's CPU time, without a system call for each of the short stretches that most handlers take."""
+"""The event loop's CPU time, without a system call for each short stretch of Lua."""
 
 import time
 

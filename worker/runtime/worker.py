@@ -115,7 +115,7 @@ class Worker:
         return len(self._attempts) - self._finishing
 
     def _free_slots(self) -> int:
-        """A slot is lent on while its job is being finished, so that the read does not wait for that write."""
+        """A job that is being finished gives up its slot, so that the next read goes beside that write."""
         slots = self._bus.settings.concurrency
         return slots - len(self._consumer.held) + min(self._finishing, slots)
 

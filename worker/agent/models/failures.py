@@ -28,7 +28,7 @@ def classify(error: Exception, address: Address) -> ModelFailure:
 
 
 def _meaning(error: Exception, address: Address) -> tuple[str, bool, str]:
-    status = getattr(error, "status_code", 0)
+    status = getattr(error, "status_code", 0) or getattr(error.__cause__, "status_code", 0)
     said = f"{error} {getattr(error, 'body', '')}" if isinstance(error, ai.ModelAPIError) else ""
     if isinstance(error, ai.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(said):
         return "context_overflow", False, "the conversation is too long"
@@ -44,8 +44,10 @@ def _meaning(error: Exception, address: Address) -> tuple[str, bool, str]:
         return "rate_limited", True, "rate limited"
     if isinstance(error, ai.ModelConnectionError):
         return "model", True, f"the connection to {address.host or 'the provider'} failed"
+    if 300 <= status < 400:
+        return "model", False, "the server redirects; make the address that it leads to the base URL"
     if isinstance(error, ai.ModelRequestRejectedError | ai.UserError) or (
-        300 <= status < 500 and status != 409
+        400 <= status < 500 and status != 409
     ):
         return "model", False, "the request was rejected"
     # What is left is a fault of the server, or an answer so broken that the SDK tripped over it.

@@ -83,8 +83,9 @@ class Models:
         self._connections.clear()
         while self._local:
             await self._local.popitem()[1].close()
-        if self._providers:
-            await self._providers.close()
+        providers, self._providers = self._providers, None
+        if providers:
+            await providers.close()
 
     async def _ask_in_time(
         self,

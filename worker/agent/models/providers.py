@@ -3,28 +3,24 @@
 import re
 import threading
 import warnings
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
-import httpx2
-from aiohttp import ClientSession
 from pydantic_ai.exceptions import UnsupportedSettingWarning, UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider, infer_provider_class
 
 from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError, unknown_provider
-from worker.core.fence import fenced
+from worker.agent.models.wire import Wire
 
 _NO_KEY = "none"  # the SDKs insist on one
 
 
 class Providers:
-    """All models of one SDK share its connections, so a model is cheap to make and needs no closing."""
+    """Our own providers share their connections, so a model is cheap to make and needs no closing."""
 
     def __init__(self) -> None:
-        self._clients: dict[str, Any] = {}
+        self._wire = Wire()
         self._lock = threading.Lock()
         # A profile's temperature is meant for the models that take one.
         warnings.filterwarnings("ignore", category=UnsupportedSettingWarning)
@@ -37,25 +33,10 @@ class Providers:
             return self._openai(address) if address.prefix in OWN_PREFIXES else _other(address)
 
     async def close(self) -> None:
-        while self._clients:
-            await self._clients.popitem()[1].aclose()
+        await self._wire.close()
 
-    def _options(self, sdk: Any, address: Address) -> dict[str, Any]:
-        if sdk.__name__ not in self._clients:
-            # The worker's concurrency is the only limit. A redirect could lead past `[http] allow`.
-            limits = httpx2.Limits(max_connections=100_000, keepalive_expiry=5)
-            client = sdk.DefaultAioHttpClient(limits=limits, follow_redirects=False)
-            # The SDKs take no options for aiohttp, and a transport of our own would lose HTTPS_PROXY.
-            for transport in filter(None, (client._transport, *client._mounts.values())):
-                transport.get_client = partial(_fenced_session, transport.get_client)
-            self._clients[sdk.__name__] = client
-        return {
-            "base_url": address.url,
-            "api_key": address.key or _NO_KEY,
-            "http_client": self._clients[sdk.__name__],
-            "max_retries": 0,
-            "timeout": httpx2.Timeout(None, connect=10),
-        }
+    def _client(self, sdk: Any, kind: type, address: Address, **options: Any) -> Any:
+        return self._wire.client(sdk, kind, base_url=address.url, api_key=address.key or _NO_KEY, **options)
 
     def _anthropic(self, address: Address) -> Model:
         import anthropic
@@ -64,8 +45,7 @@ class Providers:
 
         # The SDK's newer version of the API has no `temperature` or `top_p`, whatever the model.
         version = {"anthropic-version": "2023-06-01"}
-        client = anthropic.AsyncAnthropic(**self._options(anthropic, address), default_headers=version)
-        _send_as_it_is(client.beta.messages, "messages")
+        client = self._client(anthropic, anthropic.AsyncAnthropic, address, default_headers=version)
         return AnthropicModel(address.name, provider=AnthropicProvider(anthropic_client=client))
 
     def _openai(self, address: Address) -> Model:
@@ -75,9 +55,9 @@ class Providers:
 
         from worker.agent.models.compatible import CompatibleChatModel
 
-        client = openai.AsyncOpenAI(**self._options(openai, address))
-        _send_as_it_is(client.chat.completions, "messages")
-        _send_as_it_is(client.responses, "input")
+        client = self._client(openai, openai.AsyncOpenAI, address)
+        _send_as_they_are(client.chat.completions, "messages", "tools")
+        _send_as_they_are(client.responses, "input", "tools")
         provider = OpenAIProvider(openai_client=client)
         if address.prefix == "openai":
             return OpenAIResponsesModel(address.name, provider=provider)
@@ -90,25 +70,17 @@ class Providers:
         return CompatibleChatModel(address.name, provider=provider, profile=profile)
 
 
-def _send_as_it_is(resource: Any, history: str) -> None:
-    """The SDKs hold each message against their type hints, which costs more than all else in a long
-    conversation and changes nothing in plain data. They leave `extra_body` alone.
+def _send_as_they_are(resource: Any, *names: str) -> None:
+    """OpenAI's SDK holds each message and tool against its type hints, which costs more than all else in
+    a long conversation and changes nothing in plain data. It leaves `extra_body` alone.
     """
     create = resource.create
 
     async def create_quickly(*, extra_body: dict[str, Any] | None = None, **options: Any) -> Any:
-        return await create(
-            **options | {history: []}, extra_body={history: options[history], **(extra_body or {})}
-        )
+        plain = {name: options[name] for name in names if name in options}
+        return await create(**options | dict.fromkeys(plain, ()), extra_body=plain | (extra_body or {}))
 
     resource.create = create_quickly
-
-
-def _fenced_session(open_session: Callable[[], ClientSession]) -> ClientSession:
-    session, trace = open_session(), fenced()
-    trace.freeze()
-    session.trace_configs.append(trace)
-    return session
 
 
 def _other(address: Address) -> Model:

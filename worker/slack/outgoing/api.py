@@ -5,7 +5,6 @@ find that out, so the SDK's client, which would send it again, is left to the ga
 """
 
 import math
-import urllib.request
 from typing import Protocol
 from urllib.parse import urlencode
 
@@ -17,6 +16,7 @@ from worker.core.data import Json
 from worker.core.errors import Failure, Retry
 from worker.core.fence import fenced
 from worker.core.loose import string, table
+from worker.core.proxy import proxy_for
 from worker.slack.outgoing.compose import Draft, Piece, compose
 from worker.slack.outgoing.remedies import explain
 
@@ -139,14 +139,12 @@ class WebApi:
 
     def _pool(self) -> aiohttp.ClientSession:
         if self._session is None:
-            # aiohttp's `trust_env` would read ~/.netrc in a thread for every request.
-            direct = self._url.scheme != "https" or urllib.request.proxy_bypass(self._url.host or "")
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=_CONNECTIONS),
                 timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS / 3),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 trace_configs=[fenced()],
-                proxy=None if direct else urllib.request.getproxies().get("https"),
+                proxy=proxy_for(self._url),
             )
         return self._session
 
