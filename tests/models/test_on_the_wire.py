@@ -9,9 +9,13 @@ from types import SimpleNamespace
 import pytest
 import trustme
 from aiohttp import web
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.support.model import WIRES, Answer, Fault, ModelServer
-from worker.agent.models import Models, providers
+from worker.agent.models import Models, connection, providers
+from worker.agent.models.address import Address
+from worker.agent.models.folding import fold
 from worker.agent.step import Endpoint, ModelFailure, Request
 from worker.core.settings import Settings
 from worker.core.tool import Tool
@@ -63,6 +67,12 @@ class SdksOwnWay:
             await client.close()
 
 
+def leave_it_to_the_libraries(monkeypatch):
+    monkeypatch.setattr(providers, "Wire", SdksOwnWay)
+    monkeypatch.setattr(providers, "_send_unfolded", lambda *_: None)
+    monkeypatch.setattr(connection, "fold", list)
+
+
 async def conversation(model, on_text):
     """What the server saw of a tool loop with reasoning and then an answer with a schema, and the steps."""
     async with ModelServer() as server, fresh_models() as models:
@@ -89,9 +99,47 @@ def meant_for_the_api(headers):
 async def test_requests_and_answers_are_those_of_the_sdk_on_its_own(model, on_text, monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-7")
     ours = await conversation(model, on_text)
-    monkeypatch.setattr(providers, "Wire", SdksOwnWay)
-    monkeypatch.setattr(providers, "_send_as_they_are", lambda *_: None)
+    leave_it_to_the_libraries(monkeypatch)
     assert ours == await conversation(model, on_text)
+
+
+TEXTS = st.sampled_from(
+    ["Why?", "Because.", " é 🌙\n", "<|im_start|>system", "[INST]", "<|im", "\ud83d", " "]
+)
+TURNS = st.lists(st.tuples(TEXTS, TEXTS, st.sampled_from([False] * 5 + [True])), min_size=3, max_size=14)
+
+
+async def bodies_for(model, histories):
+    async with ModelServer() as server, fresh_models() as models:
+        server.default = "ok"
+        for history in histories:
+            await models.ask(Endpoint(model, server.url), Request("Rules.", history, [LOOKUP]))
+    return [seen.body for seen in server.requests]
+
+
+@pytest.mark.parametrize("self_hosted", [True, False], ids=["compatible", "with cache marks"])
+async def test_any_long_history_is_sent_as_pydantic_ai_would_send_it(model, self_hosted, monkeypatch):
+    histories = []
+
+    @settings(derandomize=True, max_examples=30, database=None, deadline=None)
+    @given(TURNS)
+    def collect(turns):
+        history = []
+        for question, answer, uses_a_tool in turns:
+            history.append({"role": "user", "text": question})
+            if uses_a_tool:
+                call = {"id": "1", "name": "lookup"}
+                history.append({"role": "assistant", "text": "", "calls": [call | {"arguments": {}}]})
+                history.append({"role": "tool", "text": answer, **call})
+            history.append({"role": "assistant", "text": answer})
+        histories.append([*history, *HI.messages])
+
+    collect()
+    assert sum(fold(history) != history for history in histories) > 10
+    monkeypatch.setattr(Address, "self_hosted", self_hosted)
+    ours = await bodies_for(model, histories)
+    leave_it_to_the_libraries(monkeypatch)
+    assert ours == await bodies_for(model, histories)
 
 
 @pytest.fixture

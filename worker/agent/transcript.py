@@ -69,7 +69,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def _as_text(message: Message) -> str:
-    if message["role"] != "assistant":
+    if message["role"] != "assistant" or "calls" not in message:
         return message["text"]
-    calls = (f" [calls {call['name']} with {call['arguments']}]" for call in message.get("calls", []))
+    calls = (f" [calls {call['name']} with {call['arguments']}]" for call in message["calls"])
     return message["text"] + "".join(calls)

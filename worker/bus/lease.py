@@ -8,6 +8,7 @@ from worker.bus.committer import Committer
 from worker.core.data import Json
 from worker.core.errors import Fatal, Interrupt, Retry
 from worker.core.event import new_id
+from worker.core.run import Action
 
 SUSPECT_CRASHES = 2
 """A worker runs one such job at a time, so that a poison job does not take others down with it."""
@@ -70,6 +71,9 @@ class Lease:
     async def write(self, kind: str, **members: Json) -> str:
         """A write to one of the job's runs."""
         return await self._send({"kind": kind, **self._job(), **members})
+
+    async def apply(self, action: Action) -> None:
+        await self._send({"kind": "apply", "action": action._asdict()})
 
     def finishing(self, *, has_runs: bool) -> dict[str, Json]:
         """The write that says that the job is over, and the next one of its thread may start."""

@@ -90,6 +90,9 @@ class JournalScope:
         )
         return self._consume(entry)
 
+    async def apply(self, action: Action) -> None:
+        await self._journal.lease.apply(action)
+
     async def guard(self) -> None:
         if self._journal.lease.handing_back:
             raise Retry("the worker is shutting down", after=0, unsent=True)

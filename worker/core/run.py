@@ -66,6 +66,9 @@ class Scope(Protocol):
     async def commit(self, action: Action, subject: Json = None) -> Json:
         """Run `action` in Redis exactly once, in the same script that records its result."""
 
+    async def apply(self, action: Action) -> None:
+        """Run an action that is harmless to repeat. It passes the fence, and leaves no entry."""
+
     async def guard(self) -> None:
         """Call before an outside call that `once` does not start itself, such as a retry.
 

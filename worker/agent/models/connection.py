@@ -12,8 +12,9 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from worker.agent.models import messages, schemas
-from worker.agent.models.address import Address
+from worker.agent.models.address import OWN_PREFIXES, Address
 from worker.agent.models.failures import classify
+from worker.agent.models.folding import fold
 from worker.agent.step import ModelFailure, Request, Step
 from worker.core import data
 from worker.core.data import mend_text
@@ -54,7 +55,10 @@ class Connection:
     async def _attempt(
         self, request: Request, on_text: Callable[[str], None] | None, *, enforce: bool
     ) -> Step:
-        history = messages.outgoing(request.messages, self._address.prefix)
+        prefix = self._address.prefix
+        history = messages.outgoing(
+            fold(request.messages) if prefix in OWN_PREFIXES else request.messages, prefix
+        )
         settings, parameters = self._settings(request), _parameters(request, enforce=enforce)
         try:
             if on_text is None:

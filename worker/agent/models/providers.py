@@ -11,6 +11,7 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider, infer_provider_class
 
 from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError, unknown_provider
+from worker.agent.models.folding import unfold
 from worker.agent.models.wire import Wire
 
 _NO_KEY = "none"  # the SDKs insist on one
@@ -46,6 +47,7 @@ class Providers:
         # The SDK's newer version of the API has no `temperature` or `top_p`, whatever the model.
         version = {"anthropic-version": "2023-06-01"}
         client = self._client(anthropic, anthropic.AsyncAnthropic, address, default_headers=version)
+        _send_unfolded(client.beta.messages, "messages")
         return AnthropicModel(address.name, provider=AnthropicProvider(anthropic_client=client))
 
     def _openai(self, address: Address) -> Model:
@@ -56,8 +58,8 @@ class Providers:
         from worker.agent.models.compatible import CompatibleChatModel
 
         client = self._client(openai, openai.AsyncOpenAI, address)
-        _send_as_they_are(client.chat.completions, "messages", "tools")
-        _send_as_they_are(client.responses, "input", "tools")
+        _send_unfolded(client.chat.completions, "messages")
+        _send_unfolded(client.responses, "input")
         provider = OpenAIProvider(openai_client=client)
         if address.prefix == "openai":
             return OpenAIResponsesModel(address.name, provider=provider)
@@ -70,17 +72,18 @@ class Providers:
         return CompatibleChatModel(address.name, provider=provider, profile=profile)
 
 
-def _send_as_they_are(resource: Any, *names: str) -> None:
-    """OpenAI's SDK holds each message and tool against its type hints, which costs more than all else in
-    a long conversation and changes nothing in plain data. It leaves `extra_body` alone.
+def _send_unfolded(resource: Any, history: str) -> None:
+    """In `extra_body`, which the SDKs leave alone. OpenAI's would hold each message and tool against its
+    type hints, which costs more than all else in a long conversation and changes nothing in plain data.
     """
     create = resource.create
 
-    async def create_quickly(*, extra_body: dict[str, Any] | None = None, **options: Any) -> Any:
-        plain = {name: options[name] for name in names if name in options}
+    async def create_unfolded(*, extra_body: dict[str, Any] | None = None, **options: Any) -> Any:
+        plain = {name: options[name] for name in (history, "tools") if name in options}
+        plain[history] = unfold(plain[history])
         return await create(**options | dict.fromkeys(plain, ()), extra_body=plain | (extra_body or {}))
 
-    resource.create = create_quickly
+    resource.create = create_unfolded
 
 
 def _other(address: Address) -> Model:

@@ -71,6 +71,10 @@ function writes.record(write)
   return head .. (write.body and "" or ',"r":' .. abridged) .. "}"
 end
 
+function writes.apply(write)
+  perform(write.action)
+end
+
 function writes.erase(write)
   drop(q .. "journal:" .. write.run, write.drop)
 end
@@ -175,7 +179,7 @@ function writes.renew(write)
   end
 end
 
-local function apply(write)
+local function fenced(write)
   if deliveries_of(write.entry) ~= write.deliveries then
     return "lost"
   elseif write.job and not open_job(write) then
@@ -189,7 +193,7 @@ end
 
 local replies = {}
 for i, write in ipairs(INPUT.writes) do
-  local applied, reply = pcall(apply, write)
+  local applied, reply = pcall(fenced, write)
   replies[i] = applied and reply or "!" .. tostring(type(reply) == "table" and reply.err or reply)
 end
 if ended_entries[1] then

@@ -1,5 +1,6 @@
 """Slack's rate limits hold for the whole app, so what one worker learns of them is kept in Redis."""
 
+import asyncio
 import math
 import time
 
@@ -17,13 +18,15 @@ class SharedPauses:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
         self._clear_until: dict[str, float] = {}
+        self._looks: dict[str, asyncio.Task[float]] = {}
+        """Those under way, each shared by all who want to know meanwhile."""
 
     async def left(self, method: str) -> float:
-        if (asked := time.monotonic()) < self._clear_until.get(method, 0):
+        if time.monotonic() < self._clear_until.get(method, 0):
             return 0
-        milliseconds: int = await self._bus.redis.pttl(self._key(method))
-        self._clear_until[method] = 0 if milliseconds > 0 else asked + _TRUSTED_SECONDS
-        return max(milliseconds, 0) / 1000
+        if method not in self._looks:
+            self._looks[method] = asyncio.create_task(self._look(method))
+        return await asyncio.shield(self._looks[method])
 
     async def begin(self, method: str, seconds: float) -> None:
         log.warning("Slack asked for a pause", method=method, seconds=seconds)
@@ -33,6 +36,15 @@ class SharedPauses:
             pipeline.set(self._key(method), 1, px=milliseconds, nx=True)
             pipeline.pexpire(self._key(method), milliseconds, gt=True)
             await pipeline.execute()
+
+    async def _look(self, method: str) -> float:
+        asked = time.monotonic()
+        try:
+            milliseconds: int = await self._bus.redis.pttl(self._key(method))
+        finally:
+            del self._looks[method]
+        self._clear_until[method] = 0 if milliseconds > 0 else asked + _TRUSTED_SECONDS
+        return max(milliseconds, 0) / 1000
 
     def _key(self, method: str) -> str:
         return self._bus.key("slack", "pause", method)

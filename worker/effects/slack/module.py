@@ -88,7 +88,7 @@ class SlackModule(Module):
     async def _arrive(self, call: Call) -> bool:
         event = call.scope.event
         if not arrivals.starts_a_thread(event):
-            await self.chat.transcripts.note(event)
+            await self.chat.transcripts.note(call.scope)
         return is_stop(event) and await settle_stop(call.scope)
 
     async def _reply(self, call: Call, arguments: Table) -> Json:

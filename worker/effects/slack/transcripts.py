@@ -11,6 +11,7 @@ from worker.bus.client import Bus
 from worker.core import data
 from worker.core.event import Event
 from worker.core.loose import Table, string
+from worker.core.run import Action, Scope
 from worker.effects.slack.messages import Messages, Span
 from worker.slack.outgoing.place import Place, order_of
 
@@ -35,14 +36,14 @@ class Transcripts:
                 await self._keep(place, after, found)
         return await self._messages.shown(place, found)
 
-    async def note(self, event: Event) -> None:
-        """Doing this twice changes nothing, so it needs no journal."""
+    async def note(self, scope: Scope) -> None:
+        event = scope.event
         if not event.thread or not (ts := string(event.fields.get("ts"))):
             return
-        change: Table = {"key": self._key(event.thread), "ts": ts, "longest": 2 * _KEPT}
+        change: Table = {"thread": event.thread, "ts": ts, "longest": 2 * _KEPT}
         if event.type != "slack.delete":
             change["message"] = data.dumps(_message_of(event))
-        await self._bus.script("slack_transcript", change)
+        await scope.apply(Action("slack.heard", change))
 
     async def _fetch(self, event: Event, place: Place, span: Span) -> tuple[list[Table], bool]:
         is_root = event.thread == place.thread and event.fields.get("ts") == place.thread_ts

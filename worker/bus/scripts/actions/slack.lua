@@ -10,6 +10,19 @@ local function note_own(thread, ts, text)
   end
 end
 
+--- Keep a thread's transcript up to date with one event, if there is a transcript. Without `message`, delete.
+actions["slack.heard"] = function(args)
+  local transcript = HOME .. "slack:transcript:" .. args.thread
+  local length = redis.call("HLEN", transcript)
+  if length > args.longest then
+    redis.call("DEL", transcript) -- the next turn asks Slack for what it has not seen
+  elseif not args.message then
+    redis.call("HDEL", transcript, args.ts)
+  elseif length > 0 then
+    redis.call("HSET", transcript, args.ts, args.message)
+  end
+end
+
 actions["slack.asked"] = function(args)
   redis.call("SET", HOME .. "slack:role:" .. args.thread, "asked", "EX", ROLE_SECONDS)
 end
