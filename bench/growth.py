@@ -1,33 +1,29 @@
 """CPU per event, of the worker and Redis together, when one thing is ten times the size."""
 
-from collections.abc import Awaitable, Callable
-
 from bench.mentions import ANSWER, QUESTION
-from bench.rig import NO_EFFECTS, fresh, verdict
+from bench.rig import NO_EFFECTS, Rig, fresh, verdict
 from tests.support.redis_server import RedisServer
 
 EVENTS, THREADS = 50_000, 1000
+SIZES = {"events": EVENTS, "threads": THREADS, "parked": 2000, "handlers": 100}
 SLEEPER = 'bus.on("nap", function() bus.sleep(3600) end)'
 OTHER = 'bus.on("other.{number}", function() log.info("never") end)'
 TALKER = f'bus.on("ask", function(event) assert(agent.ask(event.thread, "{QUESTION}")) end)'
-CONVERSATIONS = 5
+CONVERSATIONS, ROUNDS = 20, 5
 
 
 async def measure(server: RedisServer) -> None:
-    cases: list[tuple[str, int, Callable[[int], Awaitable[float]]]] = [
-        ("events in the backlog", EVENTS, lambda size: _per_event(server, events=size)),
-        ("threads", THREADS, lambda size: _per_event(server, threads=size)),
-        ("parked runs", 2000, lambda size: _per_event(server, parked=size)),
-        ("handlers", 100, lambda size: _per_event(server, handlers=size)),
-        ("turns of 2 KB", 100, lambda size: _per_turn(server, size, ANSWER * 10)),
-        ("turns of 0.3 KB", 100, lambda size: _per_turn(server, size, ANSWER)),
-    ]
-    for what, size, cost in cases:
-        small, large = await cost(size), await cost(size * 10)
-        print(
-            f"{size:6,} to {size * 10:7,} {what:21} {small * 1e6:5.0f} to {large * 1e6:5.0f} µs, "
-            f"{large / small:.2f}× {verdict(large / small <= 1.5, 'within 1.5×')}"
-        )
+    for what, size in SIZES.items():
+        _report(what, size, *[await _per_event(server, **{what: each}) for each in (size, size * 10)])
+    for turns, length, answer in ((10, 0.3, ANSWER), (100, 0.3, ANSWER), (100, 2, ANSWER * 10)):
+        _report(f"turns of {length} KB", turns, *await _per_turn(server, turns, answer))
+
+
+def _report(what: str, size: int, small: float, large: float) -> None:
+    print(
+        f"{size:6,} to {size * 10:7,} {what:15} {small * 1e6:5.0f} to {large * 1e6:5.0f} µs, "
+        f"{large / small:.2f}× {verdict(large / small <= 1.5, 'within 1.5×')}"
+    )
 
 
 async def _per_event(
@@ -46,14 +42,26 @@ async def _per_event(
     return (in_worker + in_redis) / events
 
 
-async def _per_turn(server: RedisServer, turn: int, answer: str) -> float:
-    """The mean over the second half of the way to `turn`, since the cost falls at each compaction."""
+async def _per_turn(server: RedisServer, turns: int, answer: str) -> tuple[float, float]:
+    """The mean over the second half of the way to `turns` and to ten times that, since compactions lower it.
+
+    Short and long conversations take turns, so that a change in the machine's speed hits both.
+    """
     async with fresh(server) as rig:
         rig.model.default = lambda _: rig.model.requests.clear() or answer
         rig.bot.write("handlers/ask.lua", TALKER)
         worker = await rig.bot.start("worker")
-        asks = CONVERSATIONS * turn // 2
-        for _ in range(2):
-            await rig.stage(asks, CONVERSATIONS, "ask")
-            _, in_worker, in_redis = await rig.drain(worker.pid)
-    return (in_worker + in_redis) / asks
+        await _talk(rig, worker.pid, "long", turns * 5)
+        short = long = 0.0
+        for number in range(ROUNDS):
+            await _talk(rig, worker.pid, f"short{number}", turns // 2)
+            short += await _talk(rig, worker.pid, f"short{number}", turns // 2)
+            long += await _talk(rig, worker.pid, "long", turns * 5 // ROUNDS)
+    return short / ROUNDS, long / ROUNDS
+
+
+async def _talk(rig: Rig, pid: int, name: str, turns: int) -> float:
+    """Add turns to each of the conversations of this name, and give the CPU seconds of one."""
+    await rig.stage(turns * CONVERSATIONS, CONVERSATIONS, "ask", name)
+    _, in_worker, in_redis = await rig.drain(pid)
+    return (in_worker + in_redis) / (turns * CONVERSATIONS)

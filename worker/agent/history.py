@@ -60,12 +60,13 @@ class Conversation:
         arguments = {"id": id, "epoch": scope.key, "thread": thread, "seconds": seconds}
         given = {"plan": data.dumps(plan), "held": held and held.fingerprint}
         start = await scope.commit(Action("history.open", {**arguments, **given}), id)
-        if held and start.pop("abridged", False):
-            # In place, so that the entry is as whole in this process as it is in Redis, for any replay.
-            start.update(summary=held.summary, turns=[*held.turns, *start["turns"]])
-        if id and start["turns"]:
-            recent.keep(id, Copy(start["summary"] or "", start["turns"]))
-        return cls.from_record(id, start), data.loads(start["plan"])
+        known = held if held and start.pop("abridged", False) else Copy(start.get("summary") or "")
+        whole = known.extended(start.get("turns") or [])
+        # In place, so that the entry is as whole in this process as it is in Redis, for any replay.
+        start.update(summary=whole.summary, turns=whole.texts)
+        if id and whole.turns:
+            recent.keep(id, whole)
+        return cls._of(id, start, whole.turns), data.loads(start["plan"])
 
     @classmethod
     async def read(cls, scope: Scope, id: str) -> Self:
@@ -73,7 +74,10 @@ class Conversation:
 
     @classmethod
     def from_record(cls, id: str | None, record: dict[str, Json]) -> Self:
-        turns = [data.loads(turn) for turn in record.get("turns") or []]
+        return cls._of(id, record, [data.loads(turn) for turn in record.get("turns") or []])
+
+    @classmethod
+    def _of(cls, id: str | None, record: dict[str, Json], turns: list[StoredTurn]) -> Self:
         newest = max([int(record.get("v") or FORMAT), *(turn["v"] for turn in turns)])
         if newest > FORMAT:
             raise TooNew(f"the conversation {id}", newest)

@@ -3,29 +3,37 @@
 Redis compares a digest of the text before it leaves anything out, so a stale copy costs only a full read.
 """
 
+from dataclasses import dataclass, field
 from hashlib import sha1
-from typing import NamedTuple
 
+from worker.core import data
 from worker.core.data import Json
 
-MAX_CHARACTERS = 32_000_000
+MAX_CHARACTERS = 12_000_000
 MAX_CONVERSATIONS = 10_000
 
 
-class Copy(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Copy:
     summary: str
-    turns: list[str]
-    """As stored."""
+    texts: list[str] = field(default_factory=list)
+    """The turns as stored."""
+    turns: list[Json] = field(default_factory=list)
+    """The same decoded. Runs share them, and change none."""
+    digests: str = ""
+    """One for each turn, end to end."""
+
+    def extended(self, texts: list[str]) -> "Copy":
+        turns, digests = map(data.loads, texts), "".join(map(_digest, texts))
+        return Copy(self.summary, self.texts + texts, [*self.turns, *turns], self.digests + digests)
 
     @property
     def size(self) -> int:
-        return len(self.summary) + sum(map(len, self.turns))
+        return len(self.summary) + sum(map(len, self.texts))
 
     @property
     def fingerprint(self) -> dict[str, Json]:
-        # SHA-1 is the one digest that Redis scripts have.
-        text = self.summary + "\n" + "\n".join(self.turns)
-        return {"turns": len(self.turns), "digest": sha1(text.encode(), usedforsecurity=False).hexdigest()}
+        return {"turns": len(self.texts), "digest": _digest(_digest(self.summary) + self.digests)}
 
 
 class Recent:
@@ -46,3 +54,8 @@ class Recent:
     def drop(self, id: str) -> None:
         if id in self._copies:
             self._size -= self._copies.pop(id).size
+
+
+def _digest(text: str) -> str:
+    """SHA-1 is the one that Redis scripts have."""
+    return sha1(text.encode(), usedforsecurity=False).hexdigest()

@@ -13,6 +13,7 @@ from worker.bus.script import source_of
 from worker.core import data, metrics
 from worker.core.data import Json
 from worker.core.event import MAX_EVENT_BYTES, Event
+from worker.core.run import Action
 from worker.core.settings import Settings
 
 DEDUPE_SECONDS = 25 * 3600  # Slack's delayed events are retried for 24 hours
@@ -97,6 +98,10 @@ class Bus:
     async def answer(self, key: str, value: Json) -> bool:
         """Answer the wait `key` and wake its run. False if it was answered before, or is over."""
         return bool(await self.script("answer", {"key": key, "value": data.dumps(value)}))
+
+    async def act(self, action: Action) -> Json:
+        """Run an action that cannot fail, outside of any run."""
+        return data.loads(await self.script("act", action._asdict()))
 
     async def runs_of(self, job_id: str) -> dict[str, tuple[str, str]]:
         """The state and id of each run that wrote anything, by handler."""

@@ -38,9 +38,6 @@ class RunRecords:
         effects.sort(key=lambda effect: (effect["started"], effect["path"]))
         return record | {"usage": _usage(effects), "cut": "cut" in fields, "effects": effects}
 
-    async def forget(self, subject: str) -> int:
-        return int(await self._bus.script("records", {"subject": subject, "forget": True}))
-
 
 def _summary(id: str, text: str, started: str) -> dict[str, Json]:
     about = data.loads(text)

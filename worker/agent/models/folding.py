@@ -42,7 +42,7 @@ def unfold(sent: list[Json]) -> list[Json]:
 
 
 def _letter(message: Message) -> str:
-    is_plain = message.keys() == {"role", "text"} and message["text"].strip()
+    is_plain = len(message) == 2 and message["text"].strip()  # it has nothing but a role and a text
     return message["role"][0] if is_plain else "-"
 
 

@@ -32,14 +32,14 @@ local function open_job(write)
   return write.resumed or not mark or mark == write.mark
 end
 
---- `body` is the result that the action commits with, if it is not the entry's own.
---- An action's fourth value is `abridged`: sent in place of its result, to a caller that has the rest.
+--- Returns the name of the entry's member and its JSON. `body` is the result that the action commits with, if
+--- it is not the entry's own. An action's fourth value is `abridged`: its result for a caller that has the rest.
 local function perform(action, body)
   local result, message, code, abridged = actions[action.name](action.arguments, body)
   if message then
-    return '"e":' .. cjson.encode({ message, code })
+    return '"e":', cjson.encode({ message, code })
   end
-  return '"r":' .. (result or "null"), abridged
+  return '"r":', result or "null", abridged
 end
 
 local function drop(journal, paths)
@@ -55,20 +55,19 @@ function writes.record(write)
   if recorded then
     return recorded
   end
-  local performed, abridged
+  local member, value, abridged
   if write.action then
-    performed, abridged = perform(write.action, write.body)
+    member, value, abridged = perform(write.action, write.body)
   end
   local digest = '"d":"' .. write.digest .. '"'
-  local entry = waits.entry(digest .. "," .. (write.body or performed))
+  local entry = waits.entry(digest .. "," .. (write.body and "" or member), write.body or value)
   redis.call("HSETNX", q .. "job:" .. write.job, write.handler, "open " .. write.run)
   redis.call("HSET", journal, write.path, entry)
   drop(journal, write.drop)
-  if not write.body and not abridged then
-    return entry
+  if write.body then
+    return waits.entry(digest, "")
   end
-  local head = entry:sub(1, entry:find(digest, 1, true) + #digest - 1)
-  return head .. (write.body and "" or ',"r":' .. abridged) .. "}"
+  return abridged and waits.entry(digest .. "," .. member, abridged) or entry
 end
 
 function writes.apply(write)
@@ -88,7 +87,7 @@ function writes.settle(write)
   local journal = q .. "journal:" .. write.run
   local now = queue.now()
   if now >= write.deadline then
-    redis.call("HSETNX", journal, write.path, waits.entry('"r":null'))
+    redis.call("HSETNX", journal, write.path, waits.entry('"r":', "null"))
   end
   return redis.call("HGET", journal, write.path) or queue.seconds(now)
 end

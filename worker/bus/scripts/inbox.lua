@@ -13,7 +13,7 @@ local function present(value)
 end
 
 local function is_new(id)
-  return redis.call("SET", QUEUE .. "seen:id:" .. id, "", "EX", INPUT.dedupe_seconds, "NX")
+  return redis.call("SET", queue.seen(QUEUE, "id:" .. id), "", "EX", INPUT.dedupe_seconds, "NX")
 end
 
 -- No limit applies to one thread: waiting for a busy one would hold up all the others behind it.

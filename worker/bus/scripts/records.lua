@@ -1,4 +1,4 @@
-#!lua flags=allow-oom
--- Find run records, or with `forget` delete them.
+#!lua flags=no-writes
+-- The ids of the run records, or of those about `subject`.
 
-return INPUT.forget and records.forget(INPUT.subject) or records.find(INPUT.subject)
+return records.find(INPUT.subject)

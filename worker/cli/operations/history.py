@@ -1,10 +1,10 @@
-"""`moonbus history …`. The keys are those of `bus/scripts/actions/history.lua`."""
+"""`moonbus history …`."""
 
 from worker.agent.history import Conversation
-from worker.bus.records import RunRecords
 from worker.cli.connect import open_used_bus
 from worker.cli.output import print_json, print_text
 from worker.core import data
+from worker.core.run import Action
 from worker.core.settings import Settings
 from worker.slack.outgoing.place import Place
 
@@ -13,11 +13,8 @@ _HINT = "; for that of a Slack thread, give slack:CHANNEL:TS or a link to one of
 
 async def show(settings: Settings, name: str, as_json: bool) -> None:
     id = _id_of(name)
-    async with open_used_bus(settings) as bus, bus.redis.pipeline() as pipeline:
-        pipeline.hgetall(bus.key("conversation", id))
-        pipeline.lrange(bus.key("history", id), 0, -1)
-        about, turns = await pipeline.execute()
-    messages = Conversation.from_record(id, {**about, "turns": turns}).listing()
+    async with open_used_bus(settings) as bus:
+        messages = Conversation.from_record(id, await bus.act(Action("history.read", {"id": id}))).listing()
     if as_json:
         return print_json(messages)
     if not messages:
@@ -33,14 +30,8 @@ async def show(settings: Settings, name: str, as_json: bool) -> None:
 async def forget(settings: Settings, name: str) -> None:
     id = _id_of(name)
     async with open_used_bus(settings) as bus:
-        fields = map(str, await bus.redis.hkeys(bus.key("conversation", id)))
-        threads = [id, *(field.removeprefix("seen:") for field in fields if field.startswith("seen:"))]
-        found = await bus.redis.unlink(
-            *(bus.key(kind, id) for kind in ("history", "conversation", "results")),
-            *(bus.key("slack", "transcript", thread) for thread in threads),
-        )
-        found += await RunRecords(bus).forget(id)
-    print_text(f"{id} is forgotten" if found else f'There is no conversation "{id}"{_HINT}.')
+        held = await bus.act(Action("history.forget", {"id": id, "run_records": True}))
+    print_text(f"{id} is forgotten" if held["deleted"] else f'There is no conversation "{id}"{_HINT}.')
 
 
 def _id_of(name: str) -> str:

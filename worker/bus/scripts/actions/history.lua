@@ -29,8 +29,11 @@ local function abridge(start, held)
   if not held or held.turns > #start.turns then
     return nil
   end
-  local beginning = (start.summary or "") .. "\n" .. table.concat(start.turns, "\n", 1, held.turns)
-  if redis.sha1hex(beginning) ~= held.digest then
+  local digests = { redis.sha1hex(start.summary or "") }
+  for index = 1, held.turns do
+    digests[index + 1] = redis.sha1hex(start.turns[index])
+  end
+  if redis.sha1hex(table.concat(digests)) ~= held.digest then
     return nil
   end
   local later = {}
@@ -90,19 +93,21 @@ local function kept_in(results)
   return cjson.decode(redis.call("HGET", results, "kept") or "[]")
 end
 
---- Delete a conversation, and our copies of the Slack threads that it took in. Returns what it held, for the hooks.
+--- Delete a conversation, and our copies of the Slack threads that it took in. Returns what it held, for the
+--- hooks, and how many things were `deleted`.
 actions["history.forget"] = function(args)
   local turns, about, results = keys_of(args.id)
   local held = read(args.id)
   held.results = kept_in(results)
+  local keys = { turns, about, results, HOME .. "slack:transcript:" .. args.id }
   for _, field in ipairs(redis.call("HKEYS", about)) do
     if field:find("^seen:") then
-      redis.call("UNLINK", HOME .. "slack:transcript:" .. field:sub(6))
+      table.insert(keys, HOME .. "slack:transcript:" .. field:sub(6))
     end
   end
-  redis.call("UNLINK", turns, about, results, HOME .. "slack:transcript:" .. args.id)
-  if args.run_records then
-    records.forget(args.id)
+  held.deleted = args.run_records and records.forget(args.id) or 0
+  for _, key in ipairs(keys) do
+    held.deleted = held.deleted + redis.call("UNLINK", key)
   end
   return cjson.encode(held)
 end

@@ -70,10 +70,15 @@ function queue.backlog(q)
   return tonumber(redis.call("GET", q .. "backlog") or 0)
 end
 
+--- The key that says that an event with this dedupe key has come.
+function queue.seen(q, dedupe)
+  return q .. "seen:" .. dedupe
+end
+
 --- Whether a new job may come in: "published", "repeat", "full" or "thread_full".
 --- `terms` is {max_backlog, max_thread_backlog, dedupe, dedupe_seconds}. Only an admitted job counts as seen.
 function queue.admit(q, job, terms)
-  local seen = terms.dedupe and q .. "seen:" .. terms.dedupe
+  local seen = terms.dedupe and queue.seen(q, terms.dedupe)
   if seen and redis.call("EXISTS", seen) == 1 then
     return "repeat"
   elseif queue.backlog(q) >= terms.max_backlog then
