@@ -1,16 +1,7 @@
 """What a model inherits when it takes the place of another: the provider, the server and the key."""
 
-from worker.agent.models.address import OWN_PREFIXES, ModelSetupError, locate
+from worker.agent.models.address import OWN_PREFIXES, ModelSetupError, locate, split
 from worker.agent.step import Endpoint
-
-
-def split(endpoint: Endpoint) -> tuple[str, str]:
-    """The provider's prefix, or "" if the name has none, and the rest of the name."""
-    prefix, colon, name = endpoint.model.partition(":")
-    # On a server of one's own, names such as `mistral:7b` only look as if they had a prefix.
-    if colon and (prefix in OWN_PREFIXES or not endpoint.base_url):
-        return prefix, name
-    return "", endpoint.model
 
 
 def provider_of(endpoint: Endpoint) -> str:
@@ -22,9 +13,9 @@ def with_model(base: Endpoint, model: str | None) -> Endpoint:
     if not model or model == base.model:
         return base
     other = Endpoint(model, base.base_url, base.api_key)
-    prefix, inherited = split(other)[0], split(base)[0]
+    (prefix, name), (inherited, _) = split(other), split(base)
     if not prefix and inherited not in ("", "local"):
-        return Endpoint(f"{inherited}:{model}", base.base_url, base.api_key)
+        return Endpoint(f"{inherited}:{name}", base.base_url, base.api_key)
     if prefix and prefix.removesuffix("-chat") != provider_of(base).removesuffix("-chat"):
         return Endpoint(model)
     return other

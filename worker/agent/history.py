@@ -19,7 +19,7 @@ KEPT_SECONDS = 90 * 24 * 3600
 SCRATCH_SECONDS = 7 * 24 * 3600
 """For what matters only while a job lasts: the conversations of subagents and children, set-aside results."""
 
-_SLACK_TS = re.compile(r"\d+\.\d{6}")
+SLACK_TS = re.compile(r"\d+\.\d{6}")
 
 
 class StoredTurn(TypedDict):
@@ -34,7 +34,7 @@ def conversation_id(name: str, event: Event) -> str:
     if not name or len(name) > MAX_NAME_LENGTH:
         raise Misuse(f"the conversation id must have 1 to {MAX_NAME_LENGTH} characters; nil keeps no history")
     channel = event.fields.get("channel")
-    return f"slack:{channel}:{name}" if channel and _SLACK_TS.fullmatch(name) else name
+    return f"slack:{channel}:{name}" if channel and SLACK_TS.fullmatch(name) else name
 
 
 @dataclass(slots=True)

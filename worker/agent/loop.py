@@ -10,6 +10,7 @@ from worker.agent.compaction import Compactor
 from worker.agent.results import PAGING_TOOL
 from worker.agent.step import Message, Request, Step, ToolMessage
 from worker.agent.stepper import Stepper
+from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.run import Scope
@@ -151,7 +152,7 @@ class Loop:
 
     def _take_data(self, schema: dict[str, Json], text: str) -> str | None:
         try:
-            value = schemas.json_in(text)
+            value = data.parse(text)
         except ValueError as error:
             return f"it is not JSON ({error})"
         if (fault := schemas.mismatch(schema, value)) is None:

@@ -7,6 +7,7 @@ from worker.agent import endpoints
 from worker.agent.brief import Brief, Plan, Section
 from worker.agent.history import Conversation, title_of
 from worker.agent.hooks import OPENING_TYPES, Hooks
+from worker.agent.models.address import split
 from worker.agent.profiles import Profiles
 from worker.core.data import Json
 from worker.core.errors import SetupError
@@ -100,7 +101,7 @@ class Revision:
 
     async def _model(self, model: str) -> tuple[str, list[Section]]:
         endpoint = replace(self.brief.endpoint, model=model)
-        name = endpoints.split(endpoint)[1]
+        name = split(endpoint)[1]
         fields = {"provider": endpoints.provider_of(endpoint), "model": name, "provider_template": ""}
         fields["agent_name"] = self.brief.agent_name
         place = self.scope.child("provider_select")

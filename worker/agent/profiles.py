@@ -108,7 +108,8 @@ class Profiles:
         found: dict[str, Endpoint] = {}
         for name, profile in self.all.items():
             place, endpoint = f"{self._config.path}: profiles.{name}", self._endpoints[name]
-            found.setdefault(f"{place}.model" if profile.model else "MOONBUS_MODEL", endpoint)
+            if found.setdefault(f"{place}.model" if profile.model else "MOONBUS_MODEL", endpoint) != endpoint:
+                found[place] = endpoint  # the same model, with a server or a key of its own
             if profile.fallback_model:
                 found[f"{place}.fallback_model"] = with_model(endpoint, profile.fallback_model)
         return found
@@ -129,10 +130,8 @@ class Profiles:
             for group, setting in profile.tools:
                 for listed in setting if isinstance(setting, list) else []:
                     if listed not in known[group]:
-                        kind, hint = (
-                            "server" if group == "mcp" else "tool",
-                            did_you_mean(listed, known[group]),
-                        )
+                        kind = "server" if group == "mcp" else "tool"
+                        hint = did_you_mean(listed, known[group])
                         raise SetupError(f'{place}.tools.{group}: unknown {kind} "{listed}"{hint}')
             check_names(profile.tool_approval, every, f"{place}.tool_approval", servers)
 

@@ -1,6 +1,5 @@
 """JSON Schemas: whether one is sound, and whether a value fits it."""
 
-import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -50,17 +49,6 @@ def mismatch(schema: dict[str, Json], value: Json) -> str | None:
         return f"the schema refers to {error.ref}, which is not part of it"
     faults = (_placed(error.absolute_path, error.message) for error in errors[:5])
     return "; ".join(faults) or None
-
-
-def json_in(text: str) -> Json:
-    """The JSON value of an answer, also from inside a code fence. Raises ValueError."""
-    try:
-        return data.parse(text)
-    except ValueError:
-        fenced = text.split("```")
-        if len(fenced) != 3:
-            raise
-        return data.parse(re.sub(r"(?i)^json", "", fenced[1]))
 
 
 @lru_cache(maxsize=1024)

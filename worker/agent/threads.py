@@ -10,7 +10,7 @@ from worker.core.event import Event
 _WORD = re.compile(r"\w+")
 
 
-def thread_of(target: Json) -> str | None:
+def name_of(target: Json) -> str | None:
     """The name of a target's thread, such as `slack:C123:1700000000.000100`."""
     if not isinstance(target, dict):
         return target if isinstance(target, str) else None

@@ -80,7 +80,7 @@ class Turn:
             scope.child("start"),
             brief.conversation,
             draft,
-            threads.thread_of(brief.thread),
+            threads.name_of(brief.thread),
             brief.kept_seconds,
             self._services.recent,
         )
@@ -104,7 +104,7 @@ class Turn:
 
     async def _catch_up(self, conversation: Conversation) -> str:
         scope, brief = self._scope, self.brief
-        if (thread := threads.thread_of(brief.thread)) is None:
+        if (thread := threads.name_of(brief.thread)) is None:
             return ""
         try:
             messages = await self._services.chat.read_thread(

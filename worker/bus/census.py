@@ -61,6 +61,12 @@ async def count_parked(bus: Bus) -> int:
     return len({name async for name, _ in timers})
 
 
+async def has_parked_until(bus: Bus, moment: float) -> bool:
+    """Whether a parked run wakes by `moment` at the latest."""
+    due = await bus.redis.zrangebyscore(f"{bus.queue}timers", 0, moment)
+    return any(str(name).startswith("park:") for name in due)
+
+
 async def keep_reporting(bus: Bus, name: str, in_flight: Callable[[], int]) -> None:
     """Keep a worker on the roster. The consumer group will not do: Redis 7.0 lists no idle consumer."""
     worker = {"v": FORMAT, "name": name, "started": int(time.time()), "slots": bus.settings.concurrency}

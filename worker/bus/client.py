@@ -101,7 +101,7 @@ class Bus:
 
     async def act(self, action: Action) -> Json:
         """Run an action that cannot fail, outside of any run."""
-        return data.loads(await self.script("act", action._asdict()))
+        return data.loads(await self.script("act", action.for_script()))
 
     async def runs_of(self, job_id: str) -> dict[str, tuple[str, str]]:
         """The state and id of each run that wrote anything, by handler."""

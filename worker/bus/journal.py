@@ -92,8 +92,7 @@ class Journal:
         if drop:
             write["drop"] = drop
         if action:
-            arguments = {name: value for name, value in action.arguments.items() if value is not None}
-            write["action"] = {"name": action.name, "arguments": arguments}
+            write["action"] = action.for_script()
         reply = await self.write("record", **write)
         self._forget(drop or [])
         self.advanced = self.advanced or not path.endswith("~intent")

@@ -73,7 +73,7 @@ class Lease:
         return await self._send({"kind": kind, **self._job(), **members})
 
     async def apply(self, action: Action) -> None:
-        await self._send({"kind": "apply", "action": action._asdict()})
+        await self._send({"kind": "apply", "action": action.for_script()})
 
     def finishing(self, *, has_runs: bool) -> dict[str, Json]:
         """The write that says that the job is over, and the next one of its thread may start."""

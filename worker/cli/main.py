@@ -243,9 +243,8 @@ def agents_test(
 
 
 def main() -> None:
-    gc.set_threshold(
-        20_000
-    )  # at the default of 700, collecting takes a fifth of a start and of a busy worker
+    # At the default of 700, collecting takes a fifth of a start and of a busy worker.
+    gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale without UTF-8 is no reason to fail
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -69,6 +69,10 @@ async def throwaway_redis() -> AsyncIterator[str]:
                 keeper.wait()
 
 
+def server_program() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
 def _open_lock(name: str) -> IO[str]:
     try:
         FOLDER.mkdir(mode=0o700, exist_ok=True)
@@ -110,7 +114,7 @@ def _answers(address: Path) -> bool:
 async def _start(
     folder: Path, address: Path, users: str, persistence: Sequence[str]
 ) -> subprocess.Popen[bytes]:
-    server = shutil.which("redis-server") or shutil.which("valkey-server")
+    server = server_program()
     if server is None:
         raise SetupError(
             f"found no redis-server or valkey-server; run `{_install_command()}`, or set REDIS_URL"

@@ -1,7 +1,7 @@
 """`/metrics`, `/healthz` and `/readyz` on the metrics port."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -10,25 +10,17 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from worker.bus.client import Bus
 from worker.cli.gauges import measure_loop_lag, measure_queue
+from worker.core import health
 from worker.core.errors import SetupError
 from worker.core.logs import log
-from worker.core.secrets import mask
 from worker.core.settings import Settings
 
 
 @asynccontextmanager
-async def probes(bus: Bus, *checks: Callable[[], Awaitable[list[str]]]) -> AsyncIterator[None]:
-    """Serve them during the block. Each check returns why its part is not ready."""
-    settings = bus.settings
-
-    async def ready(_request: web.Request) -> web.Response:
-        faults = [fault for check in checks for fault in await check()]
-        return web.Response(status=503 if faults else 200, text=mask("\n".join(faults or ["ok"])) + "\n")
-
-    app = web.Application()
-    app.add_routes(
-        [web.get("/metrics", partial(_metrics, bus)), web.get("/healthz", _alive), web.get("/readyz", ready)]
-    )
+async def probes(bus: Bus, *checks: health.Check) -> AsyncIterator[None]:
+    """Serve them during the block."""
+    settings, app = bus.settings, web.Application()
+    app.add_routes([web.get("/metrics", partial(_metrics, bus)), *health.routes(*checks)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     pulse = asyncio.create_task(measure_loop_lag())
@@ -55,7 +47,3 @@ async def _listen(runner: web.AppRunner, settings: Settings) -> None:
 async def _metrics(bus: Bus, _request: web.Request) -> web.Response:
     await measure_queue(bus)
     return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-
-async def _alive(_request: web.Request) -> web.Response:
-    return web.Response(text="ok\n")

@@ -16,6 +16,10 @@ class Action(NamedTuple):
     name: str
     arguments: dict[str, Json]
 
+    def for_script(self) -> dict[str, Json]:
+        given = {name: value for name, value in self.arguments.items() if value is not None}
+        return {"name": self.name, "arguments": given}
+
 
 class Scope(Protocol):
     """One place in a run's journal, named by a path such as `3:agent.ask/step2/call1`.

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from worker.core.data import Json
 from worker.core.run import Scope
 
+NAME_PATTERN = "[a-zA-Z0-9_-]{1,64}"
+"""What providers take as the name of a tool."""
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:

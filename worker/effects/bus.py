@@ -35,10 +35,8 @@ class BusModule(Module):
         offer |= {name: seconds for name, seconds in timing.items() if seconds}
         if timing["debounce"]:
             offer["debounce_key"] = f"{event.type} {event.thread or ''}"
-        if call.scope.event.type == SCRIPT:
-            offer["queue"] = (
-                self.bus.home
-            )  # a script's own queue ends with it, and its events are for the bot
+        if call.scope.event.type == SCRIPT:  # its own queue ends with it, and its events are for the bot
+            offer["queue"] = self.bus.home
         return await call.scope.commit(Action("bus.emit", offer), [event.type, event.thread])
 
 

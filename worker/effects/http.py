@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
+import aiohttp
 from yarl import URL
 
 from worker.bus.client import Bus
@@ -21,9 +21,6 @@ from worker.core.settings import Settings
 from worker.effects.allowed_hosts import AllowedHosts
 from worker.effects.module import Call, Effect, Module
 from worker.lua.program import Program
-
-if TYPE_CHECKING:
-    import aiohttp
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_REDIRECTS = 5
@@ -146,8 +143,6 @@ class HttpModule(Module):
         return await self._send(request)
 
     async def _send(self, request: _Request) -> Json:
-        import aiohttp
-
         send = partial(
             self._client().request, headers=request.headers, data=request.body, allow_redirects=False
         )
@@ -165,9 +160,7 @@ class HttpModule(Module):
             code = "unavailable" if request.repeatable else "outcome_unknown"
             raise Failure(f"{request.name}: no complete answer ({type(error).__name__})", code) from None
 
-    def _client(self) -> "aiohttp.ClientSession":
-        import aiohttp
-
+    def _client(self) -> aiohttp.ClientSession:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),  # with a limit, one slow host would hold up the rest
@@ -221,7 +214,7 @@ def _without_credentials(url: str) -> str:
     return mask(re.sub(r"//[^/]*@", "//", re.split(r"[?#]", url)[0]))
 
 
-async def _read(request: _Request, response: "aiohttp.ClientResponse") -> Json:
+async def _read(request: _Request, response: aiohttp.ClientResponse) -> Json:
     body = bytearray()
     async for chunk in response.content.iter_chunked(64 * 1024):
         body += chunk

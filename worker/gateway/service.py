@@ -12,6 +12,7 @@ from aiohttp.http import HttpProcessingError
 from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
+from worker.core import health
 from worker.core.errors import SetupError
 from worker.core.logs import log
 from worker.core.settings import Settings
@@ -119,8 +120,7 @@ class Gateway:
 
     def _application(self, intake: Intake) -> web.Application:
         application = web.Application()
-        application.router.add_get("/healthz", _healthy)
-        application.router.add_get("/readyz", self._ready)
+        application.add_routes(health.routes(self.faults))
         application.router.add_post("/slack/events", self._refusing(self._slack_handler(intake)))
         webhooks = self._refusing(Webhooks(self._settings, self._bus).handle)
         application.router.add_post("/webhooks/{name}{slash:/?}", webhooks)
@@ -142,14 +142,6 @@ class Gateway:
                 return web.Response(status=refusal.status, text=refusal.reason + "\n")
 
         return handle
-
-    async def _ready(self, _request: web.Request) -> web.Response:
-        faults = await self.faults()
-        return web.Response(status=503 if faults else 200, text="\n".join(faults or ["ok"]) + "\n")
-
-
-async def _healthy(_request: web.Request) -> web.Response:
-    return web.Response(text="ok\n")
 
 
 async def _closed_to_slack(_request: web.Request) -> web.Response:

@@ -100,10 +100,8 @@ class Source:
 
 def sources_of(config: Config, handlers_folder: Path) -> list[Source]:
     """Raises `SetupError` if `[connectors]` is wrong."""
-    sources = []
     folders = config.section("connectors", _Connectors).filesystem
-    for name, folder in folders.items():
-        sources.append(Source(name, config.folder, folder))
+    sources = [Source(name, config.folder, folder) for name, folder in folders.items()]
     shipped = Source(
         "handlers" if "knowledge" in folders else "knowledge",
         handlers_folder,

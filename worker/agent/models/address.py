@@ -56,9 +56,22 @@ def default_model() -> str:
     return next((model for key, model in _DEFAULTS.items() if _variable(key)), f"local:{SMALL_MODEL}")
 
 
+def split(endpoint: Endpoint) -> tuple[str, str]:
+    """The provider's prefix, or "" if the model's name has none, and the rest of that name."""
+    model = endpoint.model.strip()
+    prefix, colon, name = model.partition(":")
+    prefix, name = prefix.strip().lower(), name.strip()
+    if not endpoint.base_url:
+        return (prefix, name) if colon or prefix == "local" else ("", model)
+    if colon and prefix in OWN_PREFIXES:
+        return prefix, name
+    # On a server of one's own, names such as `mistral:7b` only look as if they had a prefix.
+    return "", name if colon and prefix in _COMPATIBLE_SERVERS else model
+
+
 def locate(endpoint: Endpoint) -> Address:
     """Raises `ModelSetupError`. Imports nothing, so it is cheap enough for every step."""
-    prefix, name = _split(endpoint)
+    prefix, name = _with_provider(endpoint)
     if prefix == "local":
         return Address(prefix, name or SMALL_MODEL)
     if not name:
@@ -100,22 +113,12 @@ def unknown_provider(address: Address) -> ModelSetupError:
     return ModelSetupError(str(address), f'unknown provider "{address.prefix}"{hint}')
 
 
-def _split(endpoint: Endpoint) -> tuple[str, str]:
-    model = endpoint.model.strip()
-    prefix, colon, name = model.partition(":")
-    prefix, name = prefix.strip().lower(), name.strip()
-    if prefix == "local" and (colon or not endpoint.base_url):
-        return prefix, name
-    if colon and prefix in _VENDORS:
-        return prefix, name
-    if endpoint.base_url:  # names such as `mistral:7b` only look as if they had a prefix
-        return "openai-chat", name if colon and prefix in _COMPATIBLE_SERVERS else model
-    if colon:
-        return prefix, name
-    if _variable("OPENAI_BASE_URL"):
-        return "openai-chat", model
-    likely = "anthropic" if model.startswith("claude") else "openai"
-    raise ModelSetupError(model, f'no provider is named; add one, as in "{likely}:{model}", or a base_url')
+def _with_provider(endpoint: Endpoint) -> tuple[str, str]:
+    prefix, name = split(endpoint)
+    if prefix or endpoint.base_url or _variable("OPENAI_BASE_URL"):
+        return prefix or "openai-chat", name
+    likely = "anthropic" if name.startswith("claude") else "openai"
+    raise ModelSetupError(name, f'no provider is named; add one, as in "{likely}:{name}", or a base_url')
 
 
 def _versioned(url: str, vendor: str) -> str:

@@ -11,7 +11,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from worker.agent.models import messages, schemas
+from worker.agent.models import messages, structured
 from worker.agent.models.address import OWN_PREFIXES, Address
 from worker.agent.models.failures import classify
 from worker.agent.models.folding import fold
@@ -41,7 +41,7 @@ class Connection:
             return await self._attempt(request, on_text, enforce=True)
         except ModelFailure as failure:
             # Servers refuse `json_schema` in many wordings, a few of them with a 5xx.
-            if failure.code != "model" or (failure.passing and not schemas.is_blamed(failure.message)):
+            if failure.code != "model" or (failure.passing and not structured.is_blamed(failure.message)):
                 raise
         step = await self._attempt(request, on_text, enforce=False)
         self._enforces_schemas = False
@@ -50,7 +50,7 @@ class Connection:
     def _can_enforce(self, request: Request) -> bool:
         # Compatible servers enforce a schema with a grammar, which leaves no way to call a tool.
         blocks_tools = bool(request.tools) and self._address.prefix in ("openai-chat", "local")
-        return self._enforces_schemas and schemas.is_enforceable(request.schema) and not blocks_tools
+        return self._enforces_schemas and structured.is_enforceable(request.schema) and not blocks_tools
 
     async def _attempt(
         self, request: Request, on_text: Callable[[str], None] | None, *, enforce: bool
@@ -108,7 +108,7 @@ class Connection:
         # The arguments of a call that was cut off may parse, and still not be what the model meant.
         message = messages.incoming(response, self._address.prefix, with_calls=not (cut_off or degenerate))
         if request.schema is not None and "calls" not in message:
-            message["text"] = schemas.unwrapped(message["text"])
+            message["text"] = structured.unwrapped(message["text"])
         step = Step(
             message=message,
             model=response.model_name or self._address.name,
@@ -133,7 +133,7 @@ class Connection:
 
 
 def _parameters(request: Request, *, enforce: bool) -> ModelRequestParameters:
-    system = [request.system, schemas.instruction(request.schema) if request.schema is not None else ""]
+    system = [request.system, structured.instruction(request.schema) if request.schema is not None else ""]
     instructions = mend_text("\n\n".join(part for part in system if part.strip()))
     tools = [
         # Strict mode would rewrite the schema; the agent checks the arguments against the real one.

@@ -22,7 +22,7 @@ from worker.core.errors import Failure, SetupError, did_you_mean
 from worker.core.logs import log
 from worker.core.run import Scope
 from worker.core.secrets import mask
-from worker.core.tool import Tool
+from worker.core.tool import NAME_PATTERN, Tool
 
 T = TypeVar("T", bound=ConfigTable)
 
@@ -41,7 +41,7 @@ class _Approval(ConfigTable):
 
 
 class _Options(ConfigTable):
-    name: str = Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")
+    name: str = Field(pattern=f"^{NAME_PATTERN}$")
     description: str
     parameters: dict[str, dict[str, Json]] = Field(default_factory=dict)
     required: list[str] | None = None

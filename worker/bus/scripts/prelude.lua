@@ -4,4 +4,8 @@
 local HOME = KEYS[1] -- the namespace's key prefix
 local QUEUE = KEYS[2] -- the queue's: HOME, or a private one below it
 local INPUT = cjson.decode(ARGV[1])
-local queue, timers, waits, records, actions = {}, {}, {}, {}, {}
+local queue, timers, waits, records = {}, {}, {}, {} -- filled by lib/
+
+-- Filled by actions/. An action gets its arguments (None ones left out) and returns its result as JSON text, nil
+-- for null, or `nil, message, code` for a Failure. Scripts do not roll back, so it checks all before it writes.
+local actions = {}

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from worker.bus.census import has_parked_until
 from worker.bus.client import Bus
 from worker.bus.dead import DeadLetter
 from worker.core.data import Json
@@ -25,9 +26,8 @@ _POLL_SECONDS = 0.02
 _LINGER_SECONDS = 60
 """At the end of piped input, a run that sleeps for less than this is waited for."""
 _SLASH_COMMAND = re.compile(r"(/[\w-]+)(?:\s+(.*))?", re.DOTALL)
-_ANSWERS = dict.fromkeys(("y", "yes", "approve"), cards.APPROVE) | dict.fromkeys(
-    ("n", "no", "deny"), cards.DENY
-)
+_ANSWERS = dict.fromkeys(("y", "yes", "approve"), cards.APPROVE)
+_ANSWERS |= dict.fromkeys(("n", "no", "deny"), cards.DENY)
 _HELP = """\
 /new               starts another thread
 /as USER [GROUP…]  changes who speaks, and names their user groups
@@ -168,7 +168,4 @@ class Session:
             self._console.note(f"No handler has answered {what}.")
 
     async def _has_sleepers(self) -> bool:
-        due = await self._bus.redis.zrangebyscore(
-            f"{self._bus.queue}timers", 0, time.time() + _LINGER_SECONDS
-        )
-        return any(str(name).startswith("park:") for name in due)
+        return await has_parked_until(self._bus, time.time() + _LINGER_SECONDS)

@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import suppress
 
-from worker.agent import endpoints
 from worker.agent.models import Models
 from worker.agent.models.address import locate
 from worker.agent.profiles import Profiles
@@ -25,19 +24,13 @@ async def check_models(settings: Settings) -> list[Finding]:
     """Asks each model that a profile names one short question."""
     models = Models(settings)
     try:
-        named = _endpoints(Profiles(settings.config, settings.handlers_folder, models.default))
+        profiles = Profiles(settings.config, settings.handlers_folder, models.default)
+        named = dict.fromkeys(profiles.models().values())
         return await asyncio.gather(*(_check_model(models, endpoint) for endpoint in named))
     except SetupError as error:
         return [Finding("fail", "model", str(error), _CONFIG_REMEDY)]
     finally:
         await models.close()
-
-
-def _endpoints(profiles: Profiles) -> list[Endpoint]:
-    found = []
-    for profile, endpoint in map(profiles.get, profiles.all):
-        found += [endpoint, endpoints.with_model(endpoint, profile.fallback_model)]
-    return list(dict.fromkeys(found))
 
 
 async def _check_model(models: Models, endpoint: Endpoint) -> Finding:

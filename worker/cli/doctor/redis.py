@@ -1,6 +1,5 @@
 """Whether Redis answers, and whether it keeps what it is given."""
 
-import shutil
 import time
 from collections.abc import Iterator
 
@@ -11,6 +10,7 @@ from worker.bus.client import Bus
 from worker.bus.connection import address_of
 from worker.cli.connect import open_bus
 from worker.cli.doctor.finding import Finding
+from worker.cli.private_redis import server_program
 from worker.core.data import Json
 from worker.core.errors import SetupError
 from worker.core.settings import Settings
@@ -32,7 +32,7 @@ async def check_redis(settings: Settings) -> list[Finding]:
 
 
 def _check_private() -> Finding:
-    if shutil.which("redis-server") or shutil.which("valkey-server"):
+    if server_program():
         message = "REDIS_URL is not set, so chat, dev and run use a private Redis"
         return Finding("warn", "redis", message, "set REDIS_URL to run a gateway and workers")
     message = "REDIS_URL is not set, and there is no server program for a private Redis"

@@ -1,9 +1,9 @@
 """`moonbus runs …`: why did the bot say that?"""
 
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from worker.agent.history import SLACK_TS
 from worker.bus.records import RunRecords
 from worker.cli.connect import open_used_bus
 from worker.cli.output import duration, moment, print_json, print_table, print_text
@@ -13,7 +13,6 @@ from worker.core.errors import SetupError
 from worker.core.settings import Settings
 from worker.slack.outgoing.place import Place
 
-_SLACK_TS = re.compile(r"\d+\.\d{6}")
 _SHORTEST_PREFIX = 4
 _TEXTS = ("prompt", "arguments", "text", "result", "error")
 """Each gets a line of its own below its effect."""
@@ -58,7 +57,7 @@ async def _of_thread(records: RunRecords, name: str) -> list[str]:
     if place := Place.linked_by(name):
         name = place.thread
     found = await records.ids(name)
-    if found or not _SLACK_TS.fullmatch(name):
+    if found or not SLACK_TS.fullmatch(name):
         return found
     runs = await records.summaries(await records.ids())
     return [run["id"] for run in runs if (run["thread"] or "").endswith(f":{name}")]

@@ -13,13 +13,11 @@ from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, SetupError, did_you_mean
 from worker.core.logs import log
 from worker.core.run import Scope
-from worker.core.tool import Tool
+from worker.core.tool import NAME_PATTERN, Tool
 from worker.effects.agent.sleep_limit import call_within
 from worker.effects.agent.within import Within, plain
 from worker.effects.module import Call
 from worker.lua.program import Function, Program
-
-_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +58,7 @@ def lua_tools(program: Program) -> list[LuaTool]:
     for registration in program.registered("tool"):
         place, spec = f"{registration.file}:{registration.line}", registration.value
         name = spec["name"]
-        if not _NAME.fullmatch(name):
+        if not re.fullmatch(NAME_PATTERN, name):
             raise SetupError(
                 f'{place}: agent.tool: the name "{name}" must be 1 to 64 letters, digits, _ or -'
             )

@@ -86,7 +86,7 @@ class AskOptions(Options):
     @field_validator("thread", "reply_to")
     @classmethod
     def _target(cls, target: Json) -> Json:
-        if not threads.thread_of(target) and not (isinstance(target, dict) and target.get("channel")):
+        if not threads.name_of(target) and not (isinstance(target, dict) and target.get("channel")):
             raise ValueError('must be a Slack event, a posted message or a "slack:CHANNEL:TS" string')
         return target
 

@@ -8,6 +8,7 @@ import aiohttp
 from worker.core import data
 from worker.core.data import Json
 from worker.core.loose import string, table
+from worker.slack.outgoing.remedies import PASSING, RATE_LIMITED
 
 MAX_ANSWERS = 10_000
 ANSWER_SECONDS = 3600
@@ -15,8 +16,6 @@ FAILURE_SECONDS = 0.5
 """Long enough to spare a struggling Slack one call per event, short enough for its own first retry."""
 LOOKUP_SECONDS = 1.5
 """What a delivery can spare of its three seconds. A slower answer is still kept for the retry."""
-
-_PASSING = ("ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout")
 
 
 class ApiError(Exception):
@@ -54,7 +53,7 @@ class Api:
             raise ApiError(method, str(error) or type(error).__name__, passing=True) from None
         if not answer.get("ok"):
             code = string(answer.get("error"), "no reason given")
-            raise ApiError(method, code, passing=code in _PASSING)
+            raise ApiError(method, code, passing=code in PASSING + RATE_LIMITED)
         return answer
 
     async def look_up(self, method: str, **arguments: str) -> dict[str, Json]:

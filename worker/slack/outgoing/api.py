@@ -18,14 +18,12 @@ from worker.core.fence import fenced
 from worker.core.loose import string, table
 from worker.core.proxy import proxy_for
 from worker.slack.outgoing.compose import Draft, Piece, compose
-from worker.slack.outgoing.remedies import explain
+from worker.slack.outgoing.remedies import PASSING, RATE_LIMITED, explain
 
 TIMEOUT_SECONDS = 30
 _CONNECTIONS = 256
 _LONGEST_PAUSE = 3600
 _SLACK_HOSTS = (".slack.com", ".slack-gov.com")
-_PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org")
-_RATE_LIMITED = ("ratelimited", "rate_limited")
 _JSON = "application/json; charset=utf-8"
 _FORM = "application/x-www-form-urlencoded"
 
@@ -68,9 +66,9 @@ class WebApi:
         if answer.get("ok"):
             metrics.SLACK_CALLS.labels("ok").inc()
             return answer
-        if error in _RATE_LIMITED:
+        if error in RATE_LIMITED:
             raise await self._pause(method, None)
-        if error in _PASSING or (not error and status == 200):
+        if error in PASSING or (not error and status == 200):
             metrics.SLACK_CALLS.labels("unavailable").inc()
             raise ServerError(f"Slack answered {method} with {error or 'something that is not its JSON'}")
         metrics.SLACK_CALLS.labels("refused").inc()

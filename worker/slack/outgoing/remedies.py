@@ -3,6 +3,10 @@
 from worker.core.data import Json
 from worker.core.loose import items, string, table
 
+PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org")
+RATE_LIMITED = ("ratelimited", "rate_limited")
+"""For both kinds, the remedy is to try again later."""
+
 _TOKEN = "set SLACK_BOT_TOKEN to the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"
 
 _REMEDIES = {

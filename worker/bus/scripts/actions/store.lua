@@ -1,8 +1,4 @@
 -- The `store` module. Values are JSON text, which is never decoded here: cjson would round numbers.
---
--- An action gets its arguments (None ones left out) and returns its result as JSON text, nil for null, or
--- `nil, message, code` for a Failure. Scripts do not roll back, so it checks everything before it writes.
--- HOME is the namespace's key prefix; `queue`, `timers` and `waits` are in ../lib.
 
 local PREFIX = HOME .. "store:"
 

@@ -35,7 +35,7 @@ local function admit(run, most)
   end
 end
 
---- Add what `Timeline.piece` built. The first word on an effect stands, since later ones come from replays.
+--- Add a piece from `runtime/timeline.py`. The first word on an effect stands, since later ones come from replays.
 function records.save(piece)
   if is_forgotten(piece) then
     return remove(piece.run)

@@ -1,11 +1,12 @@
 """Asks for JSON of a given shape in a way that every provider can follow."""
 
 import re
+from contextlib import suppress
 
 from worker.core import data
 from worker.core.data import Json
 
-_FENCED = re.compile(r"^```(?:json)?[ \t]*\n(.*?)\n```[ \t]*$", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+_BLOCK = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 def instruction(schema: dict[str, Json]) -> str:
@@ -26,8 +27,11 @@ def is_blamed(message: str) -> bool:
 
 def unwrapped(text: str) -> str:
     """The JSON of an answer, without the code block and the remarks that models put around it."""
-    blocks = _FENCED.findall(text)
-    return str(blocks[0] if len(blocks) == 1 else text).strip()
+    with suppress(ValueError):
+        data.parse(text)
+        return text.strip()  # any backticks are inside its strings
+    block = _BLOCK.search(text)
+    return (block[1] if block else text).strip()
 
 
 def _has_free_form(schema: Json) -> bool:

@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 5
 
 
-class Wire:
+class Transport:
     """The connections that all models share. Only `session` and `close` need the event loop."""
 
     def __init__(self) -> None:
@@ -51,8 +51,8 @@ class Wire:
 class _Route:
     """From one client to its server."""
 
-    def __init__(self, wire: Wire, sdk: Any, client: Any) -> None:
-        self._wire = wire
+    def __init__(self, transport: Transport, sdk: Any, client: Any) -> None:
+        self._transport = transport
         self._client = client
         self._absent = (sdk.Omit, sdk.NotGiven)
         base = URL(str(client.base_url))
@@ -77,7 +77,7 @@ class _Route:
         headers = self._given(self._headers | _folded(options.get("headers", {})))
         content = data.dumps(self._given(body | options.get("extra_json", {}))).encode()
         with _as_httpx_errors():
-            response = await self._wire.session.post(
+            response = await self._transport.session.post(
                 url,
                 data=content,
                 headers=headers,

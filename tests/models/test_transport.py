@@ -68,7 +68,7 @@ class SdksOwnWay:
 
 
 def leave_it_to_the_libraries(monkeypatch):
-    monkeypatch.setattr(providers, "Wire", SdksOwnWay)
+    monkeypatch.setattr(providers, "Transport", SdksOwnWay)
     monkeypatch.setattr(providers, "_send_unfolded", lambda *_: None)
     monkeypatch.setattr(connection, "fold", list)
 

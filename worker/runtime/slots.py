@@ -1,0 +1,149 @@
+"""Keeps a worker's slots filled with jobs, and gives those back in good order when it stops."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from worker.bus.client import Bus
+from worker.bus.consumer import Consumer
+from worker.bus.dead import DeadLetter
+from worker.bus.lease import LOST, OK, Lease
+from worker.core import logs, metrics
+from worker.core.logs import log
+from worker.runtime.attempt import Attempt
+from worker.runtime.handlers import Handlers
+from worker.runtime.head_start import head_start
+
+_BEGUN_AT_ONCE = 128
+"""Half of the usual slots, so that Redis finishes and refills one half while the other runs."""
+_TURNS_BETWEEN = 3
+"""Of the loop: enough to take in Redis's replies and send the next commands before it is busy again."""
+_CANCEL_AGAIN_SECONDS = 0.5
+
+
+class Slots:
+    def __init__(
+        self,
+        bus: Bus,
+        consumer: Consumer,
+        handlers: Callable[[], Handlers],
+        on_dead: Callable[[DeadLetter], None],
+    ) -> None:
+        self._bus = bus
+        self._consumer = consumer
+        self._handlers = handlers
+        self._on_dead = on_dead
+        self._work: dict[Lease, asyncio.Future[list[str]]] = {}
+        """For each job that has begun, its attempt, or else the write that finishes it."""
+        self._finishing = 0
+        """How many are of the second kind."""
+        self._taken: asyncio.Queue[list[Lease]] = asyncio.Queue()
+        self._freed = asyncio.Event()
+
+    @property
+    def are_empty(self) -> bool:
+        return not self._work
+
+    def in_use(self) -> int:
+        return len(self._work) - self._finishing
+
+    async def fill(self) -> None:
+        async with asyncio.TaskGroup() as chores:
+            chores.create_task(self._take())
+            chores.create_task(self._begin_taken())
+
+    def abandon(self, lease: Lease) -> None:
+        if lease in self._work and not lease.ending:
+            _log_lost(lease)
+            self._work[lease].cancel()
+
+    async def empty(self, grace: float) -> None:
+        """Give the runs `grace` seconds to finish, and cut off the rest."""
+        await self._let_runs_end(grace / 2)
+        # A call that is cut off may have an unknown outcome, so from here on no new one starts.
+        for lease in self._work:
+            lease.handing_back = True
+        await self._let_runs_end(grace / 2)
+        await self.cut_off()
+
+    async def cut_off(self) -> None:
+        await cancel(list(self._work.values()))
+
+    def _free(self) -> int:
+        """A job that is being finished gives up its slot, so that the next read goes beside that write."""
+        slots = self._bus.settings.concurrency
+        return slots - len(self._consumer.held) + min(self._finishing, slots)
+
+    async def _take(self) -> None:
+        while True:
+            while self._free() <= 0:
+                self._freed.clear()
+                await self._freed.wait()
+            leases = await self._consumer.take(self._free())
+            for first in range(0, len(leases), _BEGUN_AT_ONCE):
+                self._taken.put_nowait(leases[first : first + _BEGUN_AT_ONCE])
+
+    async def _begin_taken(self) -> None:
+        while True:
+            self._begin(await self._taken.get())
+            for _ in range(_TURNS_BETWEEN):
+                await asyncio.sleep(0)
+
+    def _begin(self, leases: list[Lease]) -> None:
+        handlers, over = self._handlers(), []
+        for lease in leases:
+            start = head_start(self._bus, lease, handlers)
+            logs.handling.set(None)
+            if start:
+                attempt = Attempt(self._bus, lease, handlers, start, self._on_dead)
+                self._occupy([lease], asyncio.create_task(attempt.run()))
+            else:
+                over.append(lease)
+        if over:
+            self._finish(over)
+
+    def _finish(self, leases: list[Lease]) -> None:
+        def finished(_replies: object) -> None:
+            self._finishing -= len(leases)
+
+        replies = self._consumer.committer.submit(*[lease.finishing(has_runs=False) for lease in leases])
+        replies.add_done_callback(finished)
+        self._occupy(leases, replies)
+        self._finishing += len(leases)
+        self._freed.set()
+
+    def _occupy(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
+        self._work.update(dict.fromkeys(leases, work))
+        work.add_done_callback(partial(self._vacate, leases))
+
+    def _vacate(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
+        for lease in leases:
+            del self._work[lease]
+            self._consumer.release(lease)
+        self._freed.set()
+        if work.cancelled():
+            return
+        if error := work.exception():
+            log.error("an attempt broke off; its lease will run out", exc_info=error)
+            return
+        metrics.HANDLED.inc(work.result().count(OK))
+        for lease, reply in zip(leases, work.result(), strict=False):
+            if reply == LOST:
+                _log_lost(lease)
+            elif reply != OK:
+                log.error("Redis refused to finish an event", reply=reply, thread=lease.lane)
+
+    async def _let_runs_end(self, seconds: float) -> None:
+        if self._work:
+            await asyncio.wait(self._work.values(), timeout=seconds)
+
+
+def _log_lost(lease: Lease) -> None:
+    log.warning("the lease was lost; the event is left to its new owner", thread=lease.lane)
+
+
+async def cancel(tasks: Sequence[asyncio.Future[Any]]) -> None:
+    # Again and again, because some libraries swallow a cancellation, or clean up for too long.
+    while pending := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(pending, timeout=_CANCEL_AGAIN_SECONDS)
