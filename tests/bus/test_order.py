@@ -49,6 +49,28 @@ async def test_a_slow_thread_holds_up_only_itself_and_needs_no_further_traffic(b
     assert service.visits[-2:] == ["second", "as-the-first-ends"]
 
 
+async def test_events_without_effects_do_not_let_more_runs_begin_than_there_are_slots(bot):
+    bot.write(
+        "handlers/main.lua",
+        """
+        local running = 0
+        bus.on("quick", function() end)
+        bus.on("slow", function()
+          running = running + 1
+          store.push("at once", running)
+          store.incr("done")
+          running = running - 1
+        end)
+        """,
+    )
+    types = random.Random(2).choices(["quick", "slow"], weights=[3, 1], k=400)
+    for event_type in types:
+        await bot.send(event_type)
+    await bot.burst(MOONBUS_CONCURRENCY=4)
+    assert max(await bot.stored("at once")) == 4
+    assert await bot.stored("done") == types.count("slow")
+
+
 async def test_handlers_run_by_file_then_position_until_one_stops_and_a_failure_stops_none(bot):
     bot.write("handlers/b.lua", 'bus.on("*", function() store.push("ran", "b") return bus.STOP end)')
     bot.write("handlers/c.lua", 'bus.on("deploy.*", function() store.push("ran", "c") end)')

@@ -181,6 +181,15 @@ async def test_a_schema_is_enforced_where_possible_and_asked_for_elsewhere(ask, 
     assert '"required":["ok"]' in server.requests[-1].system
 
 
+@pytest.mark.parametrize(
+    "wrapping", ["{}", "```{}```", "Sure: ```JSON {} ``` Anything else?", "```\n{}\n```"]
+)
+async def test_json_is_taken_out_of_a_code_block_and_keeps_its_own(ask, server, wrapping):
+    answer = '{"ok": true, "why": "run ```ls``` first"}'
+    server.enforces_schemas, server.default = False, wrapping.format(answer)
+    assert (await ask(schema=VERDICT, tools=()))["message"]["text"] == answer
+
+
 async def test_anthropic_is_told_to_cache_the_prompt_and_the_conversation(models, server):
     server.script("ok")
     await models.ask(Endpoint("anthropic:claude-sonnet-5-5", server.url), Request("Rules.", [user("hi")], []))
