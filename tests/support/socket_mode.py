@@ -52,8 +52,8 @@ class SocketSlack:
         self._runner = web.AppRunner(application, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self._address = "{}:{}".format(*self._runner.addresses[0])
-        self.url = f"http://{self._address}/api/"
+        self.address = "{}:{}".format(*self._runner.addresses[0])
+        self.url = f"http://{self.address}/api/"
         return self
 
     async def __aexit__(self, *_):
@@ -69,15 +69,15 @@ class SocketSlack:
         answer = (
             {"error": self.errors[method]}
             if method in self.errors
-            else self._answer(method, await request.post())
+            else self._answer(method, await request.post(), request.host)
         )
         headers = {"x-oauth-scopes": ",".join(self.scopes)} if self.scopes and token == BOT_TOKEN else {}
         return web.json_response({"ok": "error" not in answer, **answer}, headers=headers)
 
-    def _answer(self, method, arguments):
+    def _answer(self, method, arguments, host):
         if method == "apps.connections.open":
             self._tickets.add(ticket := secrets.token_hex(8))
-            return {"url": f"ws://{self._address}/link?ticket={ticket}"}
+            return {"url": f"ws://{host}/link?ticket={ticket}"}
         if method == "auth.test":
             return {"user_id": BOT_USER, "bot_id": BOT_ID, "team_id": TEAM}
         if method == "users.info":

@@ -8,9 +8,12 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def proxy_for(url: URL) -> str | None:
-    """By `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`. This machine is always reached directly."""
+    """By `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY` and, unless it is SOCKS, `ALL_PROXY`. Never for loopback."""
     if url.host in _LOOPBACK or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
         return None
     proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    for_all = proxies.get("all", "")
+    proxy = proxies.get(url.scheme) or (None if for_all.lower().startswith("socks") else for_all)
+    if not proxy:
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -6,7 +6,6 @@ import os
 import socket
 from collections.abc import Awaitable, Callable
 
-import aiohttp
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from redis.exceptions import RedisError
@@ -67,7 +66,7 @@ class Gateway:
                 " or a webhook credential such as MOONBUS_WEBHOOK_TOKEN"
             )
         access = self.check(settings)
-        api = Api(aiohttp.ClientSession(trust_env=True), settings.slack_api_url, settings.slack_bot_token)
+        api = Api(settings.slack_api_url, settings.slack_bot_token)
         intake = Intake(self._bus, api, access, self._trouble)
         runner = web.AppRunner(
             self._application(intake),
@@ -84,7 +83,7 @@ class Gateway:
         finally:
             self._is_listening = False
             await runner.cleanup()
-            await api.close()
+            await api.aclose()
 
     async def faults(self) -> list[str]:
         """Why an event would not be taken right now. Empty when the gateway is ready."""

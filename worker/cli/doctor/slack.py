@@ -1,6 +1,6 @@
 """Whether Slack takes our tokens, and what they allow."""
 
-import aiohttp
+from contextlib import aclosing
 
 from worker.cli.doctor.finding import Finding
 from worker.core.errors import SetupError
@@ -33,8 +33,7 @@ async def check_slack(settings: Settings) -> list[Finding]:
     if not settings.slack_bot_token:
         message = "SLACK_BOT_TOKEN is not set, so workers cannot post to Slack"
         return [Finding("fail" if listens else "warn", "slack token", message, f"set it; {_SETUP}")]
-    async with aiohttp.ClientSession(trust_env=True) as session:
-        api = Api(session, settings.slack_api_url, settings.slack_bot_token)
+    async with aclosing(Api(settings.slack_api_url, settings.slack_bot_token)) as api:
         return [*await _check_bot(api, settings.slack_bot_token), await _check_way_in(api, settings)]
 
 

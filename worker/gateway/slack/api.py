@@ -4,10 +4,12 @@ import asyncio
 import time
 
 import aiohttp
+from yarl import URL
 
 from worker.core import data
 from worker.core.data import Json
 from worker.core.loose import string, table
+from worker.core.proxy import proxy_for
 from worker.slack.outgoing.remedies import PASSING, RATE_LIMITED
 
 MAX_ANSWERS = 10_000
@@ -27,20 +29,21 @@ class ApiError(Exception):
 
 
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, url: str, bot_token: str | None) -> None:
-        self.session = session
+    def __init__(self, url: str, bot_token: str | None) -> None:
+        self.session = aiohttp.ClientSession()
         self.scopes: list[str] | None = None
         """Of the token in the latest call, if Slack listed them."""
         self._url = url
+        self._proxy = proxy_for(URL(url))
         self._bot_token = bot_token
         self._lookups: dict[str, tuple[float, asyncio.Task[dict[str, Json] | ApiError]]] = {}
 
     async def call(self, method: str, token: str, **arguments: str) -> dict[str, Json]:
-        headers = {"Authorization": f"Bearer {token}"}
+        url, headers = self._url + method, {"Authorization": f"Bearer {token}"}
         try:
             async with (
                 asyncio.timeout(10),
-                self.session.post(self._url + method, data=arguments, headers=headers) as response,
+                self.session.post(url, data=arguments, headers=headers, proxy=self._proxy) as response,
             ):
                 if response.status != 200:
                     wait = response.headers.get("Retry-After", "")
@@ -69,7 +72,7 @@ class Api:
             raise answer.with_traceback(None)
         return answer
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         tasks = [task for _, task in self._lookups.values()]
         for task in tasks:
             task.cancel()

@@ -9,10 +9,12 @@ import re
 import time
 
 import aiohttp
+from yarl import URL
 
 from worker.core.errors import SetupError
 from worker.core.logs import log
 from worker.core.loose import string
+from worker.core.proxy import proxy_for
 from worker.gateway.bodies import MAX_BODY_BYTES
 from worker.gateway.refusals import SparseLog
 from worker.gateway.slack.api import Api, ApiError
@@ -67,7 +69,7 @@ class SocketMode:
             except ApiError as error:
                 self._report_api_error(error)
                 retry_after = error.retry_after
-            except (aiohttp.ClientError, TimeoutError) as error:
+            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
                 # The error's text would show the URL, which holds a ticket.
                 self._report(f"the WebSocket did not open ({type(error).__name__})")
             else:
@@ -78,10 +80,12 @@ class SocketMode:
             await asyncio.sleep(max(retry_after, backoff * random.uniform(0.5, 1)))
 
     async def _connect(self) -> Connection:
-        url = string((await self._api.call("apps.connections.open", self._app_token)).get("url"))
+        offer = await self._api.call("apps.connections.open", self._app_token)
+        url = URL(re.sub("^ws", "http", string(offer.get("url"))))  # so that HTTPS_PROXY applies
         async with asyncio.timeout(DEAD_SECONDS):
             socket = await self._api.session.ws_connect(
-                re.sub("^ws", "http", url),  # so that HTTPS_PROXY applies
+                url,
+                proxy=proxy_for(url),
                 autoping=False,
                 max_msg_size=2 * MAX_BODY_BYTES,
                 timeout=aiohttp.ClientWSTimeout(ws_close=1),
