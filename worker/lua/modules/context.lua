@@ -34,9 +34,7 @@ end
 ---     local hit = context.search("disk full")[1]
 ---     local runbook = hit and context.get(hit.id)
 ---@param id string
----@return table? document
----@return string? err
----@return string? code
+---@return table? document, string? err, string? code
 function context.get(id)
   return kit.effect("context.get", { id = kit.check("context.get", "the id", id, "string") })
 end

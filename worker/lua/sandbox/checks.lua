@@ -60,7 +60,8 @@ local function finite(value)
   return type(value) == "number" and value - value == 0 and value or nil
 end
 
--- By name: how a message calls the type, and a function that returns the value to use, or nil.
+-- By name: how a message calls the type, and a function from the value and the caller's name to the value to
+-- use, or nil.
 local TYPES = {
   string = { "a string", exactly("string") },
   ts = { "a string", exactly("string") },
@@ -68,7 +69,6 @@ local TYPES = {
   table = { "a table", exactly("table") },
   ["function"] = { "a function", exactly("function") },
   number = { "a number", finite },
-  list = { "a list", list_of },
 }
 
 local function define(name, description, accept)
@@ -78,7 +78,7 @@ end
 define("any", "a value", function(value)
   return value
 end)
-define("data", "a value", function(value, _, name)
+define("data", "a value", function(value, name)
   return encode.strict(name, value) and value
 end)
 define("text", "a string", function(value)
@@ -92,6 +92,9 @@ define("count", "a whole number above 0", function(value)
 end)
 define("seconds", "a number of seconds, from 0 to ten years", function(value)
   return finite(value) and value >= 0 and value <= MAX_SECONDS and value or nil
+end)
+define("list", "a list", function(value)
+  return list_of(value)
 end)
 define("strings", "a list of strings", function(value)
   return list_of(value, "string")
@@ -123,7 +126,7 @@ function checks.check(name, what, value, expected)
     return nil
   elseif not absent then
     for option in string.gmatch(expected, "%a+") do
-      local accepted = TYPES[option][2](value, nil, name)
+      local accepted = TYPES[option][2](value, name)
       if accepted ~= nil then
         return accepted
       end

@@ -52,10 +52,8 @@ function order.keys(source)
   return keys
 end
 
-local function expect_table(name, value)
-  if type(value) ~= "table" then
-    error("bad argument #1 to '" .. name .. "' (table expected, got " .. type(value) .. ")")
-  end
+local function content_of(name, value)
+  shapes.expect_table(name, value)
   return shapes.content(value) or value
 end
 
@@ -89,7 +87,7 @@ local function index_of(keys, key)
 end
 
 function order.next(source, key)
-  source = expect_table("next", source)
+  source = content_of("next", source)
   if key == nil then
     walks[source], key = nil, first_key(source)
     if key == nil then
@@ -116,7 +114,7 @@ function order.pairs(source)
     local iterator, state, first = custom(source)
     return iterator, state, first
   end
-  local content = expect_table("pairs", source)
+  local content = content_of("pairs", source)
   local keys, index = order.keys(content), 0
   return function()
     while true do

@@ -54,6 +54,13 @@ function shapes.content(value)
   return field(value, CONTENT)
 end
 
+--- Raises what Lua's own function `name` would, unless `value` is a table.
+function shapes.expect_table(name, value)
+  if type(value) ~= "table" then
+    error("bad argument #1 to '" .. name .. "' (table expected, got " .. type(value) .. ")")
+  end
+end
+
 shapes.null = shapes.freeze("null", {})
 
 return shapes

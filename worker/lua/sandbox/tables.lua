@@ -1,16 +1,12 @@
 -- The `table` library. Its C loops trust any length that they are told, so here they get short pieces.
+local expect_table = require("shapes").expect_table
+
 local concat, move, unpack, metatable_of = table.concat, table.move, table.unpack, debug.getmetatable
 
 local tables = { pack = table.pack }
 
 local PIECE = 1000
 local MAX_UNPACK = 100000
-
-local function expect_table(name, value)
-  if type(value) ~= "table" then
-    error("bad argument #1 to '" .. name .. "' (table expected, got " .. type(value) .. ")")
-  end
-end
 
 local function whole(name, value)
   return math.tointeger(value)
