@@ -29,4 +29,6 @@ for name, count in (asdict(report.verdict) | leftovers).items():
     print(f"{count:8,} {name.replace('_', ' ')}")
 for letter in report.dead_letters[:5]:
     print(letter["error"])
+for key in report.leaked_keys[:5]:
+    print("leaked:", key)
 sys.exit(not report.verdict.is_clean or any(leftovers.values()))
