@@ -228,9 +228,12 @@ class Bot:
     async def stored(self, key):
         """What `store.get(key)` gives."""
         key = self.key(f"store:{key}")
-        at_once = self.redis.pipeline(transaction=True).type(key).lrange(key, 0, -1).get(key)
-        kind, items, value = await at_once.execute(raise_on_error=False)  # one of the two reads is refused
-        return [json.loads(item) for item in items] if kind == "list" else json.loads(value or "null")
+        kind = await self.redis.type(key)
+        if kind == "none":
+            return None  # by a second look it could be a list, which refuses GET
+        if kind == "list":
+            return [json.loads(item) for item in await self.redis.lrange(key, 0, -1)]
+        return json.loads(await self.redis.get(key) or "null")
 
     async def dead(self):
         """The dead letters, oldest first, each with `handler`, `error` and `traceback`."""
