@@ -77,3 +77,25 @@ async def test_the_starter_project_passes_its_tests(bot):
     assert result.code == 0, result.stdout
     for name in ("deploy", "redact", "thread_reply"):
         assert f"handlers/tests/{name}_test.lua" in result.lines
+
+
+async def test_a_scripted_answer_in_a_code_block_meets_a_schema(bot):
+    bot.write(
+        "handlers/main.lua",
+        """
+        bus.on("rate", function()
+          store.set("rating", assert(agent.ask(nil, "Rate it.", { schema = { type = "object" } })).data)
+        end)
+        """,
+    )
+    bot.write(
+        "handlers/tests/main_test.lua",
+        """
+        test("the rating is kept", function(t)
+          t.model('```json {"level": 2} ```')
+          t.send("rate")
+          t.equal(store.get("rating"), { level = 2 })
+        end)
+        """,
+    )
+    assert "1 passed" in (await bot.moonbus("test")).stdout

@@ -7,6 +7,7 @@ from worker.agent import schemas, transcript
 from worker.agent.brief import Brief
 from worker.agent.calls import Caller
 from worker.agent.compaction import Compactor
+from worker.agent.models import structured
 from worker.agent.results import PAGING_TOOL
 from worker.agent.step import Message, Request, Step, ToolMessage
 from worker.agent.stepper import Stepper
@@ -152,7 +153,7 @@ class Loop:
 
     def _take_data(self, schema: dict[str, Json], text: str) -> str | None:
         try:
-            value = data.parse(text)
+            value = data.parse(structured.unwrapped(text))
         except ValueError as error:
             return f"it is not JSON ({error})"
         if (fault := schemas.mismatch(schema, value)) is None:
