@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -137,12 +138,14 @@ async def test_a_waiting_hog_costs_other_runs_nothing_and_cancelling_frees_it(lu
     assert await lua.call(hog[1]) == [False]
 
 
-async def test_the_event_loop_gets_turns_between_spinning_runs(lua, short_stretch):
+@pytest.mark.parametrize("stall", [0, 0.03], ids=["at once", "though the process stalls after each"])
+async def test_the_event_loop_gets_turns_between_spinning_runs(lua, short_stretch, stall):
     turns, seen = 0, []
 
     async def spin():
         await lua.error("while true do end")
         seen.append(turns)
+        time.sleep(stall)  # noqa: ASYNC251
 
     spinners = asyncio.gather(*(spin() for _ in range(5)))
     while not spinners.done():

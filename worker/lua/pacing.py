@@ -15,7 +15,8 @@ REST_SECONDS = 0.01
 """Enough for a few round trips to Redis."""
 
 _busy = 0.0
-_rest_ends = 0.0
+_rest_ends: float | None = None
+"""Only `rest` clears it: time can pass without a turn of the loop, on a machine that is short of CPU."""
 
 
 def record(seconds: float) -> None:
@@ -28,10 +29,14 @@ def record(seconds: float) -> None:
 
 
 def resting() -> bool:
-    return time.monotonic() < _rest_ends
+    return _rest_ends is not None
 
 
 async def rest() -> None:
-    began = time.monotonic()
-    await asyncio.sleep(REST_SECONDS)
-    metrics.MUTEX_WAIT.inc(time.monotonic() - began)
+    global _rest_ends
+    while (ends := _rest_ends) is not None:
+        began = time.monotonic()
+        await asyncio.sleep(ends - began)
+        metrics.MUTEX_WAIT.inc(time.monotonic() - began)
+        if _rest_ends == ends:  # or else a run that woke first has been busy again
+            _rest_ends = None

@@ -151,8 +151,7 @@ class Program:
 
     async def _drive(self, task: Task, host: Host, meter: Meter, script: str | None = None) -> list[Json]:
         while True:
-            while pacing.resting():
-                await pacing.rest()
+            await pacing.rest()
             stop = self._advance(task, meter, host.now, host.print)
             if script and self._state.functions_changed(script):
                 self.revision += 1
