@@ -145,7 +145,7 @@ async def test_the_event_loop_gets_turns_between_spinning_runs(lua, short_stretc
     async def spin():
         await lua.error("while true do end")
         seen.append(turns)
-        time.sleep(stall)  # noqa: ASYNC251
+        time.sleep(stall)
 
     spinners = asyncio.gather(*(spin() for _ in range(5)))
     while not spinners.done():
