@@ -75,10 +75,10 @@ class Lease:
     async def apply(self, action: Action) -> None:
         await self._send({"kind": "apply", "action": action.for_script()})
 
-    def finishing(self, *, has_runs: bool) -> dict[str, Json]:
+    def finishing(self) -> dict[str, Json]:
         """The write that says that the job is over, and the next one of its thread may start."""
         self.ending = True
-        runs = self._job() if has_runs or self.mark else {}
+        runs = self._job() if self.resumed or self.mark else {}
         return self._fenced({"kind": "finish", "lane": self._lane_if_intact(), **runs})
 
     async def fail(self, letter: dict[str, Json]) -> None:

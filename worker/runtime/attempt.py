@@ -64,7 +64,7 @@ class Attempt:
             else:
                 await self._fail_job(error)
             return []
-        return await self._lease.committer.submit(self._lease.finishing(has_runs=bool(self._runs)))
+        return await self._lease.committer.submit(self._lease.finishing())
 
     async def _run_job(self, job: Job) -> None:
         event, self._trace = job.event, job.trace

@@ -107,7 +107,7 @@ class Slots:
         def finished(_replies: object) -> None:
             self._finishing -= len(leases)
 
-        replies = self._consumer.committer.submit(*[lease.finishing(has_runs=False) for lease in leases])
+        replies = self._consumer.committer.submit(*[lease.finishing() for lease in leases])
         replies.add_done_callback(finished)
         self._occupy(leases, replies)
         self._finishing += len(leases)
