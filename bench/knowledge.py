@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from worker.core.config import Config
+from worker.core.config.file import Config
 from worker.knowledge.base import KnowledgeBase
 from worker.knowledge.sources import sources_of
 

@@ -11,8 +11,8 @@ from tests.support.bot import Bot, eventually
 from tests.support.model import ModelServer
 from tests.support.slack import SlackServer
 from worker.bus.client import Bus
+from worker.core.config.settings import Settings
 from worker.core.event import Event
-from worker.core.settings import Settings
 from worker.slack.incoming.events import read_event
 from worker.slack.incoming.identity import Identity
 from worker.slack.incoming.interactions import read_action

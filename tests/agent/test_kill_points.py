@@ -24,7 +24,7 @@ FILES = {
         from collections import Counter
         from pathlib import Path
         import worker
-        from worker.bus.journal import Journal
+        from worker.bus.journal.entries import Journal
 
         record, writes = Journal.record, Counter()
 

@@ -6,7 +6,7 @@ from worker.agent import endpoints
 from worker.agent.profiles import Profiles
 from worker.agent.skills import Skill, Skills
 from worker.agent.step import Endpoint
-from worker.core.config import Config
+from worker.core.config.file import Config
 from worker.core.errors import SetupError
 
 OURS = "http://127.0.0.1:1"

@@ -12,7 +12,7 @@ from worker.agent.compaction import Compactor
 from worker.agent.history import Conversation
 from worker.agent.models import Models
 from worker.agent.step import Endpoint, Request
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
 
 PROMPT = {"role": "user", "text": "and now?"}
 texts = st.one_of(st.sampled_from(["", " \n", "é" * 900]), st.text(max_size=30))

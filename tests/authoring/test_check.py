@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.bot import ROOT
 from worker.cli.authoring.check import check
-from worker.core import logs
-from worker.core.config import TABLES, Config
+from worker.core.config.file import TABLES, Config
+from worker.core.telemetry import logs
 from worker.lua.outline import Outline
 
 

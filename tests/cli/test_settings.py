@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.bot import ROOT
 from tests.support.redis_server import VOLATILE, RedisServer
-from worker.core.config import TABLES
-from worker.core.settings import Settings, variable_of
+from worker.core.config.file import TABLES
+from worker.core.config.settings import Settings, variable_of
 
 WRONG = [
     (["worker"], {"REDIS_URL": None}, "REDIS_URL is not set"),

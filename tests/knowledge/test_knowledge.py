@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from worker.core.config.settings import Settings
 from worker.core.errors import Failure
-from worker.core.settings import Settings
 from worker.knowledge.base import KnowledgeBase
 from worker.knowledge.documents import MAX_CHUNK, outline
 from worker.knowledge.index import Index

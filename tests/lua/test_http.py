@@ -10,10 +10,10 @@ from aiohttp.test_utils import TestServer as Server
 
 from worker.bus.client import Bus
 from worker.bus.connection import connect, disconnect
-from worker.core.config import Config
+from worker.core.config.file import Config
+from worker.core.config.settings import Settings
 from worker.core.errors import Failure, LuaError, SetupError
 from worker.core.event import Event
-from worker.core.settings import Settings
 from worker.effects import http
 from worker.effects.allowed_hosts import AllowedHosts
 from worker.effects.module import Module

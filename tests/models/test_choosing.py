@@ -9,8 +9,8 @@ from worker.agent.models import Models
 from worker.agent.models.address import Address, locate
 from worker.agent.models.local.fetch import choose
 from worker.agent.step import Endpoint
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.settings import Settings
 
 URL = "http://127.0.0.1:1"
 

@@ -17,7 +17,7 @@ from worker.agent.models import Models, connection, providers
 from worker.agent.models.address import Address
 from worker.agent.models.folding import fold
 from worker.agent.step import Endpoint, ModelFailure, Request
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
 from worker.core.tool import Tool
 
 LOOKUP = Tool("lookup", "Finds an incident.", {"type": "object", "properties": {"id": {}}}, None, "lua")

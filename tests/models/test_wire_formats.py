@@ -11,9 +11,9 @@ from tests.support.model import WIRES, Answer, Fault, Hold, ModelServer, call, o
 from tests.support.model_openai import Chat
 from worker.agent.models import Models
 from worker.agent.step import Endpoint, ModelFailure, Request
-from worker.bus.lease import LeaseLost
+from worker.bus.queue.lease import LeaseLost
 from worker.core import fence
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
 from worker.core.tool import Tool
 
 LOOKUP = Tool("lookup", "Finds an incident.", {"type": "object", "properties": {"id": {}}}, None, "lua")

@@ -8,10 +8,10 @@ import pytest
 import yaml
 from prometheus_client import REGISTRY
 
-import worker.core.metrics  # noqa: F401 (registers them)
+import worker.core.telemetry.metrics  # noqa: F401 (registers them)
 from tests.support.bot import ROOT
 from tests.support.programs import promtool
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
 
 DEPLOY = ROOT / "deploy"
 MANUAL = (ROOT / "docs/operations.md").read_text()

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from worker.agent.tools.local import NAMES, LocalConfig, local_tools
+from worker.core.config.settings import Settings
 from worker.core.errors import Failure
-from worker.core.settings import Settings
 
 SECRET = "classified"
 

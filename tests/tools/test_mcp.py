@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from worker.agent.tools.mcp import McpServers
-from worker.core.config import Config
+from worker.core.config.file import Config
 from worker.core.errors import Failure, SetupError
 
 EXAMPLE = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_example.py"))]}

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from worker.agent.tools.python import python_tools
-from worker.core.config import Config
+from worker.core.config.file import Config
 from worker.core.errors import Failure, SetupError
 
 SCOPE = SimpleNamespace(event=SimpleNamespace(type="slack.mention"), key="run/3")

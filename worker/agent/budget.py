@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from worker.core.config import ConfigTable
+from worker.core.config.file import ConfigTable
 from worker.core.errors import Failure
 from worker.core.run import Action, Scope
 

@@ -6,10 +6,10 @@ from worker.agent import transcript
 from worker.agent.history import Conversation, StoredTurn
 from worker.agent.step import Message, Request
 from worker.agent.stepper import Stepper
-from worker.core import metrics
 from worker.core.errors import Failure
-from worker.core.logs import log
 from worker.core.run import Scope
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
 
 INSTRUCTIONS = (
     "Summarise this conversation for the assistant who will continue it. Keep who asked for what, the facts "

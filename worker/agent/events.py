@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import TypeVar
 
 from worker.agent.step import Step, ToolCall
-from worker.core import metrics
 from worker.core.chat import LiveReply
-from worker.core.logs import log
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
 
 T = TypeVar("T")
 

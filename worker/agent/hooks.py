@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from worker.core import data, metrics
-from worker.core.config import ConfigTable
+from worker.core import data
+from worker.core.config.file import ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.core.logs import log
 from worker.core.run import Scope
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
 from worker.core.tool import Tool
 
 OPENING_TYPES = (

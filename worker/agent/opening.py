@@ -11,8 +11,8 @@ from worker.agent.models.address import split
 from worker.agent.profiles import Profiles
 from worker.core.data import Json
 from worker.core.errors import SetupError
-from worker.core.logs import log
 from worker.core.run import Scope
+from worker.core.telemetry.logs import log
 
 IDENTITY = (
     "You are an assistant to an engineering team, in their chat. Answer briefly and plainly, in Markdown."

@@ -13,7 +13,7 @@ from worker.agent.spelling import check_names
 from worker.agent.step import Endpoint
 from worker.agent.tools.local import LocalConfig
 from worker.core import secrets
-from worker.core.config import Config, ConfigTable
+from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError, did_you_mean
 

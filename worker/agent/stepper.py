@@ -8,8 +8,8 @@ from worker.agent.budget import Allowance
 from worker.agent.events import RunEvents
 from worker.agent.models import Models
 from worker.agent.step import Endpoint, ModelFailure, Request, Step
-from worker.core.logs import log
 from worker.core.run import Scope
+from worker.core.telemetry.logs import log
 
 PAUSES = (1, 2, 4)
 LONGEST_RETRY_AFTER = 60

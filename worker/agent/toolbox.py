@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from worker.agent.profiles import Profile
 from worker.core.errors import Misuse, did_you_mean
-from worker.core.logs import log
+from worker.core.telemetry.logs import log
 from worker.core.tool import Tool
 
 

@@ -23,8 +23,8 @@ from worker.agent.toolbox import Toolbox
 from worker.core.chat import Chat, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
-from worker.core.logs import log
 from worker.core.run import Action, Scope
+from worker.core.telemetry.logs import log
 from worker.core.tool import Tool
 
 _NOTICES = {

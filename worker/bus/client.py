@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, Self, cast
 from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
 
-from worker.bus.job import Job
+from worker.bus.queue.job import Job
 from worker.bus.script import source_of
-from worker.core import data, metrics
+from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import MAX_EVENT_BYTES, Event
 from worker.core.run import Action
-from worker.core.settings import Settings
+from worker.core.telemetry import metrics
 
 DEDUPE_SECONDS = 25 * 3600  # Slack's delayed events are retried for 24 hours
 _RESEND_SECONDS = 60

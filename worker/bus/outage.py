@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from redis.exceptions import RedisError
 
-from worker.core.logs import log
+from worker.core.telemetry.logs import log
 
 T = TypeVar("T")
 

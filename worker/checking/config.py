@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from worker.checking.faults import Fault
-from worker.core.config import TABLES, Config, is_table
+from worker.core.config.file import TABLES, Config, is_table
+from worker.core.config.settings import Settings, variable_of
 from worker.core.errors import did_you_mean
 from worker.core.files import read_text
-from worker.core.settings import Settings, variable_of
 
 
 def foreign_tables(config: Config) -> Iterator[Fault]:

@@ -9,9 +9,9 @@ from worker.agent.models.address import ModelSetupError
 from worker.bus.client import Bus
 from worker.checking import code, config, event_types
 from worker.checking.faults import Fault, key_in
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.loose import table
-from worker.core.settings import Settings
+from worker.core.foreign_json import table
 from worker.effects.agent.listeners import misnamed_hooks
 from worker.effects.agent.literals import KnownNames
 from worker.effects.agent.module import AgentModule

@@ -6,9 +6,9 @@ import time
 
 from redis.exceptions import RedisError
 
-from worker.bus.census import STATES, Census
 from worker.bus.client import Bus
-from worker.core import metrics
+from worker.bus.queue.census import STATES, Census
+from worker.core.telemetry import metrics
 
 _CENSUS_SECONDS = 2
 _PULSE_SECONDS = 0.25

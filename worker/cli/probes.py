@@ -10,10 +10,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from worker.bus.client import Bus
 from worker.cli.gauges import measure_loop_lag, measure_queue
-from worker.core import health
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.logs import log
-from worker.core.settings import Settings
+from worker.core.serving import health
+from worker.core.telemetry.logs import log
 
 
 @asynccontextmanager

@@ -10,10 +10,10 @@ from typing import Any
 
 import uvloop
 
-from worker.core import logs, tracing
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError, TooNew
-from worker.core.logs import log
-from worker.core.settings import Settings
+from worker.core.telemetry import logs, tracing
+from worker.core.telemetry.logs import log
 
 _MACOS_OPEN_FILES = 10_240  # it calls the hard limit infinite, and may refuse more
 

@@ -9,8 +9,8 @@ from worker.bus.client import Bus
 from worker.cli.connect import open_bus
 from worker.cli.probes import probes
 from worker.cli.process import allow_many_sockets, stop_on_signal, until_stopped
-from worker.core.logs import log
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
+from worker.core.telemetry.logs import log
 
 if TYPE_CHECKING:
     from worker.runtime.worker import Worker

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from yarl import URL
 
-from worker.core.config import Config, ConfigTable
+from worker.core.config.file import Config, ConfigTable
 from worker.core.errors import Failure, SetupError
 
 _ENTRY = re.compile(r"(?P<wildcard>\*\.)?(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?")

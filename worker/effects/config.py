@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from worker.core import data
-from worker.core.config import Config
+from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, SetupError
 from worker.core.files import read_text

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from worker.bus.client import Bus
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Misuse
-from worker.core.settings import Settings
 from worker.effects.module import Call, Effect, Module
 from worker.knowledge.base import DEFAULT_LIMIT, MAX_LIMIT, KnowledgeBase
 from worker.knowledge.sources import sources_of

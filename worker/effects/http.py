@@ -12,12 +12,12 @@ from yarl import URL
 
 from worker.bus.client import Bus
 from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
 from worker.core.fence import fenced
 from worker.core.run import Scope, outcome_unknown
 from worker.core.secrets import mask
-from worker.core.settings import Settings
 from worker.effects.allowed_hosts import AllowedHosts
 from worker.effects.module import Call, Effect, Module
 from worker.lua.program import Program

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from worker.bus.client import Bus
-from worker.core import logs
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.run import Scope
-from worker.core.settings import Settings
+from worker.core.telemetry import logs
 from worker.lua.program import Begun, Function, Meter, Program
 
 Effect: TypeAlias = Callable[["Call", dict[str, Json]], Awaitable[Json]]

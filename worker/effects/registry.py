@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from worker.bus.client import Bus
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
 from worker.effects.agent.module import AgentModule
 from worker.effects.bus import BusModule
 from worker.effects.config import ConfigModule

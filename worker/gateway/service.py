@@ -11,11 +11,11 @@ from aiohttp.http import HttpProcessingError
 from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
-from worker.core import health
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.logs import log
-from worker.core.settings import Settings
-from worker.gateway.refusals import Refusal, SparseLog
+from worker.core.serving import health
+from worker.core.serving.refusals import Refusal, SparseLog
+from worker.core.telemetry.logs import log
 from worker.gateway.slack.api import Api
 from worker.gateway.slack.intake import Intake
 from worker.gateway.slack.socket_mode import SocketMode

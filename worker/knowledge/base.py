@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from worker.core.data import Json, mend_text
 from worker.core.errors import Failure, SetupError
-from worker.core.logs import log
+from worker.core.telemetry.logs import log
 from worker.knowledge.documents import id_of, read_document
 from worker.knowledge.index import Index
 from worker.knowledge.sources import Listing, Source, Stamp

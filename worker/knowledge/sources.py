@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from worker.core import globs
-from worker.core.config import Config, ConfigTable
+from worker.core.config.file import Config, ConfigTable
 
 MAX_DOCUMENTS = 100_000
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst")

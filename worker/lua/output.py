@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from worker.core import data
-from worker.core.logs import log
 from worker.core.secrets import mask
+from worker.core.telemetry.logs import log
 
 MAX_MESSAGE_LENGTH = 16_000
 

@@ -7,7 +7,7 @@ lease would be renewed for two minutes. The loop belongs to the process, so this
 import asyncio
 import time
 
-from worker.core import metrics
+from worker.core.telemetry import metrics
 
 LONG_STRETCH = 0.001
 BUSY_SECONDS = 0.05

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from worker.core import logs
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
+from worker.core.telemetry import logs
 from worker.lua import pacing, sources
 from worker.lua.state import Meter, State, Stop, Task
 from worker.lua.values import Function

@@ -11,11 +11,11 @@ from typing import Any, Literal, TypeAlias
 
 from lupa import lua54
 
-from worker.core import metrics
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
 from worker.core.files import syntax_hint
 from worker.core.secrets import mask
+from worker.core.telemetry import metrics
 from worker.lua import output, pacing, sources
 from worker.lua.cpu_clock import CpuClock
 from worker.lua.values import Function, Values

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 from weakref import WeakSet
 
-from worker.core.logs import log
+from worker.core.telemetry.logs import log
 
 PATIENCE_SECONDS = 20
 """Far above the limit of a stretch, which on a crowded machine takes many times its CPU time."""

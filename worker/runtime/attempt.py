@@ -7,17 +7,18 @@ from collections.abc import Callable
 
 from redis.exceptions import RedisError
 
-from worker.bus.branches import Branches, Parked
 from worker.bus.client import Bus
-from worker.bus.dead import DeadLetter
-from worker.bus.job import Job, Malformed
-from worker.bus.journal import Journal
-from worker.bus.lease import LOST, POISON_CRASHES, Lease, LeaseLost
-from worker.bus.scope import JournalScope
-from worker.core import data, logs, metrics
+from worker.bus.dead_letters import DeadLetter
+from worker.bus.journal.branches import Branches, Parked
+from worker.bus.journal.entries import Journal
+from worker.bus.journal.scope import JournalScope
+from worker.bus.queue.job import Job, Malformed
+from worker.bus.queue.lease import LOST, POISON_CRASHES, Lease, LeaseLost
+from worker.core import data
 from worker.core.errors import Fatal, LuaError, Retry, TooNew
 from worker.core.event import Event
-from worker.core.logs import log
+from worker.core.telemetry import logs, metrics
+from worker.core.telemetry.logs import log
 from worker.runtime.handlers import STOP, Handler, Handlers
 from worker.runtime.head_start import HeadStart
 from worker.runtime.timeline import Timeline

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
+from worker.core.config.settings import Settings
 from worker.core.event import INTERNAL
 from worker.core.run import Scope
-from worker.core.settings import Settings
 from worker.effects.config import ConfigReader
 from worker.effects.module import Call, Effect, Module
 from worker.lua.program import Function, Meter, Program

@@ -7,11 +7,11 @@ import time
 from dataclasses import dataclass, field
 
 from worker.bus.client import Bus
-from worker.bus.job import Job
-from worker.bus.lease import Lease
-from worker.bus.scope import key_of
-from worker.core import logs, metrics, tracing
+from worker.bus.journal.scope import key_of
+from worker.bus.queue.job import Job
+from worker.bus.queue.lease import Lease
 from worker.core.errors import TooNew
+from worker.core.telemetry import logs, metrics, tracing
 from worker.lua import pacing
 from worker.lua.program import Begun
 from worker.runtime.handlers import STOP, Handlers

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from worker.bus.client import Bus
-from worker.bus.consumer import Consumer
-from worker.bus.dead import DeadLetter
-from worker.bus.lease import LOST, OK, Lease
-from worker.core import logs, metrics
-from worker.core.logs import log
+from worker.bus.dead_letters import DeadLetter
+from worker.bus.queue.consumer import Consumer
+from worker.bus.queue.lease import LOST, OK, Lease
+from worker.core.telemetry import logs, metrics
+from worker.core.telemetry.logs import log
 from worker.runtime.attempt import Attempt
 from worker.runtime.handlers import Handlers
 from worker.runtime.head_start import head_start

@@ -10,17 +10,18 @@ from functools import partial
 from typing import Self
 
 from worker.agent import children
-from worker.bus.branches import Branches
-from worker.bus.job import FORMAT
-from worker.bus.journal import Entry, Journal
-from worker.bus.records import BEGAN, ENDED
-from worker.bus.scope import JournalScope
-from worker.core import data, tracing
+from worker.bus.journal.branches import Branches
+from worker.bus.journal.entries import Entry, Journal
+from worker.bus.journal.scope import JournalScope
+from worker.bus.queue.job import FORMAT
+from worker.bus.run_records import BEGAN, ENDED
+from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.event import Event
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 from worker.core.run import Action
+from worker.core.telemetry import tracing
 from worker.runtime import excerpts
 from worker.runtime.excerpts import Facts
 

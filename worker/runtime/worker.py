@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from worker.bus.census import keep_reporting
 from worker.bus.client import Bus
-from worker.bus.consumer import Consumer
-from worker.bus.dead import DeadLetter
+from worker.bus.dead_letters import DeadLetter
 from worker.bus.outage import Outage
-from worker.bus.upkeep import Upkeep
-from worker.core import metrics
+from worker.bus.queue.census import keep_reporting
+from worker.bus.queue.consumer import Consumer
+from worker.bus.queue.upkeep import Upkeep
 from worker.core.errors import SetupError
-from worker.core.logs import log
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
 from worker.effects.module import Module
 from worker.runtime.handlers import Handlers
 from worker.runtime.slots import Slots, cancel

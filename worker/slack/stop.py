@@ -3,7 +3,7 @@
 import re
 
 from worker.core.event import Event
-from worker.core.loose import string
+from worker.core.foreign_json import string
 
 STOP_SECONDS = 600
 

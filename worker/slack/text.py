@@ -3,7 +3,7 @@
 import re
 
 from worker.core.data import Json
-from worker.core.loose import string, tables
+from worker.core.foreign_json import string, tables
 from worker.slack.incoming import blocks
 
 MAX_CHARACTERS = 50_000

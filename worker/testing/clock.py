@@ -9,9 +9,9 @@ from typing import Any
 from redis.asyncio import Redis
 
 from worker.bus.client import Bus
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import new_id
-from worker.core.settings import Settings
 from worker.runtime.schedule import Schedule
 
 START = datetime(2035, 1, 1, 12, tzinfo=UTC).timestamp()

@@ -2,7 +2,7 @@
 
 from worker.core.errors import Misuse
 from worker.core.event import Event, new_id
-from worker.core.loose import Table, string, table
+from worker.core.foreign_json import Table, string, table
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, alert_thread
 from worker.slack.incoming.delivery import is_dm, thread_of
 from worker.slack.incoming.interactions import split_arguments

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from worker.agent.models import Models
 from worker.agent.step import AssistantMessage, Endpoint, ModelFailure, Request, Step, ToolCall
 from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Fatal
-from worker.core.settings import Settings
 
 _BYTES_PER_TOKEN = 4
 

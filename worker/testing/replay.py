@@ -6,7 +6,7 @@ from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
-from worker.bus.branches import Parked, rewound
+from worker.bus.journal.branches import Parked, rewound
 from worker.core.data import Json
 from worker.core.errors import Fatal, LuaError
 from worker.core.run import Scope

@@ -7,7 +7,7 @@ from functools import partial
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, LuaError
-from worker.core.loose import Table, string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.run import Scope
 from worker.effects.module import Call, Effect
 

@@ -10,9 +10,9 @@ import structlog
 from redis.asyncio import Redis
 
 from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.event import new_id
-from worker.core.settings import Settings
 from worker.effects.config import ConfigReader
 from worker.lua.program import Program
 from worker.lua.sources import lua_files, name_of

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from worker.bus.client import BacklogFull
-from worker.bus.dead import DeadLetter
+from worker.bus.dead_letters import DeadLetter
 from worker.core.data import Json
 from worker.core.errors import LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
-from worker.core.loose import Table, table
+from worker.core.foreign_json import Table, table
 from worker.core.run import Scope
 from worker.effects.module import Builtin, Call, Effect, Module
 from worker.effects.registry import agent_of, modules

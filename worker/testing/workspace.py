@@ -2,7 +2,7 @@
 
 from worker.bus.client import Bus
 from worker.core.errors import Failure
-from worker.core.loose import Table
+from worker.core.foreign_json import Table
 from worker.slack.outgoing.place import Place
 from worker.slack.outgoing.screen import Output
 from worker.slack.outgoing.terminal import BOT, Terminal

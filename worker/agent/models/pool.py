@@ -16,8 +16,9 @@ from worker.agent.models.address import (
 )
 from worker.agent.models.local.process import LocalServer, check_servable
 from worker.agent.step import Endpoint, ModelFailure, Request, Step
-from worker.core import fence, metrics
-from worker.core.settings import Settings
+from worker.core import fence
+from worker.core.config.settings import Settings
+from worker.core.telemetry import metrics
 
 if TYPE_CHECKING:
     from worker.agent.models.connection import Connection

@@ -10,11 +10,11 @@ from worker.agent.tools.blocking import in_thread
 from worker.agent.tools.files import Files
 from worker.agent.tools.folders import Folders
 from worker.agent.tools.shell import ShellConfig, run_command
-from worker.core.config import ConfigTable
+from worker.core.config.file import ConfigTable
+from worker.core.config.settings import Settings
 from worker.core.data import Json, mend_text
 from worker.core.errors import Failure, SetupError
 from worker.core.run import Scope
-from worker.core.settings import Settings
 from worker.core.tool import Tool
 
 NAMES = ("file_read", "file_write", "file_edit", "list_dir", "glob", "grep", "shell")

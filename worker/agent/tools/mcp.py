@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from worker.agent.tools.mcp_server import McpServer
 from worker.core import data
-from worker.core.config import Config, ConfigTable
+from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, SetupError
 from worker.core.run import Scope

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, TextIO
 from worker.core import fence
 from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
-from worker.core.logs import log
 from worker.core.secrets import mask
+from worker.core.telemetry.logs import log
 
 if TYPE_CHECKING:
     import mcp

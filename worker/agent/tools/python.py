@@ -16,12 +16,12 @@ from pydantic_core import to_json
 from worker import ToolCall
 from worker.agent.tools.blocking import in_thread
 from worker.core import data
-from worker.core.config import Config, ConfigTable
+from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, SetupError, did_you_mean
-from worker.core.logs import log
 from worker.core.run import Scope
 from worker.core.secrets import mask
+from worker.core.telemetry.logs import log
 from worker.core.tool import NAME_PATTERN, Tool
 
 T = TypeVar("T", bound=ConfigTable)

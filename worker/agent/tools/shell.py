@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from worker.core.config import ConfigTable
+from worker.core.config.file import ConfigTable
 from worker.core.errors import Failure
 
 

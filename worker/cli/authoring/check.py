@@ -5,9 +5,9 @@ import re
 from worker.checking.faults import Fault
 from worker.checking.project import Inspection
 from worker.cli.output import print_text
-from worker.core import logs
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.settings import Settings
+from worker.core.telemetry import logs
 
 _COUNTED = {"handler": "handler", "cron": "schedule", "tool": "tool"}
 

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from worker.bus.client import Bus
-from worker.bus.dead import DeadLetter
-from worker.bus.private import private_queue
+from worker.bus.dead_letters import DeadLetter
+from worker.bus.queue.private import private_queue
 from worker.cli.connect import open_bus
 from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.process import stop_on_signal, until_stopped
+from worker.core.config.settings import Settings
 from worker.core.event import SCRIPT, Event
 from worker.core.secrets import mask
-from worker.core.settings import Settings
 from worker.effects.module import Builtin, Call, Effect, Module
 from worker.effects.registry import modules, terminal_without_token
 from worker.lua.program import Program

@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 
-from worker.bus.private import private_queue
+from worker.bus.queue.private import private_queue
 from worker.cli.chat.session import Console, Session
 from worker.cli.chat.shared_queue import SharedQueue
 from worker.cli.connect import open_bus
@@ -16,7 +16,7 @@ from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.process import until_stopped
 from worker.cli.warm_up import warm_up
 from worker.core import data
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
 

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from worker.bus.census import has_parked_until
 from worker.bus.client import Bus
-from worker.bus.dead import DeadLetter
+from worker.bus.dead_letters import DeadLetter
+from worker.bus.queue.census import has_parked_until
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.slack.incoming.delivery import thread_of

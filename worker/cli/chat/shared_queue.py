@@ -8,7 +8,7 @@ from functools import partial
 from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
-from worker.bus.dead import DeadLetter
+from worker.bus.dead_letters import DeadLetter
 from worker.cli.foreground import GRACE_SECONDS
 from worker.cli.process import until_stopped
 from worker.runtime.handlers import Handlers

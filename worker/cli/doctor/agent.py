@@ -12,8 +12,8 @@ from worker.agent.tools.mcp import McpServers
 from worker.agent.tools.mcp_server import McpServer
 from worker.cli.doctor.finding import Finding
 from worker.cli.output import duration
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.settings import Settings
 
 PATIENCE_SECONDS = 30
 _QUESTION = Request("", [{"role": "user", "text": "Say OK."}], [], max_tokens=16)

@@ -8,8 +8,8 @@ from worker.cli.doctor.finding import Finding
 from worker.cli.doctor.redis import check_redis
 from worker.cli.doctor.slack import check_slack
 from worker.cli.output import print_json, print_text
-from worker.core import logs, tracing
-from worker.core.settings import Settings
+from worker.core.config.settings import Settings
+from worker.core.telemetry import logs, tracing
 
 
 async def doctor(settings: Settings, as_json: bool) -> int:

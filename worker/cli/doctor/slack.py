@@ -3,8 +3,8 @@
 from contextlib import aclosing
 
 from worker.cli.doctor.finding import Finding
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.settings import Settings
 from worker.gateway.service import Gateway
 from worker.gateway.slack.api import Api, ApiError
 

@@ -11,9 +11,9 @@ from rich.panel import Panel
 
 from worker.cli.incidents.rehearsal import Send, rehearse, shipped_bot
 from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.settings import Settings
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification
 from worker.slack.incoming.delivery import thread_of
 from worker.slack.outgoing.screen import Output

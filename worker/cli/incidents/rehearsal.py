@@ -7,19 +7,19 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
 from worker.bus.client import Bus
-from worker.bus.dead import DeadLetter
+from worker.bus.dead_letters import DeadLetter
 from worker.cli.connect import open_bus
 from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.private_redis import throwaway_redis
 from worker.cli.process import stop_on_signal, until_stopped
 from worker.cli.warm_up import warm_up
-from worker.core import logs
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
 from worker.core.event import Event, new_id
 from worker.core.files import shipped
-from worker.core.loose import table
-from worker.core.settings import Settings
+from worker.core.foreign_json import table
+from worker.core.telemetry import logs
 from worker.effects.module import Builtin, Module
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker

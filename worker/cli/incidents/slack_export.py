@@ -14,7 +14,7 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.files import decode_text
-from worker.core.loose import Table, string, table, tables
+from worker.core.foreign_json import Table, string, table, tables
 from worker.slack.outgoing.place import order_of
 
 Files = dict[PurePosixPath, Callable[[], IO[bytes]]]

@@ -13,10 +13,10 @@ from rich.progress import MofNCompleteColumn, Progress
 from worker.cli.incidents.rehearsal import Send, rehearse, shipped_bot
 from worker.cli.incidents.slack_export import Channel, read_channel, ts_of
 from worker.cli.output import print_text
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.event import Event
-from worker.core.loose import Table, table
-from worker.core.settings import Settings
+from worker.core.foreign_json import Table, table
 from worker.effects.module import Call
 from worker.effects.slack.messages import MAX_MESSAGES
 from worker.slack.outgoing.place import Place

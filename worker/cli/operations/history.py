@@ -4,8 +4,8 @@ from worker.agent.history import Conversation
 from worker.cli.connect import open_used_bus
 from worker.cli.output import print_json, print_text
 from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.run import Action
-from worker.core.settings import Settings
 from worker.slack.outgoing.place import Place
 
 _HINT = "; for that of a Slack thread, give slack:CHANNEL:TS or a link to one of its messages"

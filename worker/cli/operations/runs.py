@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from worker.agent.history import SLACK_TS
-from worker.bus.records import RunRecords
+from worker.bus.run_records import RunRecords
 from worker.cli.connect import open_used_bus
 from worker.cli.output import duration, moment, print_json, print_table, print_text
 from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
-from worker.core.settings import Settings
 from worker.slack.outgoing.place import Place
 
 _SHORTEST_PREFIX = 4

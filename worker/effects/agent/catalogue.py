@@ -11,7 +11,7 @@ from worker.agent.tools.mcp import McpServers
 from worker.agent.turn import Turn
 from worker.bus.client import Bus
 from worker.core.errors import SetupError, did_you_mean
-from worker.core.logs import log
+from worker.core.telemetry.logs import log
 from worker.core.tool import Tool
 from worker.effects.agent.lua_tools import lua_tools
 from worker.effects.context import ContextModule

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from worker.agent.hooks import TYPES, Hooks, HookSettings, Listener, filter_name
-from worker.core.config import Config
+from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, did_you_mean
 from worker.core.run import Scope

@@ -11,8 +11,8 @@ from worker.agent.turn import Turn
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, SetupError, did_you_mean
-from worker.core.logs import log
 from worker.core.run import Scope
+from worker.core.telemetry.logs import log
 from worker.core.tool import NAME_PATTERN, Tool
 from worker.effects.agent.sleep_limit import call_within
 from worker.effects.agent.within import Within, plain

@@ -12,10 +12,10 @@ from worker.agent.tools.python import python_tools
 from worker.agent.turn import Services
 from worker.bus.client import Bus
 from worker.core.chat import Chat
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError
-from worker.core.logs import log
-from worker.core.settings import Settings
+from worker.core.telemetry.logs import log
 from worker.effects.agent.asking import Agent
 from worker.effects.agent.catalogue import Catalogue, Sources
 from worker.effects.agent.descendants import Subagents, report_dead_child, run_child

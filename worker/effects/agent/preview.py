@@ -7,7 +7,7 @@ from worker.agent.profiles import Profiles
 from worker.agent.tools import local
 from worker.agent.tools.mcp import McpServers
 from worker.agent.tools.python import python_tools
-from worker.core.config import Config
+from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.knowledge.sources import sources_of
 from worker.knowledge.tools import offered_unasked

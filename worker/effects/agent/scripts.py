@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from worker.agent.spelling import check_names
-from worker.core.config import Config, ConfigTable
+from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError, did_you_mean
 from worker.effects.agent.options import Names

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from worker.bus.client import Bus
-from worker.core import data, metrics
+from worker.core import data
 from worker.core.chat import Decision
 from worker.core.data import Json
 from worker.core.errors import Failure, TooNew
-from worker.core.logs import log
-from worker.core.loose import Table, string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
 from worker.effects.slack import options
 from worker.effects.slack.asides import Asides
 from worker.effects.slack.directory import Directory

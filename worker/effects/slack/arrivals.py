@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from worker.core.event import Event
-from worker.core.loose import items, string, table
+from worker.core.foreign_json import items, string, table
 from worker.core.run import Action, Scope
 from worker.effects.slack.directory import Directory, has_references, ids_in, with_names
 from worker.slack.text import calls_a_group

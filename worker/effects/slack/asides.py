@@ -6,7 +6,7 @@ from functools import partial
 
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, Retry
-from worker.core.loose import Table, string, table, tables
+from worker.core.foreign_json import Table, string, table, tables
 from worker.core.run import Scope, outcome_unknown
 from worker.effects.slack.posts import Posts
 from worker.effects.slack.reading import logged, read

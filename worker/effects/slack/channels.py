@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from worker.core.errors import Failure
-from worker.core.loose import Table, string
+from worker.core.foreign_json import Table, string
 from worker.effects.slack.messages import MAX_CHARACTERS, MAX_MESSAGES, Messages, Span
 from worker.slack.outgoing.place import Place, order_of
 

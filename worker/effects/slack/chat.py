@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from worker.core.chat import Decision, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.core.loose import Table, string
+from worker.core.foreign_json import Table, string
 from worker.core.run import Action, Scope
 from worker.effects.slack.approvals import Approvals, question_about
 from worker.effects.slack.live import THINKING, LiveMessage, Streaming

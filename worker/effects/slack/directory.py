@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from worker.core.data import Json
 from worker.core.errors import Failure, Retry
-from worker.core.logs import log
-from worker.core.loose import Table, items, string, table
+from worker.core.foreign_json import Table, items, string, table
+from worker.core.telemetry.logs import log
 from worker.effects.slack.reading import read
 from worker.slack.incoming.identity import Identity
 from worker.slack.outgoing.transport import Transport

@@ -6,7 +6,7 @@ import time
 
 from worker.bus.client import Bus
 from worker.core.event import new_id
-from worker.core.logs import log
+from worker.core.telemetry.logs import log
 
 _TRUSTED_SECONDS = 0.05
 """That there is no pause. A call that is on its way to Slack is no better informed."""

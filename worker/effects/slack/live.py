@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from redis.exceptions import RedisError
 
 from worker.core.errors import Failure, Interrupt
-from worker.core.logs import log
 from worker.core.run import Scope
+from worker.core.telemetry.logs import log
 from worker.effects.slack.limits import UpdateBudget
 from worker.effects.slack.posts import MAX_CHARACTERS, Posts, edit_of
 from worker.slack.outgoing.compose import MESSAGE_CHARACTERS, Draft

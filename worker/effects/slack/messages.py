@@ -4,7 +4,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
-from worker.core.loose import Table, string, table
+from worker.core.foreign_json import Table, string, table
 from worker.effects.slack.directory import Directory, ids_in, with_names
 from worker.effects.slack.reading import pages, read
 from worker.slack.incoming.identity import Identity, is_bot

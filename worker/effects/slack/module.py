@@ -5,11 +5,11 @@ from dataclasses import asdict
 from functools import partial
 
 from worker.bus.client import Bus
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import Table, table
+from worker.core.foreign_json import Table, table
 from worker.core.run import Scope
-from worker.core.settings import Settings
 from worker.effects.module import Builtin, Call, Effect, Module
 from worker.effects.slack import arrivals, channels, options
 from worker.effects.slack.approvals import Approvals

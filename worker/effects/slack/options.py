@@ -5,7 +5,7 @@ import re
 
 from worker.core.data import Json
 from worker.core.errors import Misuse, did_you_mean
-from worker.core.loose import Table, string
+from worker.core.foreign_json import Table, string
 from worker.effects.slack.messages import MAX_MESSAGES, Span
 from worker.slack.outgoing.blocks import Block, button, check_action_id
 from worker.slack.outgoing.compose import Draft

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from worker.bus.client import Bus
 from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.core.logs import log
-from worker.core.loose import Table, string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
+from worker.core.telemetry.logs import log
 from worker.effects.slack.directory import Directory
 from worker.effects.slack.reading import logged, pages
 from worker.slack.outgoing.compose import Draft, Piece, smaller

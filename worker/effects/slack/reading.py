@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from worker.core.errors import Failure, Retry
-from worker.core.logs import log
-from worker.core.loose import Table, string, table, tables
+from worker.core.foreign_json import Table, string, table, tables
+from worker.core.telemetry.logs import log
 from worker.slack.outgoing.place import Place
 from worker.slack.outgoing.transport import Transport
 

@@ -8,7 +8,7 @@ from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
 from worker.core import data
-from worker.core.loose import string
+from worker.core.foreign_json import string
 from worker.core.run import Action, Scope
 from worker.slack.outgoing.place import order_of
 

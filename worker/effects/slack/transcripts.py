@@ -10,7 +10,7 @@ from typing import cast
 from worker.bus.client import Bus
 from worker.core import data
 from worker.core.event import Event
-from worker.core.loose import Table, string
+from worker.core.foreign_json import Table, string
 from worker.core.run import Action, Scope
 from worker.effects.slack.messages import Messages, Span
 from worker.slack.outgoing.place import Place, order_of

@@ -8,7 +8,7 @@ from yarl import URL
 
 from worker.core import data
 from worker.core.data import Json
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 from worker.core.proxy import proxy_for
 from worker.slack.outgoing.remedies import PASSING, RATE_LIMITED
 

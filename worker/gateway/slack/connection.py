@@ -9,8 +9,8 @@ from aiohttp import WSMsgType
 
 from worker.core import data
 from worker.core.data import Json
-from worker.core.loose import string, table
-from worker.gateway.refusals import Refusal, SparseLog
+from worker.core.foreign_json import string, table
+from worker.core.serving.refusals import Refusal, SparseLog
 from worker.gateway.slack.intake import Intake
 
 PING_SECONDS = 2

@@ -5,11 +5,11 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from worker.bus.client import Bus, Note
-from worker.core import metrics
 from worker.core.data import Json
-from worker.core.logs import log
-from worker.core.loose import string, table
-from worker.gateway.refusals import Refusal, SparseLog, publishing
+from worker.core.foreign_json import string, table
+from worker.core.serving.refusals import Refusal, SparseLog, publishing
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
 from worker.gateway.slack.api import Api, ApiError
 from worker.slack.incoming.access import Access
 from worker.slack.incoming.delivery import Delivery, Sender

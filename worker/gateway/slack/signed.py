@@ -8,9 +8,9 @@ from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
 from worker.core import data
-from worker.core.loose import string
-from worker.gateway.bodies import parse_object_or_form, read_body
-from worker.gateway.refusals import Refusal
+from worker.core.foreign_json import string
+from worker.core.serving.bodies import parse_object_or_form, read_body
+from worker.core.serving.refusals import Refusal
 from worker.gateway.slack.intake import Intake
 
 _SIGNATURE_HEADERS = ("X-Slack-Signature", "X-Slack-Request-Timestamp")

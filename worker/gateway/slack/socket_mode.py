@@ -12,11 +12,11 @@ import aiohttp
 from yarl import URL
 
 from worker.core.errors import SetupError
-from worker.core.logs import log
-from worker.core.loose import string
+from worker.core.foreign_json import string
 from worker.core.proxy import proxy_for
-from worker.gateway.bodies import MAX_BODY_BYTES
-from worker.gateway.refusals import SparseLog
+from worker.core.serving.bodies import MAX_BODY_BYTES
+from worker.core.serving.refusals import SparseLog
+from worker.core.telemetry.logs import log
 from worker.gateway.slack.api import Api, ApiError
 from worker.gateway.slack.connection import DEAD_SECONDS, Connection
 from worker.gateway.slack.intake import Intake

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 
 FIRING, RESOLVED = "firing", "resolved"
 MAX_TITLE = 250

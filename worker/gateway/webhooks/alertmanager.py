@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from worker.core import data
 from worker.core.data import Json
-from worker.core.loose import string, table, tables
+from worker.core.foreign_json import string, table, tables
 from worker.gateway.webhooks.alert import (
     FIRING,
     RESOLVED,

@@ -7,8 +7,8 @@ import re
 import time
 from collections.abc import Callable, Mapping
 
-from worker.core.settings import Settings, variable_of
-from worker.gateway.refusals import Refusal
+from worker.core.config.settings import Settings, variable_of
+from worker.core.serving.refusals import Refusal
 
 Headers = Mapping[str, str]
 Check = Callable[[Headers, bytes, bytes], bool]

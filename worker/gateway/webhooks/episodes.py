@@ -8,7 +8,7 @@ from worker.bus.client import Bus
 from worker.bus.guarded import publish_and_swap
 from worker.core import data
 from worker.core.event import new_id
-from worker.gateway.refusals import Refusal
+from worker.core.serving.refusals import Refusal
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, Notification
 
 FORMAT = 1

@@ -2,7 +2,7 @@
 
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 from worker.gateway.webhooks.alert import (
     FIRING,
     RESOLVED,

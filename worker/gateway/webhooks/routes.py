@@ -5,13 +5,19 @@ import re
 from aiohttp import web
 
 from worker.bus.client import Bus
-from worker.core import metrics
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import string, table
-from worker.core.settings import Settings
-from worker.gateway.bodies import MAX_BODY_BYTES, parse_json, parse_object, parse_object_or_form, read_body
-from worker.gateway.refusals import Refusal, publishing
+from worker.core.foreign_json import string, table
+from worker.core.serving.bodies import (
+    MAX_BODY_BYTES,
+    parse_json,
+    parse_object,
+    parse_object_or_form,
+    read_body,
+)
+from worker.core.serving.refusals import Refusal, publishing
+from worker.core.telemetry import metrics
 from worker.gateway.webhooks.alert import Notification, digest
 from worker.gateway.webhooks.alertmanager import read_group
 from worker.gateway.webhooks.credentials import authenticate

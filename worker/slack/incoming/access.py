@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, field_validator
 
-from worker.core.config import ConfigTable
+from worker.core.config.file import ConfigTable
 from worker.core.data import Json
 from worker.slack.incoming.delivery import Delivery
 from worker.slack.incoming.interactions import CLICK

@@ -7,7 +7,7 @@ import html
 from collections.abc import Callable, Iterable
 
 from worker.core.data import Json
-from worker.core.loose import items, string, table, tables
+from worker.core.foreign_json import items, string, table, tables
 
 MAX_DEPTH = 12
 """Slack's own blocks nest about five deep. Anything below this level is left out."""

@@ -1,7 +1,7 @@
 """Events API payloads as events: messages, edits, deletes and reactions."""
 
 from worker.core.event import Event
-from worker.core.loose import Table, string, table, tables
+from worker.core.foreign_json import Table, string, table, tables
 from worker.slack.incoming.delivery import Delivery, Sender, is_dm, thread_of
 from worker.slack.incoming.identity import Identity, is_bot
 from worker.slack.text import mentions, readable

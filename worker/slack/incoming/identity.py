@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from worker.core.data import Json
-from worker.core.loose import items, string, table, tables
+from worker.core.foreign_json import items, string, table, tables
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import re
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.loose import Table, string, table, tables
+from worker.core.foreign_json import Table, string, table, tables
 from worker.slack.incoming.delivery import Delivery, Sender, is_dm, thread_of
 from worker.slack.text import mentions, plain, readable
 

@@ -11,12 +11,13 @@ from urllib.parse import urlencode
 import aiohttp
 from yarl import URL
 
-from worker.core import data, metrics
+from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Retry
 from worker.core.fence import fenced
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 from worker.core.proxy import proxy_for
+from worker.core.telemetry import metrics
 from worker.slack.outgoing.compose import Draft, Piece, compose
 from worker.slack.outgoing.remedies import PASSING, RATE_LIMITED, explain
 

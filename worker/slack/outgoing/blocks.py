@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from worker.core.data import Json
 from worker.core.errors import Misuse
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 from worker.slack.incoming.interactions import OWN_ACTIONS
 from worker.slack.outgoing.escape import JOINER, escape, inert, link, mention_of, without_broadcasts
 from worker.slack.outgoing.markdown import render

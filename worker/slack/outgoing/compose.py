@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from worker.core import data
 from worker.core.data import Json
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 from worker.slack.outgoing import blocks
 from worker.slack.outgoing.blocks import MAX_BLOCKS, Block
 from worker.slack.outgoing.escape import mention_of

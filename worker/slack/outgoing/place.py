@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 
 from worker.core.data import Json
 from worker.core.errors import Misuse
-from worker.core.loose import string, table
+from worker.core.foreign_json import string, table
 from worker.slack.incoming.delivery import thread_of
 
 _THREAD = re.compile(r"slack:([^:\s]+):([^:\s]+)")

@@ -1,7 +1,7 @@
 """What to do about each of Slack's refusals."""
 
 from worker.core.data import Json
-from worker.core.loose import items, string, table
+from worker.core.foreign_json import items, string, table
 
 PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org")
 RATE_LIMITED = ("ratelimited", "rate_limited")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from worker.core.errors import Failure
-from worker.core.loose import Table, string, tables
+from worker.core.foreign_json import Table, string, tables
 from worker.slack.outgoing import cards
 from worker.slack.outgoing.blocks import safe
 from worker.slack.outgoing.compose import Draft, Piece, controls_of

@@ -14,10 +14,10 @@ from pydantic import Field, PrivateAttr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from worker.core import secrets
-from worker.core.config import Config, is_table
+from worker.core.config.file import Config, is_table
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.files import read_text, shipped
-from worker.core.loose import table
+from worker.core.foreign_json import table
 
 _UNPREFIXED = re.compile(r"redis_url|port|slack_\w+_(token|secret)")
 _CREDENTIAL = re.compile(r".*_(TOKEN|SECRET|PASSWORD|API_KEY)")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from worker.core import data, tracing
+from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import TooNew
 from worker.core.event import MAX_EVENT_BYTES, Event, new_id
+from worker.core.telemetry import tracing
 
 FORMAT = 1
 

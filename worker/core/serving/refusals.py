@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from redis.exceptions import RedisError
 
 from worker.bus.client import BacklogFull
-from worker.core import metrics, tracing
-from worker.core.logs import log
+from worker.core.telemetry import metrics, tracing
+from worker.core.telemetry.logs import log
 
 PUBLISH_SECONDS = 2.5
 """Slack waits three seconds for an answer, and PagerDuty five."""

@@ -5,9 +5,9 @@ from functools import partial
 
 from worker.bus.client import DEDUPE_SECONDS, Bus
 from worker.bus.outage import Outage
-from worker.core import metrics
 from worker.core.event import new_id
-from worker.core.logs import log
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
 
 _TICK_SECONDS = 0.1
 """How late a timer can be. A worker cannot know of one that another sets meanwhile."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from worker.bus.committer import Committer
+from worker.bus.queue.committer import Committer
 from worker.core.data import Json
 from worker.core.errors import Fatal, Interrupt, Retry
 from worker.core.event import new_id

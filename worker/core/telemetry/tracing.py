@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from structlog.contextvars import bind_contextvars
 
-from worker.core.logs import log
+from worker.core.telemetry.logs import log
 
 if TYPE_CHECKING:
-    from worker.core.otel import Tracer
+    from worker.core.telemetry.otel import Tracer
 
 Attributes: TypeAlias = Mapping[str, str | int | None]
 Kind: TypeAlias = Literal["internal", "producer", "consumer"]
@@ -36,7 +36,7 @@ def exporting() -> Iterator[None]:
     global tracer
     if wanted():
         try:
-            from worker.core.otel import Tracer
+            from worker.core.telemetry.otel import Tracer
 
             tracer = Tracer()
         except ImportError:

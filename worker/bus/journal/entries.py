@@ -6,8 +6,8 @@ from hashlib import blake2b
 
 import orjson
 
-from worker.bus.job import check_format
-from worker.bus.lease import Lease
+from worker.bus.queue.job import check_format
+from worker.bus.queue.lease import Lease
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal

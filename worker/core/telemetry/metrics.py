@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
-from worker.core.tallies import Durations, Outcomes, Total
+from worker.core.telemetry.tallies import Durations, Outcomes, Total
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 

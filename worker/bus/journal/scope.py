@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Self, TypeVar
 
-from worker.bus.branches import Branches
-from worker.bus.journal import Entry, Journal, digest_of
+from worker.bus.journal.branches import Branches
+from worker.bus.journal.entries import Entry, Journal, digest_of
 from worker.core import data, fence
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, Retry

@@ -8,7 +8,7 @@ from aiohttp.http import HttpProcessingError
 
 from worker.core import data
 from worker.core.data import Json
-from worker.gateway.refusals import Refusal
+from worker.core.serving.refusals import Refusal
 
 MAX_BODY_BYTES = 1024 * 1024
 READ_SECONDS = 10

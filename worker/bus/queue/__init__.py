@@ -1,0 +1,1 @@
+"""The queue: jobs, the stream that workers read, and their leases."""

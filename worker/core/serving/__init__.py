@@ -1,0 +1,1 @@
+"""What every HTTP listener needs: bounded bodies, refusals and health checks."""
