@@ -13,9 +13,9 @@ from tests.support.slack import SlackServer
 from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.core.event import Event
-from worker.slack.incoming.events import read_event
-from worker.slack.incoming.identity import Identity
-from worker.slack.incoming.interactions import read_action
+from worker.slack.identity import Identity
+from worker.slack.inbound.events import read_event
+from worker.slack.inbound.interactions import read_action
 
 RUNNER = """
 bus.on("test.run", function(event)

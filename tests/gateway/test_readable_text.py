@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worker.slack.incoming.interactions import split_arguments
-from worker.slack.text import CUT, MAX_CHARACTERS, mentions, readable
+from worker.slack.format.readable import CUT, MAX_CHARACTERS, mentions, readable
+from worker.slack.inbound.interactions import split_arguments
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import slack_rules as rules
-from worker.slack.outgoing.compose import Draft, compose, smaller
-from worker.slack.outgoing.markdown import render
-from worker.slack.outgoing.split import split
+from worker.slack.format.compose import Draft, compose, smaller
+from worker.slack.format.markdown import render
+from worker.slack.format.split import split
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

@@ -7,7 +7,7 @@ import orjson
 
 from worker.core.data import Json
 from worker.core.secrets import mask, mask_all
-from worker.slack.outgoing.screen import printable
+from worker.slack.terminal.screen import printable
 
 _WIDEST_CELL = 160
 

@@ -10,9 +10,9 @@ from worker.effects.config import ConfigModule
 from worker.effects.context import ContextModule
 from worker.effects.http import HttpModule
 from worker.effects.module import Module
-from worker.effects.slack.module import SlackModule
 from worker.effects.store import StoreModule
-from worker.slack.outgoing.terminal import Terminal
+from worker.slack.bindings.feature import SlackModule
+from worker.slack.terminal.terminal import Terminal
 
 
 def modules(settings: Settings, bus: Bus, terminal: Terminal | None = None) -> list[Module]:

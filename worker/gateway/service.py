@@ -16,11 +16,11 @@ from worker.core.errors import SetupError
 from worker.core.serving import health
 from worker.core.serving.refusals import Refusal, SparseLog
 from worker.core.telemetry.logs import log
-from worker.gateway.slack.api import Api
-from worker.gateway.slack.intake import Intake
-from worker.gateway.slack.socket_mode import SocketMode
 from worker.gateway.webhooks.routes import Webhooks, source_of
-from worker.slack.incoming.access import Access
+from worker.slack.inbound.access import Access
+from worker.slack.inbound.api import Api
+from worker.slack.inbound.intake import Intake
+from worker.slack.inbound.socket_mode import SocketMode
 
 DRAIN_SECONDS = 5
 PROBE_SECONDS = 1
@@ -128,7 +128,7 @@ class Gateway:
     def _slack_handler(self, intake: Intake) -> Handler:
         if not self._settings.slack_signing_secret:
             return _closed_to_slack
-        from worker.gateway.slack.signed import SignedRequests  # Bolt is slow to import
+        from worker.slack.inbound.signed import SignedRequests  # Bolt is slow to import
 
         return SignedRequests(self._settings.slack_signing_secret, intake).handle
 

@@ -19,8 +19,8 @@ from worker.effects.registry import agent_of, modules
 from worker.lua.program import Program
 from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
-from worker.slack.incoming.interactions import CLICK
-from worker.slack.outgoing import cards
+from worker.slack.format import cards
+from worker.slack.inbound.interactions import CLICK
 from worker.testing.clock import PausedBus
 from worker.testing.events import event_of
 from worker.testing.mcp import UnstartedServers

@@ -3,9 +3,9 @@
 from worker.bus.client import Bus
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table
-from worker.slack.outgoing.place import Place
-from worker.slack.outgoing.screen import Output
-from worker.slack.outgoing.terminal import BOT, Terminal
+from worker.slack.place import Place
+from worker.slack.terminal.screen import Output
+from worker.slack.terminal.terminal import BOT, Terminal
 
 
 class Workspace(Terminal):

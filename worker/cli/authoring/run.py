@@ -21,7 +21,7 @@ from worker.effects.module import Builtin, Call, Effect, Module
 from worker.effects.registry import modules, terminal_without_token
 from worker.lua.program import Program
 from worker.runtime.worker import Worker, log_dead_letter
-from worker.slack.outgoing.screen import printable
+from worker.slack.terminal.screen import printable
 
 Load = Callable[[Program], Callable[[Call], Awaitable[object]]]
 

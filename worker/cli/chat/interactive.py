@@ -16,7 +16,7 @@ from rich.live import Live
 from rich.markdown import Markdown
 from rich.segment import SegmentLines
 
-from worker.slack.outgoing.screen import Output, printable
+from worker.slack.terminal.screen import Output, printable
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 
-from worker.slack.outgoing.screen import Output, printable
+from worker.slack.terminal.screen import Output, printable
 
 
 class Piped:

@@ -12,12 +12,12 @@ from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.census import has_parked_until
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.slack.incoming.delivery import thread_of
-from worker.slack.incoming.interactions import CLICK, split_arguments
-from worker.slack.outgoing import cards
-from worker.slack.outgoing.screen import Output
-from worker.slack.outgoing.terminal import Terminal
+from worker.slack.format import cards
+from worker.slack.inbound.delivery import thread_of
+from worker.slack.inbound.interactions import CLICK, split_arguments
 from worker.slack.stop import STOP_SECONDS
+from worker.slack.terminal.screen import Output
+from worker.slack.terminal.terminal import Terminal
 
 CHANNEL = "DTERMINAL"
 FIRST_USER = "UYOU"

@@ -6,7 +6,7 @@ from worker.cli.doctor.finding import Finding
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.gateway.service import Gateway
-from worker.gateway.slack.api import Api, ApiError
+from worker.slack.inbound.api import Api, ApiError
 
 SCOPES = {
     "app_mentions:read": "mentions",

@@ -15,9 +15,9 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification
-from worker.slack.incoming.delivery import thread_of
-from worker.slack.outgoing.screen import Output
-from worker.slack.outgoing.terminal import Terminal
+from worker.slack.inbound.delivery import thread_of
+from worker.slack.terminal.screen import Output
+from worker.slack.terminal.terminal import Terminal
 
 _SAMPLE = Path(__file__).parent / "sample"
 _CHANNEL = "CINCIDENTS"

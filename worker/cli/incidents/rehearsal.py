@@ -23,7 +23,7 @@ from worker.core.telemetry import logs
 from worker.effects.module import Builtin, Module
 from worker.effects.registry import agent_of, modules
 from worker.runtime.worker import Worker
-from worker.slack.outgoing.terminal import Terminal
+from worker.slack.terminal.terminal import Terminal
 from worker.testing.mcp import UnstartedServers
 
 Send = Callable[[Event], Awaitable[None]]

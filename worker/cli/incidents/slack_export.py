@@ -15,7 +15,7 @@ from worker.core.data import Json
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.files import decode_text
 from worker.core.foreign_json import Table, string, table, tables
-from worker.slack.outgoing.place import order_of
+from worker.slack.place import order_of
 
 Files = dict[PurePosixPath, Callable[[], IO[bytes]]]
 """How to open each JSON file, by its path."""

@@ -18,10 +18,10 @@ from worker.core.errors import SetupError
 from worker.core.event import Event
 from worker.core.foreign_json import Table, table
 from worker.effects.module import Call
-from worker.effects.slack.messages import MAX_MESSAGES
-from worker.slack.outgoing.place import Place
-from worker.slack.outgoing.screen import printable
-from worker.slack.outgoing.terminal import Terminal
+from worker.slack.bindings.messages import MAX_MESSAGES
+from worker.slack.place import Place
+from worker.slack.terminal.screen import printable
+from worker.slack.terminal.terminal import Terminal
 
 _KINDS = {"summary": "summarize", "timeline": "timeline", "postmortem": "postmortem"}
 

@@ -6,7 +6,7 @@ from worker.cli.output import print_json, print_text
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.run import Action
-from worker.slack.outgoing.place import Place
+from worker.slack.place import Place
 
 _HINT = "; for that of a Slack thread, give slack:CHANNEL:TS or a link to one of its messages"
 

@@ -11,7 +11,7 @@ from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
-from worker.slack.outgoing.place import Place
+from worker.slack.place import Place
 
 _SHORTEST_PREFIX = 4
 _TEXTS = ("prompt", "arguments", "text", "result", "error")

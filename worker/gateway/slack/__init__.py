@@ -1,1 +1,0 @@
-"""Slack's two ways in, signed HTTP and Socket Mode, and the intake that they share."""

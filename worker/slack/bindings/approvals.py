@@ -1,0 +1,185 @@
+"""Asks people to approve something, with a card in the thread, and takes their clicks."""
+
+import json
+import math
+import re
+import time
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from worker.bus.client import Bus
+from worker.core import data
+from worker.core.chat import Decision
+from worker.core.data import Json
+from worker.core.errors import Failure, TooNew
+from worker.core.foreign_json import Table, string, table
+from worker.core.run import Action, Scope
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
+from worker.slack.bindings import options
+from worker.slack.bindings.asides import Asides
+from worker.slack.bindings.directory import Directory
+from worker.slack.bindings.posts import Posts
+from worker.slack.format import cards
+from worker.slack.format.compose import Draft
+from worker.slack.place import Place
+
+FORMAT = 1
+DEFAULT_SECONDS = 900
+
+_OVER = "That request is no longer open."
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """Who may decide. They are stored with the wait, for whichever worker takes the click."""
+
+    requester: str
+    approvers: list[str] | None
+    allow_self: bool
+
+    @classmethod
+    def from_terms(cls, terms: Table) -> Self:
+        return cls(terms["requester"], terms["approvers"], terms["allow_self"])
+
+    def terms(self, seconds: float) -> Table:
+        rules = {"requester": self.requester, "approvers": self.approvers, "allow_self": self.allow_self}
+        return {"v": FORMAT, "expires": time.time() + seconds} | rules
+
+    @property
+    def deciders(self) -> list[str]:
+        if self.approvers is None:
+            return [self.requester] if self.requester else []
+        return [id for id in self.approvers if self.allow_self or id != self.requester]
+
+
+class Approvals:
+    def __init__(
+        self, bus: Bus, posts: Posts, asides: Asides, directory: Directory, *, attended: bool
+    ) -> None:
+        self._bus = bus
+        self._posts = posts
+        self._asides = asides
+        self._directory = directory
+        self._attended = attended
+
+    async def confirm(self, scope: Scope, target: Json, question: str, given: Table) -> Decision:
+        """The question is part of the wait's digest, so a click never counts for another one."""
+        event = target if "type" in table(target) else scope.event.fields
+        approvers = options.ids(given["approvers"], "approvers") if "approvers" in given else None
+        rules = Rules(string(event.get("user")), approvers, given.get("allow_self") is True)
+        mention = options.mentions(given.get("mention"))
+        seconds = given.get("timeout", DEFAULT_SECONDS)
+        if not rules.deciders or not self._attended or not Place.find(target):
+            decision = Decision(False, None, "no_approver")
+            await self._audit(scope.child("audit"), question, rules, decision)
+            return decision
+
+        answer = scope.child("answer")
+        await answer.expect("slack.confirm", question, seconds, rules.terms(seconds))
+        names = await self._names(scope.child("names"), rules.requester, *rules.deciders)
+        draft = cards.card(question, answer.key, _small_print(rules, names, seconds), mention)
+        card = (await self._posts.reply(scope.child("card"), target, draft))[-1]
+        if rules.requester:
+            opened = {"thread": card.message["thread"], "user": rules.requester, "key": answer.key}
+            await scope.child("opened").commit(Action("slack.card", opened | {"seconds": math.ceil(seconds)}))
+
+        decision = _decision(table(await answer.wait()))
+        await self._audit(scope.child("audit"), question, rules, decision)
+        verdict = _verdict(decision, await self._names(scope.child("decider"), decision.user or ""))
+        with suppress(Failure):  # a deleted card does not undo the decision
+            closed = cards.closed(card.piece, verdict)
+            await self._posts.update(scope.child("closed"), Place.of(card.message), [closed])
+        return decision
+
+    async def click(self, scope: Scope) -> None:
+        fields = scope.event.fields
+        action, user = table(fields.get("action")), string(fields.get("user"))
+        key = string(action.get("value"))
+        if not user or action.get("id") not in (cards.APPROVE, cards.DENY):
+            return
+        try:
+            await scope.child("check").once(
+                "slack.click", key, lambda: self._check(key, user, scope.event.time)
+            )
+            value = data.dumps({"approved": action["id"] == cards.APPROVE, "user": user})
+            if not await scope.child("answer").commit(Action("wait.answer", {"key": key, "value": value})):
+                raise Failure(_OVER)
+        except Failure as refusal:
+            log.info("approval click refused", audit=True, request=key, user=user, reason=refusal.message)
+            with suppress(Failure):
+                await self._asides.whisper(scope.child("note"), fields, Draft(refusal.message))
+
+    async def _check(self, key: str, user: str, clicked: float) -> None:
+        """Raises a Failure, worded for who clicked, unless the click counts."""
+        terms = table(await self._bus.terms(key))
+        if terms.get("v", FORMAT) > FORMAT:
+            raise TooNew("an approval", terms["v"])
+        if "requester" not in terms or clicked > terms["expires"]:
+            raise Failure(_OVER)
+        rules = Rules.from_terms(terms)
+        if user == rules.requester and rules.approvers is not None and not rules.allow_self:
+            raise Failure("You made this request, so somebody else has to decide on it.")
+        if user in rules.deciders:
+            return
+        problem = "You are not one of the people who may decide on this request."
+        for group in (id for id in rules.deciders if id.startswith("S")):
+            try:
+                if await self._directory.in_group(user, group):
+                    return
+            except Failure as failure:
+                problem = f"Your click did not count, because the approvers could not be looked up: {failure}"
+        raise Failure(problem)
+
+    async def _names(self, scope: Scope, *ids: str) -> dict[str, str]:
+        names: dict[str, str] = await scope.once("slack.names", None, lambda: self._directory.names(ids))
+        return names
+
+    async def _audit(self, scope: Scope, question: str, rules: Rules, decision: Decision) -> None:
+        async def write() -> None:
+            metrics.APPROVALS.labels(decision.reason).inc()
+            people = {"user": decision.user, "requester": rules.requester or None}
+            log.info("approval decided", audit=True, decision=decision.reason, question=question, **people)
+
+        await scope.once("slack.audit", None, write)
+
+
+def question_about(tool: str, arguments: Json) -> str:
+    """JSON's escapes show what would otherwise be invisible, reorder the text or end the code block."""
+
+    def escaped(found: re.Match[str]) -> str:
+        if found[0][0] != "`" and unicodedata.category(found[0])[0] not in "CZ":
+            return found[0]
+        return "\\u0060" * len(found[0]) if found[0][0] == "`" else json.dumps(found[0])[1:-1]
+
+    exact = re.sub(
+        r"`{3,}|[^\n -~]", escaped, json.dumps(arguments, indent=2, ensure_ascii=False, sort_keys=True)
+    )
+    return f"May I run `{tool}` with these arguments?\n```json\n{exact}\n```"
+
+
+def _decision(answer: Table) -> Decision:
+    if not answer:
+        return Decision(False, None, "timeout")
+    reason = "approved" if answer["approved"] else "withdrawn" if answer.get("withdrawn") else "denied"
+    return Decision(answer["approved"], answer.get("user"), reason)
+
+
+def _small_print(rules: Rules, names: dict[str, str], seconds: float) -> str:
+    deciders = ", ".join(
+        f"the group {id}" if id.startswith("S") else names.get(id, id) for id in rules.deciders
+    )
+    span = f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} seconds"
+    requested = f"Requested by {names.get(rules.requester, rules.requester)}. " if rules.requester else ""
+    return f"{requested}For {deciders} to decide within {span}."
+
+
+def _verdict(decision: Decision, names: dict[str, str]) -> str:
+    if not decision.user:
+        return "Expired: nobody decided in time."
+    name = names.get(decision.user, decision.user)
+    # Anybody can take any display name, so the id stands beside it.
+    who = name if name == decision.user else f"{name} ({decision.user})"
+    return f"{decision.reason.capitalize()} by {who}."

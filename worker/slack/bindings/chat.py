@@ -1,0 +1,61 @@
+"""What the agent needs from Slack. Implements `core.chat.Chat`."""
+
+import asyncio
+from dataclasses import dataclass
+
+from worker.core.chat import Decision, LiveReply
+from worker.core.data import Json
+from worker.core.errors import Failure
+from worker.core.foreign_json import Table, string
+from worker.core.run import Action, Scope
+from worker.slack.bindings.approvals import Approvals, question_about
+from worker.slack.bindings.stops import Stops
+from worker.slack.bindings.streaming import THINKING, LiveMessage, Streaming
+from worker.slack.bindings.thread_cache import Transcripts
+from worker.slack.format.compose import Draft
+from worker.slack.place import Place
+
+
+@dataclass(frozen=True, slots=True)
+class SlackChat:
+    approvals: Approvals
+    streaming: Streaming
+    stops: Stops
+    transcripts: Transcripts
+
+    async def approve(
+        self, scope: Scope, target: Json, tool: str, arguments: Json, options: Table
+    ) -> Decision:
+        try:
+            return await self.approvals.confirm(scope, target, question_about(tool, arguments), options)
+        except Failure as failure:
+            return Decision(False, None, f"nobody could be asked: {failure}")
+
+    async def open_reply(self, scope: Scope, target: Json) -> LiveReply:
+        sent = await self.streaming.posts.reply(scope.child("post"), target, Draft(THINKING, pending=True))
+        place = Place.of(sent[0].message)
+        if scope.event.type == "slack.command":  # its other replies, such as a deploy's, invite no follow-ups
+            await scope.child("asked").commit(Action("slack.asked", {"thread": place.thread}))
+        if self.streaming.budget:
+            await self.streaming.budget.reserve(scope.key)
+        fields = scope.event.fields
+
+        async def stopped() -> None:
+            if asker := string(fields.get("user")):
+                await self.stops.wait(place.thread, asker, string(fields.get("ts"), place.ts))
+            else:
+                await asyncio.Event().wait()
+
+        return LiveMessage(self.streaming, scope, place, stopped)
+
+    async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[Table]:
+        place = Place.of(target)
+        if not place.thread_ts:
+            return []  # a slash command
+
+        async def read() -> list[Table]:
+            messages = await self.transcripts.read(scope.event, place, after)
+            return [each for each in messages if not (each["is_self"] and each["text"] == THINKING)]
+
+        messages: list[Table] = await scope.once("slack.thread", place.thread, read)
+        return messages

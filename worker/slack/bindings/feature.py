@@ -1,0 +1,156 @@
+"""The effects of the `slack` module, and how its parts fit together."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+
+from worker.bus.client import Bus
+from worker.core.config.settings import Settings
+from worker.core.data import Json
+from worker.core.event import Event
+from worker.core.foreign_json import Table, table
+from worker.core.run import Scope
+from worker.effects.module import Builtin, Call, Effect, Module
+from worker.lua.program import Program
+from worker.slack.bindings import channels, message_events, options
+from worker.slack.bindings.approvals import Approvals
+from worker.slack.bindings.asides import Asides
+from worker.slack.bindings.chat import SlackChat
+from worker.slack.bindings.directory import Directory
+from worker.slack.bindings.messages import MAX_MESSAGES, Messages, Span
+from worker.slack.bindings.posts import Posts
+from worker.slack.bindings.rate_limits import SharedPauses, UpdateBudget
+from worker.slack.bindings.stops import Stops, settle_stop
+from worker.slack.bindings.streaming import Streaming
+from worker.slack.bindings.thread_cache import Transcripts
+from worker.slack.client import WebApi
+from worker.slack.inbound.interactions import CLICK
+from worker.slack.place import Place
+from worker.slack.stop import is_stop
+from worker.slack.terminal.terminal import Terminal
+from worker.slack.transport import Transport
+
+_DEFAULT_HISTORY = 1000
+
+
+class SlackModule(Module):
+    def __init__(self, settings: Settings, bus: Bus, terminal: Terminal | None = None) -> None:
+        super().__init__(settings, bus)
+        transport: Transport = terminal or WebApi(
+            settings.slack_api_url, settings.slack_bot_token, SharedPauses(bus)
+        )
+        self._transport = transport
+        self._directory = Directory(transport)
+        self._posts = Posts(bus, transport, self._directory)
+        self._asides = Asides(transport, self._posts)
+        self._messages = Messages(transport, self._directory)
+        attended = not terminal or terminal.screen.attended
+        self.chat = SlackChat(
+            Approvals(bus, self._posts, self._asides, self._directory, attended=attended),
+            Streaming(transport, self._posts, None if terminal else UpdateBudget(bus)),
+            Stops(bus),
+            Transcripts(bus, self._messages),
+        )
+
+    def effects(self, program: Program) -> Mapping[str, Effect]:
+        return {
+            "slack.reply": self._reply,
+            "slack.post": self._reply,
+            "slack.update": self._update,
+            "slack.whisper": self._whisper,
+            "slack.react": self._react,
+            "slack.upload": self._upload,
+            "slack.thread": self._thread,
+            "slack.history": self._history,
+            "slack.messages": self._with_replies,
+            "slack.user": self._user,
+            "slack.in_group": self._in_group,
+            "slack.confirm": self._confirm,
+            "slack.call": self._call,
+        }
+
+    def builtins(self) -> Mapping[str, Builtin]:
+        return {CLICK: self._click} | dict.fromkeys(message_events.MESSAGES, self._arrive)
+
+    def prepares(self, event_type: str) -> bool:
+        return event_type in message_events.MESSAGES
+
+    async def prepare(self, scope: Scope, event: Event) -> Event:
+        return await message_events.completed(scope, event, self._directory)
+
+    async def close(self) -> None:
+        await self.chat.stops.close()
+        await self._transport.close()
+
+    async def _click(self, call: Call) -> None:
+        await self.chat.approvals.click(call.scope)
+
+    async def _arrive(self, call: Call) -> bool:
+        event = call.scope.event
+        if not message_events.starts_a_thread(event):
+            await self.chat.transcripts.note(call.scope)
+        return is_stop(event) and await settle_stop(call.scope)
+
+    async def _reply(self, call: Call, arguments: Table) -> Json:
+        draft, broadcast = options.draft(arguments), arguments.get("broadcast", False)
+        sent = await self._posts.reply(call.scope, arguments["target"], draft, broadcast=broadcast)
+        return sent[0].message
+
+    async def _update(self, call: Call, arguments: Table) -> Json:
+        place = Place.of_message(arguments["target"])
+        await self._posts.update(call.scope, place, await self._posts.pieces(options.draft(arguments)))
+        return place.message(place.ts or "")
+
+    async def _whisper(self, call: Call, arguments: Table) -> Json:
+        await self._asides.whisper(call.scope, arguments["target"], options.draft(arguments))
+        return True
+
+    async def _react(self, call: Call, arguments: Table) -> Json:
+        await self._asides.react(call.scope, Place.of_message(arguments["target"]), arguments["name"])
+        return True
+
+    async def _upload(self, call: Call, arguments: Table) -> Json:
+        content = bytes.fromhex(arguments["hex"]) if "hex" in arguments else arguments["content"].encode()
+        scope, place = await self._posts.locate(call.scope, arguments["target"])
+        filename = arguments["filename"]
+        return await self._asides.upload(scope, place, filename, content, arguments.get("title") or filename)
+
+    async def _thread(self, call: Call, arguments: Table) -> Json:
+        span = options.span(arguments, MAX_MESSAGES)
+        scope, place = await self._posts.locate(call.scope, arguments["target"])
+        if not place.thread_ts:
+            return {"messages": [], "truncated": False}
+        return await scope.once("slack.thread", place.thread, partial(self._read, place, span))
+
+    async def _history(self, call: Call, arguments: Table) -> Json:
+        place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)
+        return await call.scope.once("slack.history", place.channel, partial(self._read, place, span))
+
+    async def _with_replies(self, call: Call, arguments: Table) -> Json:
+        place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)
+
+        async def read() -> Json:
+            messages, truncated = await channels.with_replies(self._messages, place, span)
+            return {"messages": await self._messages.shown(place, messages), "truncated": truncated}
+
+        return await call.scope.once("slack.messages", place.channel, read)
+
+    async def _read(self, place: Place, span: Span) -> Json:
+        messages, truncated = await self._messages.fetch(place, span)
+        return {"messages": await self._messages.shown(place, messages), "truncated": truncated}
+
+    async def _user(self, call: Call, arguments: Table) -> Json:
+        return await call.scope.once(
+            "slack.user", arguments["id"], partial(self._directory.user, arguments["id"])
+        )
+
+    async def _in_group(self, call: Call, arguments: Table) -> Json:
+        check = partial(self._directory.in_group, arguments["user"], arguments["group"])
+        return await call.scope.once("slack.in_group", arguments, check)
+
+    async def _confirm(self, call: Call, arguments: Table) -> Json:
+        target, question, given = arguments["target"], arguments["question"], table(arguments["options"])
+        return asdict(await self.chat.approvals.confirm(call.scope, target, question, given))
+
+    async def _call(self, call: Call, arguments: Table) -> Json:
+        return await self._asides.call(call.scope, arguments["method"], table(arguments.get("arguments")))

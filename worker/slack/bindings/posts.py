@@ -1,0 +1,179 @@
+"""Posts and edits that happen once, however often their run is attempted."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from typing import NamedTuple
+
+from worker.bus.client import Bus
+from worker.core.data import Json
+from worker.core.errors import Failure
+from worker.core.foreign_json import Table, string, table
+from worker.core.run import Action, Scope
+from worker.core.telemetry.logs import log
+from worker.slack.bindings.directory import Directory
+from worker.slack.bindings.reading import logged, pages
+from worker.slack.format.compose import Draft, Piece, smaller
+from worker.slack.format.readable import readable
+from worker.slack.place import Place, order_of
+from worker.slack.transport import Transport
+
+MAX_CHARACTERS = 200_000
+TOO_LONG = ("msg_too_long", "msg_blocks_too_long")
+
+_METADATA_TYPE = "moonbus_post"  # Slack ignores a type that has a dot
+_QUICK_CHARACTERS = 2000  # more than this is parsed off the event loop
+_CLOCK_SKEW_SECONDS = 300
+_CHANNEL_NAME_SECONDS = 30 * 24 * 3600
+
+
+class Sent(NamedTuple):
+    message: Table
+    piece: Piece
+
+
+class Posts:
+    def __init__(self, bus: Bus, transport: Transport, directory: Directory) -> None:
+        self._bus = bus
+        self._transport = transport
+        self._directory = directory
+
+    async def pieces(self, draft: Draft) -> list[Piece]:
+        if len(draft.text) > MAX_CHARACTERS:
+            size = f"{len(draft.text):,} characters; the limit is {MAX_CHARACTERS:,}"
+            raise Failure(f"the text has {size}. Send it with slack.upload", "too_large")
+        if not (draft.text.strip() or draft.blocks or draft.buttons or draft.mention):
+            raise logged(Failure("the text is empty, and Slack takes no empty message", "no_text"), {})
+        if len(draft.text) > _QUICK_CHARACTERS or draft.blocks:
+            return await asyncio.to_thread(self._transport.pieces, draft)
+        return self._transport.pieces(draft)
+
+    async def locate(self, scope: Scope, target: Json) -> tuple[Scope, Place]:
+        """The target's place, and the scope for what is done there.
+
+        A slash command has no thread until the first reply to it starts one. Looking that up is an entry,
+        which an entry of `scope` itself would drop.
+        """
+        place = Place.of(target)
+        if place.thread_ts or not (command := _command_of(target)):
+            return scope, place
+        root = await scope.child("root").commit(Action("slack.command_root", {"command": command}))
+        return scope.child("there"), Place(place.channel, root)
+
+    async def reply(self, scope: Scope, target: Json, draft: Draft, *, broadcast: bool = False) -> list[Sent]:
+        there, place = await self.locate(scope, target)
+        sent = await self.post(there, place, await self.pieces(draft), broadcast=broadcast)
+        if not place.thread_ts and (command := _command_of(target)):
+            started = Action("slack.command_root", {"command": command, "ts": sent[0].message["ts"]})
+            await scope.child("started").commit(started)
+        return sent
+
+    async def post(
+        self, scope: Scope, place: Place, pieces: list[Piece], *, broadcast: bool = False
+    ) -> list[Sent]:
+        """The first piece goes to `place` and the others follow in its thread."""
+        sent: list[Sent] = []
+        for number, piece in enumerate(pieces):
+            # The first entry stands where the effect does, so that replay notices a changed handler.
+            here = scope.child(number) if number else scope
+            try:
+                sent.append(Sent(await self._post(here, place, piece, broadcast and not sent), piece))
+            except Failure as failure:
+                if failure.code not in TOO_LONG or not (parts := smaller(piece)):
+                    raise
+                sent += await self.post(here.child("smaller"), place, parts, broadcast=broadcast and not sent)
+            place = Place(sent[0].message["channel"], sent[0].message["thread_ts"])
+        return sent
+
+    async def update(self, scope: Scope, place: Place, pieces: list[Piece]) -> None:
+        """Replace the message `place.ts` with the first piece. The others follow in its thread."""
+        first, *rest = pieces
+
+        async def edit() -> None:
+            await self.write("chat.update", edit_of(place, first))
+
+        edited = Action("slack.edited", {"thread": place.thread, "ts": place.ts, "text": readable(first)})
+        try:
+            await scope.once("slack.update", [place.channel, place.ts], edit, also=edited)
+        except Failure as failure:
+            if failure.code not in TOO_LONG or not (parts := smaller(first)):
+                raise
+            await self.update(scope.child("smaller"), place, parts + rest)
+        else:
+            await self.post(scope.child("rest"), Place(place.channel, place.thread_ts), rest)
+
+    async def write(self, method: str, arguments: Table) -> Table:
+        try:
+            return await self._transport.call(method, arguments)
+        except Failure as failure:
+            raise failure if failure.code in TOO_LONG else logged(failure, arguments) from None
+
+    def unless_found(
+        self, scope: Scope, place: Place, is_it: Callable[[Table], bool], send: Callable[[], Awaitable[Table]]
+    ) -> Callable[[float], Awaitable[Table]]:
+        """The `recover` of `send`: look whether the earlier attempt's message arrived."""
+
+        async def recover(intent_time: float) -> Table:
+            try:
+                if found := await self._find(place, is_it, intent_time):
+                    return found
+            except Failure as failure:
+                if failure.code != "thread_not_found":
+                    log.warning(
+                        "sending again, perhaps twice, since the first cannot be looked for", why=str(failure)
+                    )
+            await scope.guard()
+            return await send()
+
+        return recover
+
+    async def _post(self, scope: Scope, place: Place, piece: Piece, broadcast: bool) -> Table:
+        async def send() -> Table:
+            arguments = place.address() | piece | {"unfurl_links": False, "unfurl_media": False}
+            arguments["metadata"] = {"event_type": _METADATA_TYPE, "event_payload": {"key": scope.key}}
+            if broadcast and place.thread_ts:
+                arguments["reply_broadcast"] = True
+            answer = await self.write("chat.postMessage", arguments)
+            channel = string(answer.get("channel"), place.channel)
+            if channel != place.channel:  # posting takes a name, but looking for the post needs the id
+                await self._bus.redis.set(self._id_key(place), channel, ex=_CHANNEL_NAME_SECONDS)
+            return Place(channel, place.thread_ts).message(string(answer.get("ts")))
+
+        def is_it(message: Table) -> bool:
+            return table(table(message.get("metadata")).get("event_payload")).get("key") == scope.key
+
+        is_an_answer = scope.event.type == "slack.mention" and scope.event.thread == place.thread
+        message: Table = await scope.once(
+            "slack.post",
+            place.address(),
+            send,
+            recover=self.unless_found(scope, place, is_it, send),
+            also=Action("slack.posted", {"asked": is_an_answer, "text": readable(piece)}),
+        )
+        return message
+
+    async def _find(self, place: Place, is_it: Callable[[Table], bool], since: float) -> Table | None:
+        place = Place(string(await self._bus.redis.get(self._id_key(place)), place.channel), place.thread_ts)
+        our_bot = (await self._directory.identity()).bot
+        horizon = order_of(f"{since - _CLOCK_SKEW_SECONDS:.6f}")
+        async with aclosing(pages(self._transport.call, place, {"include_all_metadata": True})) as listing:
+            async for page in listing:
+                for message in filter(is_it, page):
+                    # Other apps can read our metadata, and copy it.
+                    if not our_bot or message.get("bot_id", our_bot) == our_bot:
+                        return place.message(message["ts"])
+                if page and not place.thread_ts and order_of(page[-1]["ts"]) < horizon:
+                    break
+        return None
+
+    def _id_key(self, place: Place) -> str:
+        return self._bus.key("slack", "channel", place.channel)
+
+
+def edit_of(place: Place, piece: Piece) -> Table:
+    # An update's default parse mode is not a post's, and would read the escaped text afresh.
+    return {"channel": place.channel, "ts": place.ts, "parse": "none"} | piece
+
+
+def _command_of(target: Json) -> str:
+    return string(target.get("id")) if table(target).get("type") == "slack.command" else ""

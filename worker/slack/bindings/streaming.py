@@ -1,0 +1,119 @@
+"""An answer that grows in one message: a journalled post, best-effort edits, and a journalled last one."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from redis.exceptions import RedisError
+
+from worker.core.errors import Failure, Interrupt
+from worker.core.run import Scope
+from worker.core.telemetry.logs import log
+from worker.slack.bindings.posts import MAX_CHARACTERS, Posts, edit_of
+from worker.slack.bindings.rate_limits import UpdateBudget
+from worker.slack.format.compose import MESSAGE_CHARACTERS, Draft
+from worker.slack.place import Place
+from worker.slack.transport import Transport
+
+THINKING = "_Thinking…_"
+
+_NO_ANSWER = "_The model gave no answer._"
+_CUT = "\n\n_The rest is too long for Slack._"
+_FIRST_EDIT_SECONDS = 0.2  # a quick answer, or a replay, is over by then and needs only the final edit
+
+
+@dataclass(frozen=True, slots=True)
+class Streaming:
+    """What the streams of one worker share."""
+
+    transport: Transport
+    posts: Posts
+    budget: UpdateBudget | None
+    """None in the terminal, which has no rate limit."""
+
+    @property
+    def interval(self) -> float:
+        return 1 if self.budget else 0.05
+
+
+class LiveMessage:
+    """Implements `core.chat.LiveReply`."""
+
+    def __init__(
+        self, shared: Streaming, scope: Scope, place: Place, stopped: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._shared = shared
+        self._scope = scope
+        self._place = place
+        self._stopped = stopped
+        self._text = ""
+        self._tools: list[str] = []
+        self._shown = THINKING
+        self._closed = asyncio.Event()
+        self._editing: asyncio.Task[None] | None = None
+
+    def show_text(self, text: str) -> None:
+        self._text, self._tools = text, []
+        self._wake()
+
+    def show_tools(self, names: list[str]) -> None:
+        self._tools = names
+        self._wake()
+
+    async def stopped(self) -> None:
+        await self._stopped()
+
+    async def finish(self, text: str) -> None:
+        await self.close()
+        if len(text) > MAX_CHARACTERS:
+            text = text[: MAX_CHARACTERS - len(_CUT)] + _CUT
+        posts, place = self._shared.posts, self._place
+        pieces = await posts.pieces(Draft(text if text.strip() else _NO_ANSWER))
+        if self._shared.budget:
+            await self._shared.budget.reserve(self._scope.key)
+        try:
+            await posts.update(self._scope.child("final"), place, pieces)
+        except Failure:  # such as when somebody deleted the message: the answer is still wanted
+            await posts.post(self._scope.child("instead"), Place(place.channel, place.thread_ts), pieces)
+
+    async def close(self) -> None:
+        self._closed.set()
+        if self._editing:
+            await self._editing  # an edit that was cancelled in flight could land after the final one
+
+    def _wake(self) -> None:
+        if not self._closed.is_set() and (not self._editing or self._editing.done()):
+            delay = self._shared.interval if self._editing else _FIRST_EDIT_SECONDS
+            self._editing = asyncio.create_task(self._keep_up(delay))
+
+    async def _keep_up(self, delay: float) -> None:
+        while await self._stays_open(delay) and self._wanted() != self._shown:
+            delay = self._shared.interval
+            try:
+                await self._edit()
+            except (Interrupt, RedisError) as fault:
+                log.debug("skipped an interim edit", reason=str(fault))
+            except Failure as failure:
+                log.debug("no more interim edits", reason=failure.message)
+                self._closed.set()
+
+    async def _stays_open(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._closed.wait(), seconds)
+        return not self._closed.is_set()
+
+    async def _edit(self) -> None:
+        if self._shared.budget and not await self._shared.budget.take(self._scope.key):
+            return
+        wanted = self._wanted()
+        piece, *_ = await self._shared.posts.pieces(Draft(wanted, pending=True))
+        await self._scope.guard()  # the worker that took the run over may have finished the message
+        await self._shared.transport.call("chat.update", edit_of(self._place, piece))
+        self._shown = wanted
+
+    def _wanted(self) -> str:
+        if self._tools:
+            return "_Using_ " + ", ".join(f"`{name}`" for name in dict.fromkeys(self._tools)) + "…"
+        text = self._text[: MESSAGE_CHARACTERS if self._shared.budget else MAX_CHARACTERS]
+        return text if text.strip() else THINKING

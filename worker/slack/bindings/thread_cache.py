@@ -1,0 +1,86 @@
+"""The threads that the agent follows: fetched from Slack once, then kept up to date by their events.
+
+A transcript is a hash of messages by ts. It is complete after the ts in its field `~`, as far as the
+event being handled, because a thread's events are handled in order. Our own posts make no event, so the
+actions `slack.posted` and `slack.edited` see to those.
+"""
+
+from typing import cast
+
+from worker.bus.client import Bus
+from worker.core import data
+from worker.core.event import Event
+from worker.core.foreign_json import Table, string
+from worker.core.run import Action, Scope
+from worker.slack.bindings.messages import Messages, Span
+from worker.slack.place import Place, order_of
+
+FORMAT = 1
+KEEP_SECONDS = 24 * 3600
+_KEPT = 1000
+_START = "~"
+
+
+class Transcripts:
+    def __init__(self, bus: Bus, messages: Messages) -> None:
+        self._bus = bus
+        self._messages = messages
+
+    async def read(self, event: Event, place: Place, after: str | None) -> list[Table]:
+        span = Span(after)
+        is_in_order = event.thread == place.thread and not self._bus.private
+        found = await self._recall(place, span) if is_in_order else None
+        if found is None:
+            found, truncated = await self._fetch(event, place, span)
+            if is_in_order and not truncated:
+                await self._keep(place, after, found)
+        return await self._messages.shown(place, found)
+
+    async def note(self, scope: Scope) -> None:
+        event = scope.event
+        if not event.thread or not (ts := string(event.fields.get("ts"))):
+            return
+        change: Table = {"thread": event.thread, "ts": ts, "longest": 2 * _KEPT}
+        if event.type != "slack.delete":
+            change["message"] = data.dumps(_message_of(event))
+        await scope.apply(Action("slack.heard", change))
+
+    async def _fetch(self, event: Event, place: Place, span: Span) -> tuple[list[Table], bool]:
+        is_root = event.thread == place.thread and event.fields.get("ts") == place.thread_ts
+        if is_root and event.type in ("slack.mention", "slack.message") and not span.after:
+            return [_message_of(event)], False  # the thread starts here, so Slack knows no more than we do
+        return await self._messages.fetch(place, span)
+
+    async def _recall(self, place: Place, span: Span) -> list[Table] | None:
+        stored = cast(dict[str, str], await self._bus.redis.hgetall(self._key(place.thread)))
+        start = data.loads(stored.pop(_START, "{}"))
+        if start.get("v") != FORMAT or order_of(span.after or "0") < order_of(start["after"]):
+            return None
+        return [data.loads(stored[ts]) for ts in sorted(stored, key=order_of) if span.holds(ts)]
+
+    async def _keep(self, place: Place, after: str | None, messages: list[Table]) -> None:
+        if len(messages) > _KEPT:
+            after, messages = messages[-_KEPT - 1]["ts"], messages[-_KEPT:]
+        key = self._key(place.thread)
+        async with self._bus.redis.pipeline() as pipeline:
+            pipeline.delete(key)
+            pipeline.hset(key, _START, data.dumps({"v": FORMAT, "after": after or "0"}))
+            if messages:
+                pipeline.hset(key, mapping={message["ts"]: data.dumps(message) for message in messages})
+            pipeline.expire(key, KEEP_SECONDS)
+            await pipeline.execute()
+
+    def _key(self, thread: str) -> str:
+        return self._bus.key("slack", "transcript", thread)
+
+
+def _message_of(event: Event) -> Table:
+    fields = event.fields
+    return {
+        "ts": fields["ts"],
+        "user": string(fields.get("user"), fields.get("bot_id")),
+        "name": fields.get("bot_name"),
+        "text": string(fields.get("text")),
+        "is_bot": event.type == "slack.bot_message" or "bot_id" in fields,
+        "is_self": False,
+    }

@@ -1,0 +1,1 @@
+"""Slack's formats: Markdown to messages, and messages to readable text."""

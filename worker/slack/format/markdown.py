@@ -1,0 +1,164 @@
+"""Markdown as Slack's own markup, mrkdwn.
+
+Slack can render Markdown itself, but does not document what notifies people there. For mrkdwn it
+does, so here safety costs three escapes, and code reaches the reader exactly as it was written.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from worker.slack.format import tables
+from worker.slack.format.escape import escape, inert, link, mention_of, without_broadcasts, without_fences
+from worker.slack.format.split import FENCE
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode as Node
+
+_MAX_NESTING = 40
+_MAY_BE_MARKUP = re.compile(r"[\0\r\n\t\\`*_~\[<&@]|://|^(?:[-+#>]|\d+[.)]|\s)")
+_REFERENCE = re.compile(r"<(?:@|!subteam\^|!|(#))(\w{1,40})(?:\|[^<>]*)?>")
+_MARKS = {"strong": "*", "em": "_", "s": "~"}
+_INDENT = "    "
+
+
+def render(markdown: str, mention: Collection[str] = ()) -> str:
+    """Only the ids in `mention` stay live. Each code block's fences are lines of their own."""
+    if not _MAY_BE_MARKUP.search(markdown):
+        return escape(markdown).strip()
+    from markdown_it.tree import SyntaxTreeNode
+
+    tokens = _parser(links="//" in markdown or "@" in markdown).parse(markdown)
+    inline = (child for token in tokens for child in token.children or ())
+    if any(token.level >= _MAX_NESTING - 1 for token in (*tokens, *inline)):
+        return inert(markdown)  # the parser drops what lies deeper
+    writer = _Writer(re.split(r"\r\n?|\n", markdown), mention)
+    return "\n".join(writer.blocks(SyntaxTreeNode(tokens).children))
+
+
+@cache
+def _parser(*, links: bool) -> "MarkdownIt":
+    """Looking for bare `links` is a fifth of the work."""
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"html": False, "linkify": links, "maxNesting": _MAX_NESTING})
+    # A line that reads as a link's definition would vanish, and "[db]: down" is such a line.
+    parser.enable(["table", "strikethrough", "linkify"]).disable("reference")
+    if parser.linkify:
+        parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # deploy.sh is no address
+    return parser
+
+
+class _Writer:
+    def __init__(self, source: list[str], mention: Collection[str]) -> None:
+        self._source = source
+        self._mention = mention
+
+    def blocks(self, nodes: Iterable["Node"], *, spaced: bool = True) -> list[str]:
+        """Lines. A code block is one item, so that lists and quotes can leave it as it is."""
+        lines: list[str] = []
+        for node in nodes:
+            if lines and spaced:
+                lines.append("")
+            lines += self._block(node)
+        return lines
+
+    def _block(self, node: "Node") -> list[str]:
+        match node.type:
+            case "fence" | "code_block":
+                return [_code(node.content.removesuffix("\n"))]
+            case "heading":
+                return _marked(self._inline(node.children[0], "*"), "*").split("\n")
+            case "blockquote":
+                return [_after("> ", line) for line in self.blocks(node.children)]
+            case "bullet_list" | "ordered_list":
+                return [
+                    line for number, item in enumerate(node.children) for line in self._item(item, number)
+                ]
+            case "table":
+                return self._table(node)
+            case "hr":
+                return ["─" * 12]
+        return self._inline(node.children[0]).split("\n")
+
+    def _item(self, item: "Node", index: int) -> list[str]:
+        marker = "•"
+        if item.info and item.parent:  # writers number every item "1." and mean 1, 2, 3
+            is_lazy = item.info == item.parent.children[0].info
+            marker = f"{int(item.info) + index if is_lazy else item.info}."
+        lines = self.blocks(item.children, spaced=False)
+        first = marker if not lines or lines[0].startswith(FENCE) else f"{marker} {lines.pop(0)}"
+        return [first, *(_after(_INDENT, line) for line in lines)]
+
+    def _table(self, node: "Node") -> list[str]:
+        rows = [
+            [cell.children[0] for cell in row.children] for part in node.children for row in part.children
+        ]
+        source = self._source[slice(*node.map or (0, 0))]
+        if tables.has_stray_cells(source, len(rows[0])):
+            return [_code(without_broadcasts("\n".join(source)))]
+        grid = tables.grid([[_plain(cell) for cell in row] for row in rows])
+        if grid and not any(part.type in ("link", "image") for part in node.walk()):
+            return [_code(without_broadcasts(grid))]
+        return tables.records([[self._inline(cell) for cell in row] for row in rows])
+
+    def _inline(self, parent: "Node", inside: str = "") -> str:
+        nodes = parent.children
+        parts = [self._span(node, inside, _in_a_word(nodes, at)) for at, node in enumerate(nodes)]
+        return without_fences("".join(parts))
+
+    def _span(self, node: "Node", inside: str, in_a_word: bool) -> str:
+        match node.type:
+            case "softbreak" | "hardbreak":
+                return "\n"
+            case "code_inline":
+                return f"`{escape(node.content)}`" if "`" not in node.content else inert(node.content)
+            case "link" | "image":
+                url = str(node.attrs.get("href") or node.attrs.get("src") or "")
+                title = f" ({node.attrs['title']})" if node.attrs.get("title") else ""
+                return link(url, "" if node.info == "auto" else _plain(node)) + inert(title)
+            case "strong" | "em" | "s":
+                mark = _MARKS[node.type]
+                text = self._inline(node, inside + mark)
+                if in_a_word:  # Slack has no emphasis inside a word, and 2*3*4 means none
+                    return node.markup + text + node.markup
+                return text if mark in inside else _marked(text, mark)
+        return self._prose(node.content)
+
+    def _prose(self, text: str) -> str:
+        parts, end = [], 0
+        for found in _REFERENCE.finditer(text):
+            if found[1] or found[2] in self._mention:  # a link to a channel notifies nobody
+                parts += [
+                    inert(text[end : found.start()]),
+                    f"<#{found[2]}>" if found[1] else mention_of(found[2]),
+                ]
+                end = found.end()
+        return "".join([*parts, inert(text[end:])])
+
+
+def _code(text: str) -> str:
+    return f"{FENCE}\n{without_fences(escape(text))}\n{FENCE}"
+
+
+def _after(prefix: str, line: str) -> str:
+    return line if line.startswith(FENCE) else prefix + line
+
+
+def _marked(text: str, mark: str) -> str:
+    """Slack's emphasis ends with its line."""
+    return "\n".join(f"{mark}{line}{mark}" if line.strip() else line for line in text.split("\n"))
+
+
+def _in_a_word(nodes: list["Node"], at: int) -> bool:
+    before = nodes[at - 1].content[-1:] if at and nodes[at - 1].type == "text" else ""
+    after = nodes[at + 1].content[:1] if at + 1 < len(nodes) and nodes[at + 1].type == "text" else ""
+    return any(character.isascii() and character.isalnum() for character in (before, after))
+
+
+def _plain(node: "Node") -> str:
+    if node.children:
+        return "".join(map(_plain, node.children))
+    return " " if node.type.endswith("break") else node.content if node.token else ""

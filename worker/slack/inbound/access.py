@@ -1,0 +1,62 @@
+"""The `[slack]` table of the config file: where the bot listens, and to whom."""
+
+import re
+from typing import Annotated
+
+from pydantic import BeforeValidator, field_validator
+
+from worker.core.config.file import ConfigTable
+from worker.core.data import Json
+from worker.slack.inbound.delivery import Delivery
+from worker.slack.inbound.interactions import CLICK
+
+
+def _ids(value: Json, initials: str, what: str) -> list[str]:
+    """A name in place of an id would match nothing and silence the bot, so it is refused."""
+    listed = re.split(r"\s*,\s*", value) if isinstance(value, str) else value
+    if not isinstance(listed, list):
+        raise ValueError(f'must be a list of {what} ids, such as ["{initials[0]}0123ABCD"]')
+    for entry in listed:
+        if not re.fullmatch(rf"[{initials}][A-Z0-9_]+", str(entry).strip()):
+            raise ValueError(f'"{entry}" is not a {what} id; ids look like {initials[0]}0123ABCD')
+    return [entry.strip() for entry in listed]
+
+
+_Channels = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "CGD", "channel"))]
+_Users = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "UWB", "user"))]
+
+
+class Access(ConfigTable):
+    channels: _Channels | None = None
+    users: _Users | None = None
+    direct_messages: bool | None = None
+    """By default they are on, unless `channels` limits the bot."""
+    allow_external: bool | frozenset[str] = False
+    """Everyone in shared channels, or the people of these workspaces and organisations."""
+
+    @field_validator("allow_external", mode="before")
+    @classmethod
+    def _switch_or_ids(cls, value: Json) -> Json:
+        if str(value).strip().lower() in ("true", "false"):
+            return str(value).strip().lower() == "true"
+        return _ids(value, "TE", "workspace")
+
+    def listens_in(self, delivery: Delivery) -> bool:
+        if delivery.event.fields["is_dm"] and self.direct_messages is not None:
+            return self.direct_messages
+        return self.channels is None or delivery.channel in self.channels
+
+    def refusal(self, delivery: Delivery) -> str | None:
+        """Which list leaves this delivery out, if one does."""
+        if delivery.event.type == CLICK:
+            return None  # a handler chose where to put the card and who may answer it
+        if not self.listens_in(delivery):
+            return "channel"
+        ids = (delivery.sender.id, delivery.event.fields.get("bot_id"))
+        return "user" if self.users is not None and self.users.isdisjoint(ids) else None
+
+    def welcomes(self, *teams: str) -> bool:
+        """Whether people of one of these other workspaces or organisations are allowed."""
+        if isinstance(self.allow_external, bool):
+            return self.allow_external
+        return not self.allow_external.isdisjoint(teams)

@@ -1,0 +1,147 @@
+"""Takes a verified Slack payload as far as Redis. Only when it returns may the payload be acknowledged."""
+
+import asyncio
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+from worker.bus.client import Bus, Note
+from worker.core.data import Json
+from worker.core.foreign_json import string, table
+from worker.core.serving.refusals import Refusal, SparseLog, publishing
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
+from worker.slack.identity import Identity, has_only_bot_id
+from worker.slack.inbound.access import Access
+from worker.slack.inbound.api import Api, ApiError
+from worker.slack.inbound.delivery import Delivery, Sender
+from worker.slack.inbound.events import message_in, read_event
+from worker.slack.inbound.interactions import read_action, read_command
+from worker.slack.stop import STOP_SECONDS, is_stop
+
+REPLY_SECONDS = 7 * 24 * 3600
+"""How long a reply's thread is remembered, since a reaction names only the reply."""
+
+_NOTICES = {
+    "app_rate_limited": "Slack is dropping events over its 30,000 an hour; leave some busy channels",
+    "app_uninstalled": "the Slack app was uninstalled; install it again and set the new SLACK_BOT_TOKEN",
+    "tokens_revoked": "Slack revoked tokens of this app; if posts fail, set a new SLACK_BOT_TOKEN",
+}
+_EXCUSES = {
+    "channel": "This bot is not enabled in this conversation.",
+    "user": "This bot is not enabled for you.",
+}
+
+
+class Intake:
+    def __init__(self, bus: Bus, api: Api, access: Access, trouble: SparseLog) -> None:
+        self._bus = bus
+        self._api = api
+        self._access = access
+        self._trouble = trouble
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def take(self, payload: dict[str, Json]) -> dict[str, Json] | None:
+        """Publish the payload's event, if it has one. Returns what to answer with, or raises Refusal."""
+        async with publishing("slack"):
+            delivery = await self._read(payload)
+            outcome = await self._deliver(delivery) if delivery else "ignored"
+        metrics.DELIVERIES.labels("slack", "denied" if outcome in (*_EXCUSES, "external") else outcome).inc()
+        if delivery and delivery.event.type == "slack.command" and outcome in _EXCUSES:
+            return {"response_type": "ephemeral", "text": _EXCUSES[outcome]}
+        return None
+
+    async def _read(self, payload: dict[str, Json]) -> Delivery | None:
+        kind = string(table(payload.get("event")).get("type"), payload.get("type"))
+        if kind in _NOTICES:
+            self._trouble.warn(kind, _NOTICES[kind])
+            return None
+        if payload.get("type") == "event_callback":
+            if not isinstance(payload.get("event"), dict):
+                raise Refusal(400, 'an event_callback needs an object in "event"')
+            return read_event(payload, await self._identity(payload))
+        if kind == "block_actions":
+            return read_action(payload)
+        return read_command(payload) if "command" in payload else None
+
+    async def _identity(self, payload: dict[str, Json]) -> Identity:
+        me = Identity.named_in(payload)
+        if me.user and not has_only_bot_id(message_in(payload["event"])):
+            return me
+        try:
+            answer = await self._api.look_up("auth.test")
+        except ApiError as error:
+            # With our user id the worst case is a stray slack.bot_message. Without it, a mention
+            # would be published as a plain message, and its twin then dropped as a repeat.
+            if me.user or payload["event"].get("type") != "message":
+                return me
+            raise Refusal(503, f"the payload does not name the bot, and {error}") from None
+        return replace(me, user=me.user or string(answer.get("user_id")), bot=string(answer.get("bot_id")))
+
+    async def _deliver(self, delivery: Delivery) -> str:
+        # Deliveries take different numbers of steps, so a later one could otherwise overtake.
+        async with self._turns.setdefault(delivery.event.thread or delivery.event.id, asyncio.Lock()):
+            notes: list[Note] = []
+            if self._access.listens_in(delivery):
+                delivery, notes = await self._placed(delivery)
+            if reason := await self._reason_to_drop(delivery):
+                for note in notes:
+                    await self._bus.redis.set(note.key, note.value, ex=note.seconds)
+                return reason
+            notes += self._stop_flag(delivery)
+            return (
+                "published" if await self._bus.publish(delivery.event, delivery.dedupe, notes) else "repeat"
+            )
+
+    async def _placed(self, delivery: Delivery) -> tuple[Delivery, list[Note]]:
+        """Note which thread a reply is in, or recall it for an event that does not say."""
+        event = delivery.event
+        if event.type == "slack.command":
+            return delivery, []
+        key = self._bus.key("reply", delivery.channel, event.fields["ts"])
+        if event.fields["thread_ts"] != event.fields["ts"]:
+            return delivery, [Note(key, event.fields["thread_ts"], REPLY_SECONDS)]
+        if event.type in ("slack.reaction", "slack.edit", "slack.delete") and (
+            root := await self._bus.redis.get(key)
+        ):
+            return delivery.in_thread(str(root)), []
+        return delivery, []
+
+    async def _reason_to_drop(self, delivery: Delivery) -> str | None:
+        if delivery.is_own:
+            return "ignored"
+        if rule := self._access.refusal(delivery) or await self._external(delivery.sender):
+            log.debug(
+                "ignored by the [slack] rules", rule=rule, channel=delivery.channel, user=delivery.sender.id
+            )
+        return rule
+
+    async def _external(self, sender: Sender) -> str | None:
+        """The reason "external" for a sender from another organisation that is not allowed."""
+        if not sender.may_be_external or sender.team in sender.home or self._access.welcomes(sender.team):
+            return None
+        if not sender.team and not sender.id.startswith(("U", "W")):
+            return None  # an incoming webhook has neither a workspace nor a user to look up
+        if sender.team and not any(id.startswith("E") for id in sender.home):
+            return "external"
+        # A reaction names no workspace, and on Enterprise Grid another workspace may be one of ours.
+        try:
+            user = table((await self._api.look_up("users.info", user=sender.id)).get("user"))
+        except ApiError as error:
+            if error.passing:
+                raise Refusal(503, f"the sender's organisation is not known, and {error}") from None
+            self._trouble.warn("users.info", f"ignored a sender in a shared channel, because {error}")
+            return "external"
+        teams = (
+            string(sender.team, user.get("team_id")),
+            string(table(user.get("enterprise_user")).get("enterprise_id")),
+        )
+        return None if sender.home.intersection(teams) or self._access.welcomes(*teams) else "external"
+
+    def _stop_flag(self, delivery: Delivery) -> list[Note]:
+        """The event itself would wait behind the very turn that it is meant to stop."""
+        event = delivery.event
+        if not (event.thread and is_stop(event)):
+            return []
+        return [
+            Note(self._bus.key("stop", event.thread, delivery.sender.id), event.fields["ts"], STOP_SECONDS)
+        ]

@@ -1,1 +1,0 @@
-"""The sending side: Markdown to messages, and the transports that carry them."""

@@ -1,0 +1,1 @@
+"""The terminal in Slack's place, for trying things out."""

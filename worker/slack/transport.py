@@ -1,0 +1,24 @@
+"""What carries the `slack` module's calls: Slack's Web API, or the terminal in its place."""
+
+from typing import Protocol
+
+from worker.core.data import Json
+from worker.slack.format.compose import Draft, Piece
+
+
+class Transport(Protocol):
+    """Each call is one attempt. It raises `Failure` for a refusal and `Retry` for a passing fault."""
+
+    def pieces(self, draft: Draft) -> list[Piece]:
+        """The messages that a draft takes here."""
+
+    async def call(self, method: str, arguments: dict[str, Json]) -> dict[str, Json]:
+        """A method of the Web API."""
+
+    async def respond(self, url: str, piece: Piece) -> None:
+        """Answer privately through the response URL of a command or a click."""
+
+    async def upload(self, filename: str, content: bytes) -> str:
+        """Hand a file over, unshared, and return its id."""
+
+    async def close(self) -> None: ...
