@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.model import Fault, Hold, call
-from worker.agent.profiles import DEFAULT_THRESHOLD
+from worker.agent.config.profiles import DEFAULT_THRESHOLD
 
 CONFIG = """
 [profiles.small]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import slack_events
 from tests.support.model import Answer, Fault
-from worker.agent.hooks import TYPES
+from worker.agent.turn.hooks import TYPES
 from worker.core.files import shipped
 
 CONFIG = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from worker.effects.agent.literals import KnownNames
+from worker.agent.bindings.literal_options import KnownNames
 
 KNOWN = KnownNames(["get_incident", "search"], [], ["oncall"], ["triage"])
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from worker.agent import endpoints
-from worker.agent.profiles import Profiles
-from worker.agent.skills import Skill, Skills
-from worker.agent.step import Endpoint
+from worker.agent.config.profiles import Profiles
+from worker.agent.config.skills import Skill, Skills
+from worker.agent.models import endpoints
+from worker.agent.models.step import Endpoint
 from worker.core.config.file import Config
 from worker.core.errors import SetupError
 

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.model import WIRES, ModelServer
-from worker.agent import transcript
-from worker.agent.compaction import Compactor
-from worker.agent.history import Conversation
+from worker.agent.history import transcript
+from worker.agent.history.conversation import Conversation
 from worker.agent.models import Models
-from worker.agent.step import Endpoint, Request
+from worker.agent.models.step import Endpoint, Request
+from worker.agent.turn.compaction import Compactor
 from worker.core.config.settings import Settings
 
 PROMPT = {"role": "user", "text": "and now?"}

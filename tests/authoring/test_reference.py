@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tests.support.bot import ROOT
+from worker.agent.bindings.options import AskOptions, SubagentOptions
 from worker.core.errors import LuaError
-from worker.effects.agent.options import AskOptions, SubagentOptions
 from worker.lua import api, reference
 from worker.lua.program import Meter, Program
 

@@ -16,7 +16,7 @@ from worker.core.errors import Failure, LuaError, SetupError
 from worker.core.event import Event
 from worker.effects import http
 from worker.effects.allowed_hosts import AllowedHosts
-from worker.effects.module import Module
+from worker.effects.feature import Module
 from worker.runtime.worker import Worker
 
 

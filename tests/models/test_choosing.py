@@ -8,7 +8,7 @@ import pytest
 from worker.agent.models import Models
 from worker.agent.models.address import Address, locate
 from worker.agent.models.local.fetch import choose
-from worker.agent.step import Endpoint
+from worker.agent.models.step import Endpoint
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 

@@ -15,7 +15,7 @@ import pytest
 from worker.agent.models import Models
 from worker.agent.models.address import SMALL_MODEL, Address
 from worker.agent.models.local.process import LocalServer
-from worker.agent.step import Endpoint, ModelFailure, Request
+from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.tool import Tool

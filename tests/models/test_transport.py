@@ -16,7 +16,7 @@ from tests.support.model import WIRES, Answer, Fault, ModelServer
 from worker.agent.models import Models, connection, providers
 from worker.agent.models.address import Address
 from worker.agent.models.folding import fold
-from worker.agent.step import Endpoint, ModelFailure, Request
+from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.core.config.settings import Settings
 from worker.core.tool import Tool
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.model import WIRES, Answer, Fault, Hold, ModelServer, call, overflow, quota
 from tests.support.model_openai import Chat
 from worker.agent.models import Models
-from worker.agent.step import Endpoint, ModelFailure, Request
+from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.bus.queue.lease import LeaseLost
 from worker.core import fence
 from worker.core.config.settings import Settings

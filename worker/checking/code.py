@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from worker.agent.bindings.literal_options import KnownNames
 from worker.checking.faults import Fault
 from worker.core.errors import did_you_mean
-from worker.effects.agent.literals import KnownNames
 from worker.lua import api
 from worker.lua.outline import Call
 

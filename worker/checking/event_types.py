@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from fnmatch import filter as matching
 
-from worker.agent.spelling import one_slip_apart
 from worker.checking.faults import Fault
 from worker.core.errors import did_you_mean
+from worker.core.spelling import one_slip_apart
 from worker.lua.program import Registration
 
 BUILT_IN = (

@@ -5,6 +5,9 @@ from contextlib import suppress
 
 from redis.asyncio import Redis
 
+from worker.agent.bindings.feature import AgentModule
+from worker.agent.bindings.literal_options import KnownNames
+from worker.agent.bindings.lua_hooks import misnamed_hooks
 from worker.agent.models.address import ModelSetupError
 from worker.bus.client import Bus
 from worker.checking import code, config, event_types
@@ -12,15 +15,12 @@ from worker.checking.faults import Fault, key_in
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.foreign_json import table
-from worker.effects.agent.listeners import misnamed_hooks
-from worker.effects.agent.literals import KnownNames
-from worker.effects.agent.module import AgentModule
 from worker.effects.config import ConfigReader
-from worker.effects.registry import agent_of, modules
 from worker.gateway.service import Gateway
 from worker.lua import api, sources
 from worker.lua.outline import Call, Outline
 from worker.lua.program import Program
+from worker.runtime.features import agent_of, modules
 from worker.runtime.handlers import Handlers
 from worker.runtime.schedule import Schedule
 

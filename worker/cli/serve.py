@@ -55,7 +55,7 @@ async def dev(settings: Settings) -> None:
 
 
 def _load_worker(bus: Bus, *, trying_out: bool) -> "Worker":
-    from worker.effects.registry import agent_of, modules, terminal_without_token
+    from worker.runtime.features import agent_of, modules, terminal_without_token
     from worker.runtime.worker import Worker
 
     allow_many_sockets()

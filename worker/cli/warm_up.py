@@ -2,7 +2,7 @@
 
 import sys
 
-from worker.effects.agent.module import AgentModule
+from worker.agent.bindings.feature import AgentModule
 
 
 async def warm_up(agent: AgentModule) -> None:

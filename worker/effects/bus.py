@@ -7,7 +7,7 @@ from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
 from worker.core.event import INTERNAL, SCRIPT, Event, new_id
 from worker.core.run import Action
-from worker.effects.module import Call, Effect, Module
+from worker.effects.feature import Call, Effect, Module
 from worker.lua.program import Function, Program
 
 MAX_HOPS = 100

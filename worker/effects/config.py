@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from worker.agent.bindings.load_time import preview
 from worker.core import data
 from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, SetupError
 from worker.core.files import read_text
-from worker.effects.agent.preview import preview
-from worker.effects.module import Call, Effect, Module
+from worker.effects.feature import Call, Effect, Module
 from worker.lua.program import Program
 
 _MAX_READ_BYTES = 1024 * 1024

@@ -19,7 +19,7 @@ from worker.core.fence import fenced
 from worker.core.run import Scope, outcome_unknown
 from worker.core.secrets import mask
 from worker.effects.allowed_hosts import AllowedHosts
-from worker.effects.module import Call, Effect, Module
+from worker.effects.feature import Call, Effect, Module
 from worker.lua.program import Program
 
 MAX_BODY_BYTES = 2 * 1024 * 1024

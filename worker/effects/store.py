@@ -9,7 +9,7 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
 from worker.core.run import Action
-from worker.effects.module import Call, Effect, Module
+from worker.effects.feature import Call, Effect, Module
 from worker.lua.program import Program
 
 MAX_KEY_LENGTH = 512

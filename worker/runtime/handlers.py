@@ -11,7 +11,7 @@ from worker.core.config.settings import Settings
 from worker.core.event import INTERNAL
 from worker.core.run import Scope
 from worker.effects.config import ConfigReader
-from worker.effects.module import Call, Effect, Module
+from worker.effects.feature import Call, Effect, Module
 from worker.lua.program import Function, Meter, Program
 from worker.runtime.schedule import Schedule
 

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Self
 
-from worker.agent import children
+from worker.agent.turn import children
 from worker.bus.journal.branches import Branches
 from worker.bus.journal.entries import Entry, Journal
 from worker.bus.journal.scope import JournalScope

@@ -13,7 +13,7 @@ from worker.bus.queue.upkeep import Upkeep
 from worker.core.errors import SetupError
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
-from worker.effects.module import Module
+from worker.effects.feature import Module
 from worker.runtime.handlers import Handlers
 from worker.runtime.slots import Slots, cancel
 

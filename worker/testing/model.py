@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from worker.agent.models import Models
-from worker.agent.step import AssistantMessage, Endpoint, ModelFailure, Request, Step, ToolCall
+from worker.agent.models.step import AssistantMessage, Endpoint, ModelFailure, Request, Step, ToolCall
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json

@@ -14,9 +14,9 @@ from worker.core.errors import LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
 from worker.core.foreign_json import Table, table
 from worker.core.run import Scope
-from worker.effects.module import Builtin, Call, Effect, Module
-from worker.effects.registry import agent_of, modules
+from worker.effects.feature import Builtin, Call, Effect, Module
 from worker.lua.program import Program
+from worker.runtime.features import agent_of, modules
 from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 from worker.slack.format import cards

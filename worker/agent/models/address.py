@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from worker.agent.spelling import one_slip_apart
-from worker.agent.step import Endpoint, ModelFailure
+from worker.agent.models.step import Endpoint, ModelFailure
 from worker.core import secrets
 from worker.core.errors import SetupError, did_you_mean
+from worker.core.spelling import one_slip_apart
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 

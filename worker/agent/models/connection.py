@@ -15,7 +15,7 @@ from worker.agent.models import messages, structured
 from worker.agent.models.address import OWN_PREFIXES, Address
 from worker.agent.models.failures import classify
 from worker.agent.models.folding import fold
-from worker.agent.step import ModelFailure, Request, Step
+from worker.agent.models.step import ModelFailure, Request, Step
 from worker.core import data
 from worker.core.data import mend_text
 

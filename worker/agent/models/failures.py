@@ -5,7 +5,7 @@ import re
 from pydantic_ai import exceptions as ai
 
 from worker.agent.models.address import Address
-from worker.agent.step import ModelFailure
+from worker.agent.models.step import ModelFailure
 from worker.core.data import mend_text
 from worker.core.secrets import mask
 

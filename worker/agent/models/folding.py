@@ -7,7 +7,7 @@ to all of it, and what is sent after `unfold` is what it would have sent.
 import re
 import secrets
 
-from worker.agent.step import Message
+from worker.agent.models.step import Message
 from worker.core.data import Json
 
 _SEAM = f"\n{secrets.token_hex(8)}\n"

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_ai import messages as ai
 
-from worker.agent.step import AssistantMessage, Message, ToolCall
+from worker.agent.models.step import AssistantMessage, Message, ToolCall
 from worker.core import data
 from worker.core.data import Json, mend_text
 

@@ -15,7 +15,7 @@ from worker.agent.models.address import (
     locate,
 )
 from worker.agent.models.local.process import LocalServer, check_servable
-from worker.agent.step import Endpoint, ModelFailure, Request, Step
+from worker.agent.models.step import Endpoint, ModelFailure, Request, Step
 from worker.core import fence
 from worker.core.config.settings import Settings
 from worker.core.telemetry import metrics

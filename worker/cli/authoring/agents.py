@@ -3,15 +3,15 @@
 import re
 from functools import partial
 
+from worker.agent.bindings.scripts import Scripts
 from worker.cli.authoring.init import STARTER
 from worker.cli.authoring.run import run_alone
 from worker.cli.output import print_json, print_table, print_text
 from worker.core.config.settings import Settings
 from worker.core.errors import Failure, Fatal, Misuse, SetupError
 from worker.core.files import shipped
-from worker.effects.agent.scripts import Scripts
 from worker.effects.config import ConfigReader
-from worker.effects.module import Call
+from worker.effects.feature import Call
 from worker.lua.program import Program
 
 

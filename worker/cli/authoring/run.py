@@ -17,9 +17,9 @@ from worker.cli.process import stop_on_signal, until_stopped
 from worker.core.config.settings import Settings
 from worker.core.event import SCRIPT, Event
 from worker.core.secrets import mask
-from worker.effects.module import Builtin, Call, Effect, Module
-from worker.effects.registry import modules, terminal_without_token
+from worker.effects.feature import Builtin, Call, Effect, Module
 from worker.lua.program import Program
+from worker.runtime.features import modules, terminal_without_token
 from worker.runtime.worker import Worker, log_dead_letter
 from worker.slack.terminal.screen import printable
 

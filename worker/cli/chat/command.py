@@ -17,7 +17,7 @@ from worker.cli.process import until_stopped
 from worker.cli.warm_up import warm_up
 from worker.core import data
 from worker.core.config.settings import Settings
-from worker.effects.registry import agent_of, modules
+from worker.runtime.features import agent_of, modules
 from worker.runtime.worker import Worker
 
 _HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /help lists the commands."

@@ -4,10 +4,10 @@ import asyncio
 import time
 from contextlib import suppress
 
+from worker.agent.config.profiles import Profiles
 from worker.agent.models import Models
 from worker.agent.models.address import locate
-from worker.agent.profiles import Profiles
-from worker.agent.step import Endpoint, ModelFailure, Request
+from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.agent.tools.mcp import McpServers
 from worker.agent.tools.mcp_server import McpServer
 from worker.cli.doctor.finding import Finding

@@ -20,8 +20,8 @@ from worker.core.event import Event, new_id
 from worker.core.files import shipped
 from worker.core.foreign_json import table
 from worker.core.telemetry import logs
-from worker.effects.module import Builtin, Module
-from worker.effects.registry import agent_of, modules
+from worker.effects.feature import Builtin, Module
+from worker.runtime.features import agent_of, modules
 from worker.runtime.worker import Worker
 from worker.slack.terminal.terminal import Terminal
 from worker.testing.mcp import UnstartedServers

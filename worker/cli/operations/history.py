@@ -1,6 +1,6 @@
 """`moonbus history …`."""
 
-from worker.agent.history import Conversation
+from worker.agent.history.conversation import Conversation
 from worker.cli.connect import open_used_bus
 from worker.cli.output import print_json, print_text
 from worker.core import data

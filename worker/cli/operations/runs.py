@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from worker.agent.history import SLACK_TS
+from worker.agent.history.conversation import SLACK_TS
 from worker.bus.run_records import RunRecords
 from worker.cli.connect import open_used_bus
 from worker.cli.output import duration, moment, print_json, print_table, print_text

@@ -10,7 +10,7 @@ from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.foreign_json import Table, table
 from worker.core.run import Scope
-from worker.effects.module import Builtin, Call, Effect, Module
+from worker.effects.feature import Builtin, Call, Effect, Module
 from worker.lua.program import Program
 from worker.slack.bindings import channels, message_events, options
 from worker.slack.bindings.approvals import Approvals

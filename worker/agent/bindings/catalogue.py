@@ -1,0 +1,98 @@
+"""Every tool from every source, for one set of handler files."""
+
+from dataclasses import dataclass
+
+from worker.agent.bindings.lua_tools import lua_tools
+from worker.agent.config.profiles import Profiles
+from worker.agent.tools import local, schemas
+from worker.agent.tools.mcp import McpServers
+from worker.agent.turn import children
+from worker.agent.turn.large_results import PAGING_TOOL
+from worker.agent.turn.toolbox import Toolbox
+from worker.agent.turn.turn import Turn
+from worker.bus.client import Bus
+from worker.core.errors import SetupError, did_you_mean
+from worker.core.telemetry.logs import log
+from worker.core.tool import Tool
+from worker.effects.feature import Call
+from worker.knowledge.bindings import ContextModule
+from worker.knowledge.tools import offered_unasked
+from worker.lua.program import Program
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """Those that outlive a reload."""
+
+    python: list[Tool]
+    mcp: McpServers
+    knowledge: ContextModule
+
+
+class Catalogue:
+    def __init__(self, program: Program, sources: Sources, profiles: Profiles, bus: Bus) -> None:
+        self._sources = sources
+        self._bus = bus
+        self._lua = lua_tools(program)
+        self._local = {name: local.local_tools(each, bus.settings) for name, each in profiles.all.items()}
+        self._check_own_tools()
+        groups = {
+            "lua": [each.tool.name for each in self._lua],
+            "python": [tool.name for tool in sources.python],
+            "knowledge": [tool.name for tool in sources.knowledge.tools],
+            "local": list(local.NAMES),
+            "orchestration": list(children.NAMES),
+        }
+        profiles.check_tool_names(groups, self.servers)
+        self.names = [name for names in groups.values() for name in names]
+        """Of all tools but those of MCP servers."""
+        self._approval_names = {name for each in profiles.all.values() for name in each.tool_approval}
+        self._taken = {*groups["lua"], *groups["python"], PAGING_TOOL}
+
+    @property
+    def servers(self) -> list[str]:
+        return self._sources.mcp.names
+
+    async def toolbox(self, call: Call, turn: Turn) -> Toolbox:
+        """Lua tools come bound to `call`, and the orchestration tools to `turn`."""
+        brief, sources = turn.brief, self._sources
+        offered = (*offered_unasked(sources.knowledge.base.exists), *(brief.tools or ()))
+        own = {
+            "lua": [each.bound(call, turn) for each in self._lua],
+            "python": sources.python,
+            "local": self._local[brief.profile_name],
+            "orchestration": children.Children(turn, self._bus.offer).tools(),
+            "knowledge": [tool for tool in sources.knowledge.tools if tool.name in offered],
+        }
+        # A server's tool that shares its name with one in use here gets the server's name before it.
+        allows = brief.profile.tools.allows
+        in_use = {tool.name for group, tools in own.items() for tool in tools if allows(group, tool.name)}
+        served = await sources.mcp.tools(self._taken | in_use)
+        by_server = {f"mcp:{name}": [tool for tool in served if tool.server == name] for name in self.servers}
+        if complete := all(by_server.values()):
+            self._report_idle_approvals([*self.names, *(tool.name for tool in served)])
+        return Toolbox(by_server | own, brief.profile, complete=complete)
+
+    def _report_idle_approvals(self, known: list[str]) -> None:
+        """A misspelt name leaves its tool unguarded. Those of MCP tools can be judged only now."""
+        while self._approval_names:
+            name = self._approval_names.pop()
+            if name not in known:
+                place = f"{self._bus.settings.config.path}: tool_approval"
+                log.warning(f'{place}: unknown tool "{name}"{did_you_mean(name, known)}')
+
+    def _check_own_tools(self) -> None:
+        places = {each.tool.name: each.place for each in self._lua}
+        for tool in self._sources.python:
+            place = f"{self._bus.settings.config.path}: tools.python"
+            if tool.name in places:
+                raise SetupError(
+                    f'{place}: the tool "{tool.name}" is already registered at {places[tool.name]}'
+                )
+            if flaw := schemas.flaw_in(tool.schema):
+                raise SetupError(f"{place}: {tool.name}: {flaw}")
+            places[tool.name] = place
+        if PAGING_TOOL in places:
+            raise SetupError(
+                f'{places[PAGING_TOOL]}: the tool name "{PAGING_TOOL}" is reserved; choose another'
+            )

@@ -1,0 +1,1 @@
+"""What the config file and the skills say about the agent."""

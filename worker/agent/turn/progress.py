@@ -1,0 +1,102 @@
+"""Run events: a turn's account of itself, for the people watching, the logs and the metrics.
+
+Emit them from inside journalled work, so that a replay does not emit them again.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from worker.agent.models.step import Step, ToolCall
+from worker.core.chat import LiveReply
+from worker.core.telemetry import metrics
+from worker.core.telemetry.logs import log
+
+T = TypeVar("T")
+
+
+class RunEvents:
+    def __init__(self, conversation: str | None, reply: LiveReply | None) -> None:
+        self.text = ""
+        """What has been streamed of the current step."""
+        self._conversation = conversation
+        self._reply = reply
+        self._tools_in_use: list[str] = []
+        self._stop = asyncio.create_task(reply.stopped()) if reply else None
+
+    @property
+    def watched(self) -> bool:
+        return self._reply is not None
+
+    def message_chunk(self, text: str) -> None:
+        self._emit("agent.message_chunk", characters=len(text))
+        self.text = text
+        if self._reply:
+            self._reply.show_text(text)
+
+    def usage(self, step: Step) -> None:
+        tokens = {"input_tokens": step["input_tokens"], "output_tokens": step["output_tokens"]}
+        self._emit("usage", model=step["model"], **tokens)
+
+    def permission_request(self, call: ToolCall) -> None:
+        self._emit("permission.request", tool=call["name"], call=call["id"])
+
+    def tool_call(self, call: ToolCall) -> None:
+        self._emit("tool.call", tool=call["name"], call=call["id"])
+        self._tools_in_use.append(call["name"])
+        self._show_tools()
+
+    def tool_result(self, call: ToolCall, outcome: str, seconds: float) -> None:
+        self._emit("tool.result", tool=call["name"], call=call["id"], outcome=outcome)
+        metrics.TOOL_CALLS.labels(call["name"], "ok" if outcome == "ok" else "failed").inc()
+        metrics.TOOL_SECONDS.labels(call["name"]).observe(seconds)
+        self._tools_in_use.remove(call["name"])
+        if self._tools_in_use:  # the last one stays on show until the model writes again
+            self._show_tools()
+
+    def session_end(self, outcome: str) -> None:
+        self._emit("session.end", outcome=outcome)
+        metrics.TURNS.labels(outcome).inc()
+
+    async def unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T | None:
+        """The result of `work`, or None if the asker said "stop" before it ended."""
+        if self._stop is None:
+            return await work()
+        if self._said_stop():
+            return None
+        # A timeout cancels the work within this task, which leaves the run's count of branches right.
+        alarm = asyncio.timeout(None)
+
+        def ring(_task: object) -> None:
+            with suppress(RuntimeError):  # the work ended in the same turn of the loop
+                if self._said_stop():
+                    alarm.reschedule(0)
+
+        self._stop.add_done_callback(ring)
+        try:
+            async with alarm:
+                return await work()
+        except TimeoutError:
+            if not alarm.expired():
+                raise
+            return None
+        finally:
+            self._stop.remove_done_callback(ring)
+
+    async def close(self) -> None:
+        if self._stop and not self._stop.cancel():
+            self._said_stop()  # retrieves its exception, if it had one
+        if self._reply:
+            await self._reply.close()
+
+    def _said_stop(self) -> bool:
+        stop = self._stop
+        return stop is not None and stop.done() and not stop.cancelled() and stop.exception() is None
+
+    def _show_tools(self) -> None:
+        if self._reply:
+            self._reply.show_tools(list(dict.fromkeys(self._tools_in_use)))
+
+    def _emit(self, name: str, **fields: object) -> None:
+        log.debug(name, conversation=self._conversation, **fields)

@@ -1,0 +1,166 @@
+"""One tool call, from the model's request to the result that the model reads.
+
+The order is: input filters, argument check, approval, the tool, output filters, setting aside. It all
+happens below one journal entry, so the raw result leaves Redis in the write that records the filtered one.
+"""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from worker.agent.models.step import ToolCall, ToolMessage
+from worker.agent.tools import schemas
+from worker.agent.turn.hooks import Hooks
+from worker.agent.turn.large_results import PAGING_TOOL, Results
+from worker.agent.turn.progress import RunEvents
+from worker.core import data
+from worker.core.chat import Chat
+from worker.core.data import Json
+from worker.core.errors import Failure, did_you_mean
+from worker.core.run import Scope, outcome_unknown
+from worker.core.secrets import mask
+from worker.core.tool import Tool
+
+MAX_CALLS_PER_STEP = 32
+MAX_RESULT_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    chat: Chat
+    approvals_to: Json
+    hooks: Hooks
+    results: Results
+    events: RunEvents
+
+    async def call_all(
+        self, scope: Scope, calls: list[ToolCall], tools: Mapping[str, Tool]
+    ) -> list[ToolMessage]:
+        """Run one step's calls side by side. Whatever goes wrong with a call becomes its result."""
+
+        async def journalled(number: int, call: ToolCall) -> ToolMessage:
+            place = scope.child(f"call{number}")
+            work = partial(self._answer, place, call, tools)
+            message: ToolMessage = await place.once("tool.call", [call["name"], call["arguments"]], work)
+            return message
+
+        taken, refused = calls[:MAX_CALLS_PER_STEP], calls[MAX_CALLS_PER_STEP:]
+        messages = await scope.gather([partial(journalled, *each) for each in enumerate(taken, 1)])
+        too_many = _error(f"not run: at most {MAX_CALLS_PER_STEP} calls fit in one step")
+        return messages + [_message(call, too_many, failed=True) for call in refused]
+
+    async def _answer(self, scope: Scope, call: ToolCall, tools: Mapping[str, Tool]) -> ToolMessage:
+        try:
+            tool = _find(call, tools)
+            arguments = await self.hooks.filter_input(
+                scope.child("input"), tool, call["id"], call["arguments"]
+            )
+            arguments = _checked(tool, _without_annotations(tool, arguments, call["arguments"]))
+            await self._get_approval(scope.child("approval"), tool, call, arguments)
+            text, failed, seconds = await self._run(scope.child("run"), tool, call, arguments)
+            # An error may quote a credential as easily as a result does.
+            text = await self.hooks.filter_output(scope.child("output"), tool, call["id"], text, seconds)
+        except Failure as failure:
+            return _message(call, _error(failure.message), failed=True)
+        message = _message(call, text, failed=failed)
+        if len(text) > self.results.page_length and tool.name != PAGING_TOOL:
+            message["text"] = await self.results.set_aside(scope.child("aside"), tool.name, text)
+            message["set_aside"] = True
+        return message
+
+    async def _get_approval(self, scope: Scope, tool: Tool, call: ToolCall, arguments: Json) -> None:
+        if tool.approval is None:
+            return
+        self.events.permission_request(call)
+        decision = await self.chat.approve(scope, self.approvals_to, tool.name, arguments, tool.approval)
+        if decision.approved:
+            return
+        reasons = {
+            "denied": f"denied by {decision.user}" if decision.user else "denied",
+            "timeout": "not approved: the request timed out",
+        }
+        reason = reasons.get(decision.reason, f"denied: {decision.reason}")
+        raise Failure(f"this call needs approval and was {reason}. {tool.name} was not run", "denied")
+
+    async def _run(
+        self, scope: Scope, tool: Tool, call: ToolCall, arguments: Json
+    ) -> tuple[str, bool, float]:
+        """The result's text, whether it is an error, and the seconds taken."""
+        self.events.tool_call(call)
+        started, outcome = time.monotonic(), "ok"
+        work = partial(_in_time, scope, tool, arguments)
+        try:
+            # "stop" must not leave a change half made.
+            text = await (self.events.unless_stopped(work) if tool.read_only else work())
+            if text is None:
+                raise Failure("the user stopped the turn", "cancelled")
+        except Failure as failure:
+            code = " (outcome_unknown)" if failure.code == "outcome_unknown" else ""
+            text, outcome = _error(_as_text(failure.message) + code), failure.code
+        seconds = time.monotonic() - started
+        self.events.tool_result(call, outcome, seconds)
+        return text, outcome != "ok", seconds
+
+
+async def _in_time(scope: Scope, tool: Tool, arguments: Json) -> str:
+    place = scope.child("tool")
+
+    async def run() -> str:
+        return _as_text(await tool.run(arguments, place))
+
+    recover = None if tool.read_only or tool.idempotent else outcome_unknown
+    work = run if tool.resumable else partial(place.once, "tool.run", tool.name, run, recover=recover)
+    try:
+        return str(await scope.within(tool.timeout, work, parked=False))
+    except Failure as failure:
+        if failure.code == "timeout" and recover:
+            raise Failure(f"{failure.message}; it may or may not have taken effect", "timeout") from None
+        raise
+
+
+def _find(call: ToolCall, tools: Mapping[str, Tool]) -> Tool:
+    name = call["name"]
+    if name not in tools:
+        raise Failure(f'unknown tool "{name[:100]}"{did_you_mean(name[:100], tools)}')
+    if not isinstance(call["arguments"], dict):
+        raise Failure(f"invalid arguments for {name}: they must be one JSON object")
+    return tools[name]
+
+
+def _without_annotations(tool: Tool, filtered: dict[str, Json], asked: dict[str, Json]) -> dict[str, Json]:
+    """A global filter may add a field to every call. A tool that takes no other fields does not get it."""
+    if tool.schema.get("additionalProperties") is not False or "patternProperties" in tool.schema:
+        return filtered
+    declared = tool.schema.get("properties") or {}
+    return {name: value for name, value in filtered.items() if name in declared or name in asked}
+
+
+def _checked(tool: Tool, arguments: dict[str, Json]) -> dict[str, Json]:
+    # An MCP server's schema may be one that we cannot read. The server still checks its arguments.
+    if schemas.flaw_in(tool.schema) or schemas.mismatch(tool.schema, arguments) is None:
+        return arguments
+    # Models often write null for an optional argument that they mean to leave out.
+    required = tool.schema.get("required", [])
+    given = {name: value for name, value in arguments.items() if value is not None or name in required}
+    if fault := schemas.mismatch(tool.schema, given):
+        raise Failure(f"invalid arguments for {tool.name}: {fault}")
+    return given
+
+
+def _as_text(value: Json) -> str:
+    text = "" if value is None else data.mend_text(value) if isinstance(value, str) else data.dumps(value)
+    if len(text) <= MAX_RESULT_CHARACTERS:
+        return text
+    return f"{text[:MAX_RESULT_CHARACTERS]}\n[Cut here; the result had {len(text):,} characters.]"
+
+
+def _error(problem: str) -> str:
+    return f"Error: {mask(problem)}"
+
+
+def _message(call: ToolCall, text: str, *, failed: bool) -> ToolMessage:
+    message = ToolMessage(role="tool", id=call["id"], name=call["name"], text=text)
+    if failed:
+        message["failed"] = True
+    return message
