@@ -9,7 +9,7 @@ from tests.support.bot import ROOT
 from tests.support.model import Fault
 from tests.support.redis_server import free_port
 from tests.support.socket_mode import APP_TOKEN, BOT_TOKEN, SocketSlack
-from worker.cli.doctor.slack import SCOPES
+from worker.operations.doctor.slack import SCOPES
 
 slow = pytest.mark.slow
 

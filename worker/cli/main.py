@@ -137,7 +137,7 @@ def demo() -> None:
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Try Redis, Slack, the models and the MCP servers, and say how to mend each fault."""
-    _perform("doctor.command.doctor", as_json)
+    _perform("operations.doctor.doctor", as_json)
 
 
 @app.command()

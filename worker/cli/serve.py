@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from worker.bus.client import Bus
-from worker.cli.connect import open_bus
 from worker.cli.probes import probes
 from worker.cli.process import allow_many_sockets, stop_on_signal, until_stopped
 from worker.core.config.settings import Settings
 from worker.core.telemetry.logs import log
+from worker.operations.connect import open_bus
 
 if TYPE_CHECKING:
     from worker.runtime.worker import Worker

@@ -11,7 +11,6 @@ from pathlib import Path
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.private import private_queue
-from worker.cli.connect import open_bus
 from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.process import stop_on_signal, until_stopped
 from worker.core.config.settings import Settings
@@ -19,6 +18,7 @@ from worker.core.event import SCRIPT, Event
 from worker.core.secrets import mask
 from worker.effects.feature import Builtin, Call, Effect, Module
 from worker.lua.program import Program
+from worker.operations.connect import open_bus
 from worker.runtime.features import modules, terminal_without_token
 from worker.runtime.worker import Worker, log_dead_letter
 from worker.slack.terminal.screen import printable

@@ -6,12 +6,12 @@ import textwrap
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from worker.cli.connect import open_bus
 from worker.cli.foreground import INTERRUPTED
 from worker.cli.output import print_text
-from worker.cli.private_redis import throwaway_redis
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
+from worker.operations.connect import open_bus
+from worker.operations.private_redis import throwaway_redis
 from worker.testing.suite import Result, results, test_files
 
 _MOST_OUTPUT_LINES = 40

@@ -11,12 +11,12 @@ import structlog
 from worker.bus.queue.private import private_queue
 from worker.cli.chat.session import Console, Session
 from worker.cli.chat.shared_queue import SharedQueue
-from worker.cli.connect import open_bus
 from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
 from worker.cli.process import until_stopped
 from worker.cli.warm_up import warm_up
 from worker.core import data
 from worker.core.config.settings import Settings
+from worker.operations.connect import open_bus
 from worker.runtime.features import agent_of, modules
 from worker.runtime.worker import Worker
 

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
-from worker.cli.connect import open_bus
 from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
-from worker.cli.private_redis import throwaway_redis
 from worker.cli.process import stop_on_signal, until_stopped
 from worker.cli.warm_up import warm_up
 from worker.core.config.settings import Settings
@@ -21,6 +19,8 @@ from worker.core.files import shipped
 from worker.core.foreign_json import table
 from worker.core.telemetry import logs
 from worker.effects.feature import Builtin, Module
+from worker.operations.connect import open_bus
+from worker.operations.private_redis import throwaway_redis
 from worker.runtime.features import agent_of, modules
 from worker.runtime.worker import Worker
 from worker.slack.terminal.terminal import Terminal

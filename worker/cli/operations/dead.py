@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from worker.bus.dead_letters import DeadLetter, DeadLetters
-from worker.cli.connect import open_used_bus
 from worker.cli.output import moment, print_json, print_table, print_text
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
+from worker.operations.connect import open_used_bus
 
 
 async def list_all(settings: Settings, as_json: bool) -> None:

@@ -1,11 +1,11 @@
 """`moonbus history …`."""
 
 from worker.agent.history.conversation import Conversation
-from worker.cli.connect import open_used_bus
 from worker.cli.output import print_json, print_text
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.run import Action
+from worker.operations.connect import open_used_bus
 from worker.slack.place import Place
 
 _HINT = "; for that of a Slack thread, give slack:CHANNEL:TS or a link to one of its messages"

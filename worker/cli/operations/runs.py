@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 
 from worker.agent.history.conversation import SLACK_TS
 from worker.bus.run_records import RunRecords
-from worker.cli.connect import open_used_bus
 from worker.cli.output import duration, moment, print_json, print_table, print_text
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
+from worker.operations.connect import open_used_bus
 from worker.slack.place import Place
 
 _SHORTEST_PREFIX = 4

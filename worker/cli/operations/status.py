@@ -1,9 +1,9 @@
 """`moonbus status`."""
 
 from worker.bus.queue.census import Census, count_parked
-from worker.cli.connect import open_used_bus
 from worker.cli.output import duration, moment, print_json, print_table, print_text
 from worker.core.config.settings import Settings
+from worker.operations.connect import open_used_bus
 
 _STATES = {
     "running": "running",

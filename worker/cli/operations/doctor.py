@@ -3,13 +3,13 @@
 import asyncio
 import importlib.util
 
-from worker.cli.doctor.agent import check_mcp, check_models
-from worker.cli.doctor.finding import Finding
-from worker.cli.doctor.redis import check_redis
-from worker.cli.doctor.slack import check_slack
 from worker.cli.output import print_json, print_text
 from worker.core.config.settings import Settings
 from worker.core.telemetry import logs, tracing
+from worker.operations.doctor.agent import check_mcp, check_models
+from worker.operations.doctor.finding import Finding
+from worker.operations.doctor.redis import check_redis
+from worker.operations.doctor.slack import check_slack
 
 
 async def doctor(settings: Settings, as_json: bool) -> int:

@@ -2,10 +2,10 @@
 
 from contextlib import aclosing
 
-from worker.cli.doctor.finding import Finding
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.gateway.service import Gateway
+from worker.operations.doctor.finding import Finding
 from worker.slack.inbound.api import Api, ApiError
 
 SCOPES = {

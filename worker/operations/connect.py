@@ -7,10 +7,10 @@ from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
 from worker.bus.client import Bus
 from worker.bus.connection import address_of, connect, disconnect
-from worker.cli.private_redis import FOLDER, private_redis
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.telemetry.logs import log
+from worker.operations.private_redis import FOLDER, private_redis
 
 _OLDEST_REDIS = 7
 

@@ -8,12 +8,12 @@ from redis.exceptions import RedisError, ResponseError
 from worker.bus.client import Bus
 from worker.bus.connection import address_of
 from worker.bus.queue.census import Census
-from worker.cli.connect import open_bus
-from worker.cli.doctor.finding import Finding
-from worker.cli.private_redis import server_program
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
+from worker.operations.connect import open_bus
+from worker.operations.doctor.finding import Finding
+from worker.operations.private_redis import server_program
 
 _NEARLY_FULL = 0.9
 _MOST_SKEW_SECONDS = 5
