@@ -6,11 +6,11 @@ from tests.support.bot import ROOT
 
 CUTS = {
     "journal": [
-        ("bus/journal.py", "return self._entries.get(path)", "return None"),
+        ("bus/journal/entries.py", "return self._entries.get(path)", "return None"),
     ],
     "fence": [
         ("bus/scripts/commit.lua", "deliveries_of(write.entry) ~= write.deliveries", "false"),
-        ("bus/lease.py", "if reply == LOST:", "if False:"),
+        ("bus/queue/lease.py", "if reply == LOST:", "if False:"),
     ],
 }
 

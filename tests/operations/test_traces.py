@@ -94,7 +94,8 @@ async def test_a_collector_that_is_down_costs_no_event(bot):
 
 def test_without_a_collector_no_tracer_is_imported():
     script = (
-        "import sys, worker.gateway.service, worker.runtime.worker, worker.core.telemetry.tracing as tracing\n"
+        "import sys, worker.gateway.service, worker.runtime.worker\n"
+        "from worker.core.telemetry import tracing\n"
         "with tracing.exporting(): print([n for n in sys.modules if n.endswith(('sdk.trace', 'otlp'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env={}, text=True) == "[]\n"
