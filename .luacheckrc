@@ -7,6 +7,7 @@ local modules = { "agent", "bus", "config", "context", "http", "json", "log", "s
 files["worker/lua/sandbox/boot.lua"] = { globals = { "python", "require" } }
 files["worker/lua/modules"] = { read_globals = modules }
 files["worker/lua/lib"] = { read_globals = modules }
+files["worker/*/bindings"] = { read_globals = modules }
 
 -- Hooks, filters and scripted agents are globals that the worker reads.
 files["handlers"] = { read_globals = modules, globals = { "hook_global" }, ignore = { "111/hook_.*" } }
@@ -17,8 +18,10 @@ files["tests"] = { read_globals = modules }
 files["tests/authoring"] = { read_globals = { "test" } }
 
 -- Redis runs Lua 5.1. These files are joined into one script, so each uses names that another defines.
-files["worker/bus/scripts"] = {
+local in_redis = {
   std = "lua51",
   read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV", "HOME", "QUEUE", "INPUT" },
-  globals = { "actions", "queue", "records", "timers", "waits" },
+  globals = { "actions", "forgetters", "queue", "records", "timers", "waits" },
 }
+files["worker/bus/scripts"] = in_redis
+files["worker/**/*.redis.lua"] = in_redis

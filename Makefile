@@ -37,7 +37,7 @@ lint: setup
 	luacheck -q .
 
 reference: setup
-	$(BIN)/python -m worker.lua.reference > docs/lua-api.md
+	$(BIN)/python -m worker.checking.reference > docs/lua-api.md
 
 setup: .venv/installed
 	@sh .ci/install-redis >&2

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.bot import ROOT
 from worker.agent.bindings.options import AskOptions, SubagentOptions
+from worker.checking import api, reference
 from worker.core.errors import LuaError
-from worker.lua import api, reference
 from worker.lua.program import Meter, Program
 
 MEMBERS = [member for module in api.modules().values() for member in module.members]

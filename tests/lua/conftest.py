@@ -6,6 +6,7 @@ import pytest
 
 from worker.core.errors import LuaError
 from worker.lua.program import Meter, Program
+from worker.runtime.features import LUA_MODULES
 
 
 class EchoHost:
@@ -31,7 +32,9 @@ class Sandbox:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         self.host, self._scripts = EchoHost(), itertools.count()
-        self.program = Program(self.folder, lambda name, arguments: {"region": "eu"}.get(arguments["key"]))
+        self.program = Program(
+            self.folder, LUA_MODULES, lambda name, arguments: {"region": "eu"}.get(arguments["key"])
+        )
         return self.program
 
     def script(self, source):

@@ -16,7 +16,7 @@ from worker.core.errors import Failure, LuaError, SetupError
 from worker.core.event import Event
 from worker.effects import http
 from worker.effects.allowed_hosts import AllowedHosts
-from worker.effects.feature import Module
+from worker.effects.feature import Feature
 from worker.runtime.worker import Worker
 
 
@@ -42,7 +42,7 @@ class Site:
         return web.json_response({"query": request.query_string, "body": body})
 
 
-class Evaluator(Module):
+class Evaluator(Feature):
     """Runs one expression as a run of a real worker, and keeps its values and its journal."""
 
     def __init__(self, bus, site, source, options):
@@ -80,7 +80,7 @@ async def site(bot, monkeypatch):
     async def run(source, **options):
         evaluator = Evaluator(bus, site, source, options)
         await bus.publish(Event("evaluate"))
-        await Worker(bus, [http.HttpModule(settings, bus), evaluator]).serve(evaluator.done)
+        await Worker(bus, [http.HttpFeature(settings, bus), evaluator]).serve(evaluator.done)
         return evaluator.outcome.result()
 
     site.run = run

@@ -6,10 +6,9 @@ from hashlib import blake2b
 from typing import Any, NamedTuple, Self, cast
 
 from redis.asyncio import Redis
-from redis.commands.core import AsyncScript
 
 from worker.bus.queue.job import Job
-from worker.bus.script import source_of
+from worker.bus.script import Scripts
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -17,7 +16,7 @@ from worker.core.event import MAX_EVENT_BYTES, Event
 from worker.core.run import Action
 from worker.core.telemetry import metrics
 
-DEDUPE_SECONDS = 25 * 3600  # Slack's delayed events are retried for 24 hours
+DEDUPE_SECONDS = 25 * 3600  # some senders retry for 24 hours
 _RESEND_SECONDS = 60
 
 
@@ -38,13 +37,15 @@ class Bus:
         self.redis = redis
         self.settings = settings
         self.private = private
-        """Names a queue that only this process serves. It shares the namespace's store and history."""
+        """Names a queue that only this process serves. It shares the namespace's other keys."""
         self.home = f"{{{settings.namespace}}}:"
         self.queue = self._prefix_of(private)
-        self._scripts: dict[str, AsyncScript] = {}
+        self.scripts = Scripts(redis)
 
     def with_queue(self, private: str | None) -> Self:
-        return type(self)(self.redis, self.settings, private)
+        other = type(self)(self.redis, self.settings, private)
+        other.scripts = self.scripts
+        return other
 
     def now(self) -> float:
         """The time to give a new event."""
@@ -124,9 +125,7 @@ class Bus:
 
     async def script(self, name: str, arguments: dict[str, Json]) -> Any:
         """Run `scripts/NAME.lua`, which sees `arguments` as INPUT."""
-        if name not in self._scripts:
-            self._scripts[name] = self.redis.register_script(source_of(name))
-        return await self._scripts[name](keys=[self.home, self.queue], args=[data.dumps(arguments)])
+        return await self.scripts[name](keys=[self.home, self.queue], args=[data.dumps(arguments)])
 
     def _prefix_of(self, private: str | None) -> str:
         return f"{self.home}private:{private}:" if private else self.home

@@ -16,7 +16,7 @@ class RunRecords:
         self._bus = bus
 
     async def ids(self, subject: str | None = None) -> list[str]:
-        """Last active first. A subject is a thread or a conversation."""
+        """Last active first. A subject is a thread, or another name that an effect gave the run."""
         return list(await self._bus.script("records", {"subject": subject} if subject else {}))
 
     async def summaries(self, ids: list[str]) -> list[dict[str, Json]]:
@@ -36,7 +36,7 @@ class RunRecords:
             _effect(path, fields) for path in {name[1:] for name in fields if name[0] in (BEGAN, ENDED)}
         ]
         effects.sort(key=lambda effect: (effect["started"], effect["path"]))
-        return record | {"usage": _usage(effects), "cut": "cut" in fields, "effects": effects}
+        return record | {"cut": "cut" in fields, "effects": effects}
 
 
 def _summary(id: str, text: str, started: str) -> dict[str, Json]:
@@ -52,8 +52,3 @@ def _effect(path: str, fields: dict[str, str]) -> dict[str, Json]:
     effect = {"path": path, **ended, **began}  # it may have begun in an earlier attempt than it ended in
     seconds = round(max(effect.pop("ended") - effect["started"], 0), 6) if ended else None
     return effect | {"seconds": seconds}
-
-
-def _usage(effects: list[dict[str, Json]]) -> dict[str, int]:
-    steps = [effect for effect in effects if effect["effect"] == "agent.step"]
-    return {name: sum(step.get(name, 0) for step in steps) for name in ("input_tokens", "output_tokens")}

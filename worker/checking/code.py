@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from worker.agent.bindings.literal_options import KnownNames
+from worker.checking import api
 from worker.checking.faults import Fault
 from worker.core.errors import did_you_mean
-from worker.lua import api
-from worker.lua.outline import Call
+from worker.lua.outline import CallSite
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class Names:
     config_keys: Collection[str]
 
 
-def misused_api(file: str, call: Call) -> Iterator[Fault]:
+def misused_api(file: str, call: CallSite) -> Iterator[Fault]:
     name = f"{call.module}.{call.function}"
     members = {member.name: member for member in api.modules()[call.module].members}
     if name not in members:
@@ -32,7 +32,7 @@ def misused_api(file: str, call: Call) -> Iterator[Fault]:
                     yield Fault(f'{file}:{value.line}: {name}: unknown option "{key}"{hint}')
 
 
-def unknown_names(file: str, call: Call, names: Names) -> Iterator[Fault]:
+def unknown_names(file: str, call: CallSite, names: Names) -> Iterator[Fault]:
     name = f"{call.module}.{call.function}"
     if name == "config.get" and call.arguments:
         key = (call.arguments[0].string or "").partition(".")[0]

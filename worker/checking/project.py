@@ -5,22 +5,20 @@ from contextlib import suppress
 
 from redis.asyncio import Redis
 
-from worker.agent.bindings.feature import AgentModule
+from worker.agent.bindings.feature import AgentFeature
 from worker.agent.bindings.literal_options import KnownNames
 from worker.agent.bindings.lua_hooks import misnamed_hooks
 from worker.agent.models.address import ModelSetupError
 from worker.bus.client import Bus
-from worker.checking import code, config, event_types
+from worker.checking import api, code, config, event_types
 from worker.checking.faults import Fault, key_in
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.foreign_json import table
-from worker.effects.config import ConfigReader
 from worker.gateway.service import Gateway
-from worker.lua import api, sources
-from worker.lua.outline import Call, Outline
-from worker.lua.program import Program
-from worker.runtime.features import agent_of, modules
+from worker.lua import sources
+from worker.lua.outline import CallSite, Outline
+from worker.runtime.features import agent_of, create_features, load_program
 from worker.runtime.handlers import Handlers
 from worker.runtime.schedule import Schedule
 
@@ -35,7 +33,7 @@ class Inspection:
         self.faults += config.misspelt_variables(settings.config)
         self.faults += config.foreign_tables(settings.config)
         self.faults += config.unset_variables(settings.config)
-        self.program = Program(self._folder, ConfigReader(settings.config, self._folder), self._broken)
+        self.program = load_program(settings, self._broken)
         self._inspect()
 
     def _inspect(self) -> None:
@@ -77,15 +75,15 @@ class Inspection:
             else:
                 yield sources.name_of(path, self._folder), Outline(sources.read(path))
 
-    def _wire(self) -> AgentModule | None:
+    def _wire(self) -> AgentFeature | None:
         bus = Bus(Redis(), self._settings)  # it connects on first use, and there is none
         with suppress(SetupError):
             while True:
                 try:
                     Gateway.check(self._settings)
-                    wired = modules(self._settings, bus)
-                    Handlers(self._settings, wired, self.program)
-                    return agent_of(wired)
+                    features = create_features(self._settings, bus)
+                    Handlers(self._settings, features, self.program)
+                    return agent_of(features)
                 except SetupError as error:
                     self.faults.append(Fault.of(error))
                     self._do_without(error)
@@ -102,7 +100,7 @@ class Inspection:
             raise error
         del values[key[-1]]
 
-    def _check_names(self, agent: AgentModule, calls: list[tuple[str, Call]]) -> None:
+    def _check_names(self, agent: AgentFeature, calls: list[tuple[str, CallSite]]) -> None:
         names = code.Names(KnownNames.of(agent.loaded), table(self._settings.config.values.get("handlers")))
         tests = sources.name_of(self._folder / "tests", self._folder) + "/"  # they may define their own
         for file, call in calls:
@@ -110,7 +108,7 @@ class Inspection:
                 if self._is_whole or "did you mean" in fault.text:
                     self.faults.append(fault)
 
-    def _check_model(self, agent: AgentModule) -> None:
+    def _check_model(self, agent: AgentFeature) -> None:
         try:
             agent.models.check(agent.endpoint)
         except ModelSetupError as error:  # a check in CI has no keys

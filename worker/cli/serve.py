@@ -55,14 +55,14 @@ async def dev(settings: Settings) -> None:
 
 
 def _load_worker(bus: Bus, *, trying_out: bool) -> "Worker":
-    from worker.runtime.features import agent_of, modules, terminal_without_token
+    from worker.runtime.features import agent_of, create_features, terminal_without_token
     from worker.runtime.worker import Worker
 
     allow_many_sockets()
     terminal = terminal_without_token(bus.settings) if trying_out else None
-    wired = modules(bus.settings, bus, terminal)
-    service = Worker(bus, wired)
-    agent_of(wired).announce_model()
+    features = create_features(bus.settings, bus, terminal)
+    service = Worker(bus, features)
+    agent_of(features).announce_model()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reload)
     log.info("loaded the handlers", folder=bus.settings.handlers_folder, handlers=service.handlers.in_lua)
     return service

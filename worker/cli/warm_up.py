@@ -2,10 +2,10 @@
 
 import sys
 
-from worker.agent.bindings.feature import AgentModule
+from worker.agent.bindings.feature import AgentFeature
 
 
-async def warm_up(agent: AgentModule) -> None:
+async def warm_up(agent: AgentFeature) -> None:
     """The line comes first, since a local model takes a while to load."""
     print(f"Model: {agent.models.describe(agent.endpoint)}", file=sys.stderr, flush=True)
     await agent.models.prepare(agent.endpoint)

@@ -43,6 +43,14 @@ class Event:
             table["thread"] = self.thread
         return table
 
+    @property
+    def origin(self) -> dict[str, Json]:
+        """The table of the event that this one of our own serves, as a child agent's does; else its own."""
+        serves_another = (
+            self.type.startswith(INTERNAL) and isinstance(self.data, dict) and "origin" in self.data
+        )
+        return dict(self.data["origin"]) if serves_another else self.as_table()
+
     @classmethod
     def from_table(cls, table: dict[str, Json], hops: int = 0) -> Self:
         fields = dict(table)

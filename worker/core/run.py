@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Action(NamedTuple):
-    """A function of `bus/scripts/actions/`, which runs inside Redis together with a journal write."""
+    """A function from a feature's `*.redis.lua`, which runs inside Redis together with a journal write."""
 
     name: str
     arguments: dict[str, Json]

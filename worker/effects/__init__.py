@@ -1,1 +1,1 @@
-"""What each Lua module's effects do: one file per module, wiring the other parts together."""
+"""The door out of Lua, and the small modules behind it: bus, store, http and config."""

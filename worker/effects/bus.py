@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
 from worker.core.event import INTERNAL, SCRIPT, Event, new_id
 from worker.core.run import Action
-from worker.effects.feature import Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Feature
 from worker.lua.program import Function, Program
 
 MAX_HOPS = 100
@@ -17,7 +19,9 @@ _NEW_CHAIN_SECONDS = 1
 """An event delayed this long starts a new count of hops: polling that way is no runaway loop."""
 
 
-class BusModule(Module):
+class BusFeature(Feature):
+    lua_module = Path(__file__).with_suffix(".lua")
+
     def effects(self, program: Program) -> Mapping[str, Effect]:
         return {"bus.emit": self._emit, "bus.sleep": _sleep, "bus.parallel": _parallel}
 

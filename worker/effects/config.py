@@ -6,19 +6,25 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from worker.agent.bindings.load_time import preview
 from worker.core import data
 from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, SetupError
 from worker.core.files import read_text
-from worker.effects.feature import Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Feature
 from worker.lua.program import Program
 
 _MAX_READ_BYTES = 1024 * 1024
 
 
-class ConfigModule(Module):
+class ConfigFeature(Feature):
+    lua_module = Path(__file__).with_suffix(".lua")
+
+    @staticmethod
+    def read_while_loading(config: Config, folder: Path, name: str, arguments: dict[str, Json]) -> Json:
+        return ConfigReader(config, folder)(name, arguments)
+
     def effects(self, program: Program) -> Mapping[str, Effect]:
         reader = ConfigReader(self.settings.config, program.folder)
         return {
@@ -29,15 +35,13 @@ class ConfigModule(Module):
 
 
 class ConfigReader:
-    """Answers the same reads without a journal, which is what load time needs."""
+    """Does the reading, which a run puts behind its journal."""
 
     def __init__(self, config: Config, folder: Path) -> None:
         self._config = config
         self._folder = folder
 
     def __call__(self, name: str, arguments: dict[str, Json]) -> Json:
-        if name.startswith("agent."):
-            return preview(self._config, self._folder, name, arguments)
         if name == "config.get":
             return self.expanded(arguments["key"], self.as_written(arguments["key"]))
         return self._read(arguments["path"]) if name == "config.read" else self._git()

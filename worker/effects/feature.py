@@ -1,36 +1,48 @@
-"""What the Python side of a Lua module is made of."""
+"""What a feature, such as Slack or the store, adds to a worker. `runtime/features.py` lists them all."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, TypeAlias
 
 from worker.bus.client import Bus
+from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.run import Scope
-from worker.core.telemetry import logs
-from worker.lua.program import Begun, Function, Meter, Program
+from worker.effects.call import Call, Effect
+from worker.effects.summaries import Summary
+from worker.lua.program import Program
 
-Effect: TypeAlias = Callable[["Call", dict[str, Json]], Awaitable[Json]]
-"""Gets the call and its arguments by name. Raises `Failure` or `Misuse`, which Lua receives."""
-
-Builtin: TypeAlias = Callable[["Call"], Awaitable[bool | None]]
+Builtin: TypeAlias = Callable[[Call], Awaitable[bool | None]]
 """A handler written in Python. It runs like any other, with a journal, before those in Lua.
 
 It returns True to keep the event from them.
 """
 
 
-class Module:
-    """Lives as long as the process and owns its connections. Overrides what it needs."""
+class Feature:
+    """Lives as long as the process and owns its connections. A subclass overrides what it needs."""
+
+    lua_module: ClassVar[Path]
+    """The file of the module that handlers call. Its name is the module's."""
+    redis_actions: ClassVar[Sequence[Path]] = ()
+    """Files that define the feature's `Action`s, which run inside Redis."""
+    summaries: ClassVar[Mapping[str, Summary]] = {}
+    """What run records keep of its journal entries, by their name, where the default will not do."""
 
     def __init__(self, settings: Settings, bus: Bus) -> None:
         self.settings = settings
         self.bus = bus
+        bus.scripts.add_actions(self.redis_actions)
+
+    @staticmethod
+    def read_while_loading(config: Config, folder: Path, name: str, arguments: dict[str, Json]) -> Json:
+        """Answer one of the module's functions at the top level of a file, where there is no journal."""
+        raise LookupError(name)
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        """This module's effects by full name, such as `store.get`, for one set of handler files.
+        """The feature's effects by full name, such as `store.get`, for one set of handler files.
 
         Called on each load and reload. Raises `SetupError` if the files or the config are wrong. Runs
         that began on an older program keep its effects, so what depends on it belongs in them.
@@ -52,56 +64,8 @@ class Module:
     async def start(self) -> None:
         """Called once, before the first event. Must not wait for a server that may be down."""
 
+    def reloaded(self) -> None:
+        """Called when a reload has succeeded, and `settings.config` is the new file."""
+
     async def close(self) -> None:
         """Called once, after the last run."""
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """One effect in progress: its place in the journal, and the way back into Lua."""
-
-    scope: Scope
-    program: Program
-    effects: Mapping[str, Effect]
-    meter: Meter
-    """Counts the Lua time and memory of the whole run."""
-    print: Callable[[str], None] = logs.show
-    repeatable: bool = False
-    """Set inside a tool that is read-only or idempotent: its HTTP calls may be repeated after a crash."""
-    inherited: Mapping[str, object] = field(default_factory=dict)
-    """What an effect hands down to the effects of Lua functions that it calls, by module name."""
-
-    def at(self, scope: Scope) -> "Call":
-        return replace(self, scope=scope)
-
-    async def lua(self, function: Function, *arguments: Json) -> list[Json]:
-        """Call a Lua function, whose effects become the children 1, 2, … of this scope. Raises `LuaError`."""
-        return await self.program.call(function, arguments, _Host(self), self.meter)
-
-    async def go_on(self, begun: Begun) -> list[Json]:
-        """The rest of such a call, after `Program.begin`."""
-        return await self.program.go_on(begun, _Host(self), self.meter)
-
-
-class _Host:
-    """Numbers the effects of one Lua coroutine."""
-
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self._count = 0
-
-    @property
-    def seed(self) -> str:
-        return self._call.scope.key
-
-    @property
-    def now(self) -> float:
-        return self._call.scope.now
-
-    def print(self, text: str) -> None:
-        self._call.print(text)
-
-    async def perform(self, name: str, arguments: dict[str, Json]) -> Json:
-        self._count += 1
-        call = self._call
-        return await call.effects[name](call.at(call.scope.effect(self._count, name)), arguments)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from typing import ClassVar
 
 import aiohttp
 from yarl import URL
@@ -19,7 +21,9 @@ from worker.core.fence import fenced
 from worker.core.run import Scope, outcome_unknown
 from worker.core.secrets import mask
 from worker.effects.allowed_hosts import AllowedHosts
-from worker.effects.feature import Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Feature
+from worker.effects.summaries import Summary
 from worker.lua.program import Program
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
@@ -61,22 +65,24 @@ class _Request:
         return replace(self, url=url, headers=headers)
 
 
-class HttpModule(Module):
+class HttpFeature(Feature):
+    lua_module = Path(__file__).with_suffix(".lua")
+    summaries: ClassVar = {
+        # The body is left out, because it may hold a token that we do not know and so cannot mask.
+        "http": Summary(of_result=lambda got: {"status": got["status"], "characters": len(got["body"])})
+    }
+
     def __init__(self, settings: Settings, bus: Bus) -> None:
         super().__init__(settings, bus)
-        self._config, self._allowed = settings.config, AllowedHosts(settings.config)
+        self.allowed = AllowedHosts(settings.config)
         self._session: aiohttp.ClientSession | None = None
-
-    @property
-    def allowed(self) -> AllowedHosts:
-        """By the config in force, which after a failed reload is the old one."""
-        if (config := self.settings.config) is not self._config:
-            self._config, self._allowed = config, AllowedHosts(config)
-        return self._allowed
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
         AllowedHosts(self.settings.config)  # a wrong list fails the load
         return dict.fromkeys(("http.get", "http.post", "http.request"), self._request)
+
+    def reloaded(self) -> None:
+        self.allowed = AllowedHosts(self.settings.config)
 
     async def close(self) -> None:
         if self._session:

@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Awaitable, Mapping
 from functools import partial
+from pathlib import Path
 
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
 from worker.core.run import Action
-from worker.effects.feature import Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Feature
 from worker.lua.program import Program
 
 MAX_KEY_LENGTH = 512
@@ -19,7 +21,10 @@ MAX_SCAN_KEYS = 10_000
 _LONGEST_TTL = 100 * 365 * 86400
 
 
-class StoreModule(Module):
+class StoreFeature(Feature):
+    lua_module = Path(__file__).with_suffix(".lua")
+    redis_actions = (Path(__file__).with_suffix(".redis.lua"),)
+
     def effects(self, program: Program) -> Mapping[str, Effect]:
         on_one_key = ("get", "set", "add", "delete", "incr", "push", "list")
         return {"store.scan": self._scan} | {f"store.{name}": partial(_on_key, name) for name in on_one_key}

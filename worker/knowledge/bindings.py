@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Misuse
-from worker.effects.feature import Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Feature
 from worker.knowledge.base import DEFAULT_LIMIT, MAX_LIMIT, KnowledgeBase
 from worker.knowledge.sources import sources_of
 from worker.knowledge.tools import knowledge_tools
 from worker.lua.program import Program
 
 
-class ContextModule(Module):
+class KnowledgeFeature(Feature):
+    lua_module = Path(__file__).with_name("context.lua")
+
     def __init__(self, settings: Settings, bus: Bus) -> None:
         super().__init__(settings, bus)
         self.base = KnowledgeBase(sources_of(settings.config, settings.handlers_folder))

@@ -32,7 +32,7 @@ class Value:
     items: list["Value"] = field(default_factory=list)
 
 
-class Call(NamedTuple):
+class CallSite(NamedTuple):
     module: str
     function: str
     line: int
@@ -46,7 +46,7 @@ class Outline:
         self._tokens = list(_tokens(source))
         self._ends = _ends_of_brackets(self._tokens)
 
-    def calls(self, modules: Collection[str]) -> Iterator[Call]:
+    def calls(self, modules: Collection[str]) -> Iterator[CallSite]:
         """A module whose name the file also gives to something else is left out."""
         tokens, plain = self._tokens, set(modules) - self._rebound()
         own = self._assigned_fields()
@@ -61,7 +61,7 @@ class Outline:
                 arguments = [self._value(at + 3, self._ends.get(at + 3, at + 3) + 1)]
             else:
                 continue
-            yield Call(token.text, self._text(at + 2), token.line, arguments)
+            yield CallSite(token.text, self._text(at + 2), token.line, arguments)
 
     def line_of(self, name: str) -> int:
         """Where a name first stands, bare or in quotes."""

@@ -69,18 +69,23 @@ class Begun:
 class Program:
     """Loads `folder/*.lua` into a fresh state, or raises `SetupError`. It needs no closing.
 
+    `modules` are the files of the modules that features add to the built-in ones.
     `read(name, arguments)` answers the reads that are allowed while a file loads.
     With `on_fault`, a file that does not load is reported there, and the others are still loaded.
     """
 
     def __init__(
-        self, folder: Path, read: Read, on_fault: Callable[[SetupError], None] | None = None
+        self,
+        folder: Path,
+        modules: Sequence[Path],
+        read: Read,
+        on_fault: Callable[[SetupError], None] | None = None,
     ) -> None:
         self.folder = folder
         self.revision = 0
         """Changes when a running script alters what `registered` or `globals` returns."""
         self._read = read
-        self._state = State()
+        self._state = State(modules)
         self.memory_used = self._state.memory_used
         self._registered: dict[str, list[Registration]] = {}
         self._files: list[str] = []

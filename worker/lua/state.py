@@ -56,15 +56,16 @@ class Stop:
 
 
 class State:
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[Path]) -> None:
         self._mutex = threading.Lock()
         self._live_bytes = 0
         self._lua: Any = lua54.LuaRuntime(
             register_eval=False, register_builtins=False, attribute_filter=_no_attributes, max_memory=0
         )
-        shipped = self._lua.table_from(_shipped(), recursive=True)
+        own = _shipped(tuple(modules))
+        shipped = self._lua.table_from(own, recursive=True)
         # Lua's own clock counts all threads. This one stays a private local of `limits.lua`.
-        self._sandbox = self._lua.execute(_shipped()["sandbox"]["boot"], shipped, time.thread_time)
+        self._sandbox = self._lua.execute(own["sandbox"]["boot"], shipped, time.thread_time)
         self._values = Values(self._lua, self._sandbox["shapes"])
         if fault := self._sandbox["start"](self._values.marker):
             raise SetupError(fault)
@@ -196,12 +197,13 @@ def _no_attributes(_object: object, name: object, _setting: bool) -> None:
 
 
 @cache
-def _shipped() -> dict[str, dict[str, str]]:
+def _shipped(modules: tuple[Path, ...]) -> dict[str, dict[str, str]]:
     """The sources of our own Lua files, by folder and name."""
+    paths = {
+        kind: sources.by_module_name(Path(__file__).parent / kind) for kind in ("sandbox", "modules", "lib")
+    }
+    paths["modules"] |= {path.stem: path for path in modules}
     return {
-        folder: {
-            name: path.read_text(encoding="utf-8")
-            for name, path in sources.by_module_name(Path(__file__).parent / folder).items()
-        }
-        for folder in ("sandbox", "modules", "lib")
+        kind: {name: path.read_text(encoding="utf-8") for name, path in named.items()}
+        for kind, named in paths.items()
     }

@@ -28,7 +28,7 @@ _LONGEST_BACKOFF_SECONDS = 30
 _MOST_FAILURES = 66
 """In a row and without progress. With the backoffs above, that is half an hour."""
 _PREPARATION = "(preparation)"
-"""Stands for a handler in the journal of `Module.prepare`."""
+"""Stands for a handler in the journal of `Feature.prepare`."""
 
 
 class Attempt:
@@ -94,16 +94,18 @@ class Attempt:
         return gone + self._handlers.matching(job.event.type)
 
     async def _prepare(self, event: Event) -> Event:
-        if modules := self._handlers.preparing(event.type):
+        if features := self._handlers.preparing(event.type):
             scope = JournalScope(await self._journal(_PREPARATION), Branches(), event)
-            for position, module in enumerate(modules):
-                event = await module.prepare(scope.child(position), event)
+            for position, feature in enumerate(features):
+                event = await feature.prepare(scope.child(position), event)
         return event
 
     async def _run(self, handler: Handler, event: Event, *, is_last: bool) -> str:
         logs.handling.set((event, handler.name))
         journal, branches = await self._journal(handler.name), Branches()
-        timeline = Timeline(journal, event, self._bus.settings.run_records, self._trace)
+        timeline = Timeline(
+            journal, event, self._handlers.summaries, self._bus.settings.run_records, self._trace
+        )
         started, state, fault = time.monotonic(), "interrupted", None
         try:
             stop = await self._perform(handler, timeline.root(branches))

@@ -1,39 +1,50 @@
-"""The Lua modules that have a Python side, and how they are wired to each other."""
+"""Every feature of a worker, and how they are wired to each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from worker.agent.bindings.feature import AgentModule
+from worker.agent.bindings.feature import AgentFeature
 from worker.bus.client import Bus
 from worker.core.config.settings import Settings
-from worker.effects.bus import BusModule
-from worker.effects.config import ConfigModule
-from worker.effects.feature import Module
-from worker.effects.http import HttpModule
-from worker.effects.store import StoreModule
-from worker.knowledge.bindings import ContextModule
-from worker.slack.bindings.feature import SlackModule
+from worker.core.data import Json
+from worker.core.errors import SetupError
+from worker.effects.bus import BusFeature
+from worker.effects.config import ConfigFeature
+from worker.effects.feature import Feature
+from worker.effects.http import HttpFeature
+from worker.effects.store import StoreFeature
+from worker.knowledge.bindings import KnowledgeFeature
+from worker.lua.program import Program
+from worker.slack.bindings.feature import SlackFeature
 from worker.slack.terminal.terminal import Terminal
 
+KINDS = (BusFeature, ConfigFeature, StoreFeature, HttpFeature, SlackFeature, KnowledgeFeature, AgentFeature)
+LUA_MODULES = tuple(kind.lua_module for kind in KINDS)
 
-def modules(settings: Settings, bus: Bus, terminal: Terminal | None = None) -> list[Module]:
+_BY_MODULE = {kind.lua_module.stem: kind for kind in KINDS}
+
+
+def create_features(settings: Settings, bus: Bus, terminal: Terminal | None = None) -> list[Feature]:
     """With a `terminal`, what would go to Slack is shown there."""
-    http = HttpModule(settings, bus)
-    slack = SlackModule(settings, bus, terminal)
-    context = ContextModule(settings, bus)
-    agent = AgentModule(settings, bus, slack.chat, context, lambda url: http.allowed.check(url))
-    return [
-        BusModule(settings, bus),
-        ConfigModule(settings, bus),
-        StoreModule(settings, bus),
-        http,
-        slack,
-        context,
-        agent,
-    ]
+    http = HttpFeature(settings, bus)
+    slack = SlackFeature(settings, bus, terminal)
+    knowledge = KnowledgeFeature(settings, bus)
+    agent = AgentFeature(settings, bus, slack.chat, knowledge, http)
+    small = [kind(settings, bus) for kind in (BusFeature, ConfigFeature, StoreFeature)]
+    return [*small, http, slack, knowledge, agent]
 
 
-def agent_of(wired: Sequence[Module]) -> AgentModule:
-    return next(module for module in wired if isinstance(module, AgentModule))
+def load_program(settings: Settings, on_fault: Callable[[SetupError], None] | None = None) -> Program:
+    """The handler files in a new Lua state that has every feature's module."""
+    config, folder = settings.config, settings.handlers_folder
+
+    def read(name: str, arguments: dict[str, Json]) -> Json:
+        return _BY_MODULE[name.partition(".")[0]].read_while_loading(config, folder, name, arguments)
+
+    return Program(folder, LUA_MODULES, read, on_fault)
+
+
+def agent_of(features: Sequence[Feature]) -> AgentFeature:
+    return next(feature for feature in features if isinstance(feature, AgentFeature))
 
 
 def terminal_without_token(settings: Settings) -> Terminal | None:

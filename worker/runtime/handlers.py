@@ -10,9 +10,10 @@ from pathlib import Path
 from worker.core.config.settings import Settings
 from worker.core.event import INTERNAL
 from worker.core.run import Scope
-from worker.effects.config import ConfigReader
-from worker.effects.feature import Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Feature
 from worker.lua.program import Function, Meter, Program
+from worker.runtime.features import load_program
 from worker.runtime.schedule import Schedule
 
 STOP = [True]
@@ -38,20 +39,22 @@ class Handler:
 
 
 class Handlers:
-    def __init__(self, settings: Settings, modules: Sequence[Module], program: Program | None = None) -> None:
+    def __init__(
+        self, settings: Settings, features: Sequence[Feature], program: Program | None = None
+    ) -> None:
         """Raises `SetupError` if a file does not load."""
-        folder = settings.handlers_folder
-        self._modules = modules
-        self.program = program or Program(folder, ConfigReader(settings.config, folder))
+        self._features = features
+        self.program = program or load_program(settings)
         self.by_name: dict[str, Handler] = {}
         self.schedules: list[Schedule] = []
         self.matching = lru_cache(maxsize=1024)(self._matching)
         self.preparing = lru_cache(maxsize=1024)(self._preparing)
         self._effects: dict[str, Effect] = {}
+        self.summaries = {name: each for feature in features for name, each in feature.summaries.items()}
         self._namesakes: Counter[str] = Counter()
-        for module in modules:
-            self._effects.update(module.effects(self.program))
-            for event_type, builtin in module.builtins().items():
+        for feature in features:
+            self._effects.update(feature.effects(self.program))
+            for event_type, builtin in feature.builtins().items():
                 self._add(Handler(_BUILTIN + event_type, event_type, builtin))
         for on in self.program.registered("handler"):
             pattern = on.value["pattern"]
@@ -73,11 +76,11 @@ class Handlers:
         matches = str.__eq__ if event_type.startswith(INTERNAL) else fnmatchcase
         return [each for each in self.by_name.values() if each.pattern and matches(event_type, each.pattern)]
 
-    def _preparing(self, event_type: str) -> list[Module]:
+    def _preparing(self, event_type: str) -> list[Feature]:
         """Those that complete such an event, if a Lua handler wants it."""
         if all(handler.is_builtin for handler in self.matching(event_type)):
             return []
-        return [module for module in self._modules if module.prepares(event_type)]
+        return [feature for feature in self._features if feature.prepares(event_type)]
 
     def _add(self, handler: Handler) -> str:
         name = handler.name

@@ -5,11 +5,10 @@ one after the attempt and, during a long attempt, the renewals.
 """
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Self
 
-from worker.agent.turn import children
 from worker.bus.journal.branches import Branches
 from worker.bus.journal.entries import Entry, Journal
 from worker.bus.journal.scope import JournalScope
@@ -19,18 +18,25 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.event import Event
-from worker.core.foreign_json import string, table
+from worker.core.foreign_json import string
 from worker.core.run import Action
 from worker.core.telemetry import tracing
-from worker.runtime import excerpts
-from worker.runtime.excerpts import Facts
+from worker.effects.summaries import DEFAULT, TEXT_CHARACTERS, Facts, Summary, clip, excerpt, without_content
 
 _MOST_NOTES = 1000
 """Of one attempt. More would not fit in a record, so they are not worth making."""
 
 
 class Timeline:
-    def __init__(self, journal: Journal, event: Event, most_records: int, traceparent: str | None) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        event: Event,
+        summaries: Mapping[str, Summary],
+        most_records: int,
+        traceparent: str | None,
+    ) -> None:
+        self._summaries = summaries
         self._journal = journal
         self._event = event
         self._most_records = most_records
@@ -39,8 +45,8 @@ class Timeline:
         self._notes: dict[str, Facts] = {}
         """By path, those that have changed since the last piece."""
         self._noted = 0
-        self._conversations: list[str] = []
-        self._tool_calls: tuple[str, ...] = ()
+        self._subjects: list[str] = []
+        self._sealed: tuple[str, ...] = ()
         self._span = self._trace_id = None
         if tracing.tracer:
             about = {"moonbus.run.id": journal.run, "moonbus.event.type": event.type}
@@ -58,7 +64,7 @@ class Timeline:
 
     def end(self, state: str, error: str | None = None) -> None:
         if self._noted:
-            self._ending = {"state": state, "error": error and excerpts.clip(error), "updated": time.time()}
+            self._ending = {"state": state, "error": error and clip(error), "updated": time.time()}
         if self._span:
             self._span.describe({"moonbus.run.state": state})
             self._span.end("dead_letter" if state == "dead" else None)
@@ -66,31 +72,30 @@ class Timeline:
     async def watch(
         self, path: str, name: str, subject: Json, also: Action | None, effect: Callable[[], Awaitable[Json]]
     ) -> Json:
-        # Whatever happens inside a tool call may show its result before the output filters have seen it.
-        sealed = path.startswith(self._tool_calls)
-        if name == "tool.call":
-            self._tool_calls += (f"{path}/",)
-        elif name == "agent.ask" and subject and subject not in self._conversations:
-            self._conversations.append(subject)
-        shown = excerpts.without_content if sealed else dict
+        summary, sealed = self._summaries.get(name, DEFAULT), path.startswith(self._sealed)
+        if summary.seals:
+            self._sealed += (f"{path}/",)
+        elif summary.indexed and subject and subject not in self._subjects:
+            self._subjects.append(subject)
+        shown = without_content if sealed else dict
         replayed = self._journal.get(path)
         # The time of a replayed effect counts only if the worker that did it died before it could tell.
-        note = {"effect": name, "started": _time(replayed), **shown(excerpts.of_start(name, subject, also))}
+        note = {"effect": name, "started": _time(replayed), **shown(summary.of_start(subject, also))}
         is_kept = self._keep(path, note)
         span = tracing.tracer.begin(name, {"moonbus.path": path}) if tracing.tracer and not replayed else None
         try:
             result = await effect()
-            note.update(shown(excerpts.of_result(name, result)), ended=_time(replayed))
+            note.update(shown(summary.outcome(result)), ended=_time(replayed))
             return result
         except Failure as failure:
-            error = shown({"error": excerpts.clip(failure.message)})
+            error = shown({"error": clip(failure.message)})
             note.update(error, code=failure.code, ended=_time(replayed))
             raise
         finally:
             if is_kept:
                 self._notes[path] = note  # a renewal may have taken it meanwhile
             if span:
-                title, attributes = excerpts.for_span(name, note)
+                title, attributes = summary.for_span(name, note)
                 span.describe(attributes, title)
                 span.end("failed" if note.get("failed") else note.get("code"))
 
@@ -110,16 +115,15 @@ class Timeline:
         elif write_kind != "renew" or not self._notes:
             return None
         event = self._event
-        # A child agent's run belongs to the thread in which its parent was asked.
-        origin = table(table(event.data).get("origin")) if event.type == children.EVENT_TYPE else {}
+        origin = event.origin
         about = {
             "v": FORMAT,
             "handler": self._journal.handler,
             "event_id": event.id,
             "type": event.type,
             "thread": event.thread,
-            "user": excerpts.excerpt(event.fields.get("user")),
-            "text": excerpts.excerpt(event.fields.get("text"), excerpts.TEXT_CHARACTERS),
+            "user": excerpt(event.fields.get("user")),
+            "text": excerpt(event.fields.get("text"), TEXT_CHARACTERS),
             "trace_id": self._trace_id,
             **(self._ending or {"state": "running", "error": None, "updated": time.time()}),
         }
@@ -131,7 +135,7 @@ class Timeline:
             "run": self._journal.run,
             "about": data.dumps(about),
             "notes": notes,
-            "subjects": [*filter(None, {event.thread, string(origin.get("thread")), *self._conversations})],
+            "subjects": [*filter(None, {event.thread, string(origin.get("thread")), *self._subjects})],
             "started": f"{self._started:.6f}",
             "event_time": origin.get("time", event.time),
             "most": self._most_records,

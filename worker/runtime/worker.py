@@ -13,7 +13,7 @@ from worker.bus.queue.upkeep import Upkeep
 from worker.core.errors import SetupError
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
-from worker.effects.feature import Module
+from worker.effects.feature import Feature
 from worker.runtime.handlers import Handlers
 from worker.runtime.slots import Slots, cancel
 
@@ -31,16 +31,16 @@ class Worker:
     def __init__(
         self,
         bus: Bus,
-        modules: Sequence[Module],
+        features: Sequence[Feature],
         on_dead: Callable[[DeadLetter], None] = log_dead_letter,
         *,
         borrowed: Handlers | None = None,
     ) -> None:
-        """Loads the handlers, or raises `SetupError`. `borrowed` ones run on another worker's modules."""
-        self.handlers = borrowed or Handlers(bus.settings, modules)
+        """Loads the handlers, or raises `SetupError`. `borrowed` ones run on another worker's features."""
+        self.handlers = borrowed or Handlers(bus.settings, features)
         self._keeps_schedules = not (bus.private or borrowed)
         self._bus = bus
-        self._modules = modules
+        self._features = features
         self._outage = Outage()
         self._consumer = Consumer(bus, self._outage)
         self._upkeep = Upkeep(bus, self._outage)
@@ -54,8 +54,8 @@ class Worker:
     async def serve(self, stop: asyncio.Event, grace: float = GRACE_SECONDS) -> None:
         """Handle events until `stop` is set. Runs then have `grace` seconds to finish."""
         try:
-            for module in self._modules:
-                await module.start()
+            for feature in self._features:
+                await feature.start()
             async with asyncio.TaskGroup() as group:
                 holding = [group.create_task(self._consumer.committer.run())]
                 holding.append(group.create_task(self._consumer.renew(self._slots.abandon)))
@@ -74,7 +74,7 @@ class Worker:
             await self._slots.cut_off()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PARTING_SECONDS):
-                    await asyncio.gather(*(module.close() for module in self._modules))
+                    await asyncio.gather(*(feature.close() for feature in self._features))
 
     async def drained(self) -> None:
         """Return once no event is waiting, running or due, on any worker. Parked runs do not count."""
@@ -92,10 +92,12 @@ class Worker:
         settings = self._bus.settings
         try:
             with settings.rereading_config():
-                self.handlers = Handlers(settings, self._modules)
+                self.handlers = Handlers(settings, self._features)
         except SetupError as error:
             log.error(f"reload failed, so the old handlers keep running: {error}")
         else:
+            for feature in self._features:
+                feature.reloaded()
             log.info("reloaded the handlers", handlers=self.handlers.in_lua)
             self._reloaded.set()
 

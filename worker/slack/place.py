@@ -10,6 +10,7 @@ from worker.core.errors import Misuse
 from worker.core.foreign_json import string, table
 from worker.slack.inbound.delivery import thread_of
 
+TS = re.compile(r"\d+\.\d{6}")
 _THREAD = re.compile(r"slack:([^:\s]+):([^:\s]+)")
 _PERMALINK = re.compile(r"https://[^/]+/archives/(\w+)/p(\d+)(\d{6})/?(?:\?([^#]*))?")
 

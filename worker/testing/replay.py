@@ -10,7 +10,7 @@ from worker.bus.journal.branches import Parked, rewound
 from worker.core.data import Json
 from worker.core.errors import Fatal, LuaError
 from worker.core.run import Scope
-from worker.effects.feature import Call, Effect
+from worker.effects.call import Call, Effect
 from worker.runtime.handlers import Handler, Handlers
 from worker.testing.stubs import Stubs
 

@@ -9,7 +9,7 @@ from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, LuaError
 from worker.core.foreign_json import Table, string, table
 from worker.core.run import Scope
-from worker.effects.feature import Call, Effect
+from worker.effects.call import Call, Effect
 
 Stub = Callable[[Scope, Table], Awaitable[list[Json]]]
 """Gets the effect's arguments, and returns what its Lua function would."""

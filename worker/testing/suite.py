@@ -13,9 +13,8 @@ from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.event import new_id
-from worker.effects.config import ConfigReader
-from worker.lua.program import Program
 from worker.lua.sources import lua_files, name_of
+from worker.runtime.features import load_program
 from worker.testing.clock import PausedBus
 from worker.testing.trial import Trial
 
@@ -42,7 +41,7 @@ async def results(
     for variable in settings.config.variables():  # a CI job should not need the bot's credentials
         os.environ.setdefault(variable, f"https://{variable.lower()}.invalid")  # fits a URL too
     for path in files:
-        program, file = Program(folder, ConfigReader(settings.config, folder)), name_of(path, folder)
+        program, file = load_program(settings), name_of(path, folder)
         try:
             program.load_tests(path)
         except SetupError as error:

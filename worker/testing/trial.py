@@ -14,9 +14,10 @@ from worker.core.errors import LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
 from worker.core.foreign_json import Table, table
 from worker.core.run import Scope
-from worker.effects.feature import Builtin, Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Builtin, Feature
 from worker.lua.program import Program
-from worker.runtime.features import agent_of, modules
+from worker.runtime.features import agent_of, create_features
 from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 from worker.slack.format import cards
@@ -35,7 +36,7 @@ _TEST = f"{INTERNAL}test"
 _MODEL = "model"
 
 
-class Trial(Module):
+class Trial(Feature):
     bus: PausedBus
 
     def __init__(self, bus: PausedBus, file: Path, position: int) -> None:
@@ -45,17 +46,17 @@ class Trial(Module):
         self._stubs = Stubs()
         self._workspace = Workspace(bus)
         self._models = ScriptedModels(self.settings, partial(self._stubs.record, _MODEL))
-        self._modules = [self, *modules(self.settings, bus, self._workspace)]
-        agent = agent_of(self._modules)
+        self._features = [self, *create_features(self.settings, bus, self._workspace)]
+        agent = agent_of(self._features)
         agent.models, agent.mcp = self._models, UnstartedServers(self.settings.config)
-        self._replayer = Replayer(partial(Handlers, self.settings, self._modules), self._stubs)
+        self._replayer = Replayer(partial(Handlers, self.settings, self._features), self._stubs)
         self._unreported: list[DeadLetter] = []
         self._faults: list[str] = []
         self._done = asyncio.Event()
 
     async def run(self) -> list[str]:
         """Why the test failed; empty if it passed. Raises `SetupError`."""
-        self._worker = Worker(self.bus, self._modules, self._on_dead)
+        self._worker = Worker(self.bus, self._features, self._on_dead)
         self._replayer.watch(self._worker.handlers)
         await self.bus.publish(Event(_TEST, time=self.bus.now()))
         alarm = asyncio.get_running_loop().call_later(
@@ -146,7 +147,7 @@ class Trial(Module):
         values = self.settings.config.values
         values["handlers"] = table(values.get("handlers")) | table(given["values"])
         try:
-            self._worker.handlers = self._replayer.watch(Handlers(self.settings, self._modules))
+            self._worker.handlers = self._replayer.watch(Handlers(self.settings, self._features))
         except SetupError as error:
             raise Misuse(str(error)) from None
 

@@ -17,7 +17,7 @@ from worker.agent.turn.turn import Services, Turn
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
 from worker.core.run import Action, Scope
-from worker.effects.feature import Call
+from worker.effects.call import Call
 from worker.lua.program import Function
 
 _SCORES = {"+1": 1, "thumbsup": 1, "-1": 0, "thumbsdown": 0}

@@ -14,8 +14,8 @@ from worker.bus.client import Bus
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.telemetry.logs import log
 from worker.core.tool import Tool
-from worker.effects.feature import Call
-from worker.knowledge.bindings import ContextModule
+from worker.effects.call import Call
+from worker.knowledge.bindings import KnowledgeFeature
 from worker.knowledge.tools import offered_unasked
 from worker.lua.program import Program
 
@@ -26,7 +26,7 @@ class Sources:
 
     python: list[Tool]
     mcp: McpServers
-    knowledge: ContextModule
+    knowledge: KnowledgeFeature
 
 
 class Catalogue:

@@ -1,14 +1,17 @@
 """The module's lifetime: what it loads, and which effects and handlers it provides."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
+from pathlib import Path
 
+from worker.agent.bindings import load_time
 from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.catalogue import Catalogue, Sources
 from worker.agent.bindings.literal_options import KnownNames
 from worker.agent.bindings.lua_hooks import Listeners, misnamed_hooks
 from worker.agent.bindings.scripts import Scripts
 from worker.agent.bindings.subagents import Subagents, report_dead_child, run_child
+from worker.agent.bindings.summaries import SUMMARIES
 from worker.agent.config.profiles import Profiles
 from worker.agent.models import Models
 from worker.agent.models.step import Endpoint
@@ -18,17 +21,22 @@ from worker.agent.turn import children
 from worker.agent.turn.turn import Services
 from worker.bus.client import Bus
 from worker.core.chat import Chat
+from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError
 from worker.core.telemetry.logs import log
-from worker.effects.feature import Builtin, Call, Effect, Module
-from worker.knowledge.bindings import ContextModule
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Builtin, Feature
+from worker.effects.http import HttpFeature
+from worker.knowledge.bindings import KnowledgeFeature
 from worker.lua.program import Program
 
 
-class AgentModule(Module):
-    """`chat` is the Slack module's. `check_url` raises `Failure` for a URL outside `[http] allow`."""
+class AgentFeature(Feature):
+    lua_module = Path(__file__).with_name("agent.lua")
+    redis_actions = tuple(sorted(Path(__file__).parents[1].glob("*/*.redis.lua")))
+    summaries = SUMMARIES
 
     loaded: Agent
     """The tools, profiles and scripts of the latest load."""
@@ -38,16 +46,20 @@ class AgentModule(Module):
         settings: Settings,
         bus: Bus,
         chat: Chat,
-        context: ContextModule,
-        check_url: Callable[[str], object],
+        context: KnowledgeFeature,
+        http: HttpFeature,
     ) -> None:
         super().__init__(settings, bus)
         self.models = Models(settings)
         self.mcp = McpServers(settings.config)
         self._chat = chat
-        self._check_url = check_url
+        self._http = http
         self._context = context
         self._python_tools = python_tools(settings.config)
+
+    @staticmethod
+    def read_while_loading(config: Config, folder: Path, name: str, arguments: dict[str, Json]) -> Json:
+        return load_time.preview(config, folder, name, arguments)
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
         config = self.settings.config
@@ -77,7 +89,7 @@ class AgentModule(Module):
         return {name: partial(perform, name) for name in at_revision(program.revision)}
 
     def _effects_of(self, agent: Agent) -> Mapping[str, Effect]:
-        subagents = Subagents(agent, self._check_url)
+        subagents = Subagents(agent, self._http)
         return {
             "agent.ask": agent.ask,
             "agent.tools": agent.tools,

@@ -14,7 +14,7 @@ from worker.agent.tools.schemas import TYPES
 from worker.core.errors import did_you_mean
 from worker.core.spelling import is_misspelt
 from worker.lua import sources
-from worker.lua.outline import Call, Outline, Value
+from worker.lua.outline import CallSite, Outline, Value
 
 _OPTIONS = {"ask": (2, AskOptions.names()), "new": (0, SubagentOptions.names())}
 """By function: which argument holds them, and their names."""
@@ -38,7 +38,7 @@ class KnownNames:
                 for call in Outline(source).calls(["agent"]):
                     yield from self.faults_in(sources.name_of(path, folder), call)
 
-    def faults_in(self, file: str, call: Call) -> Iterator[str]:
+    def faults_in(self, file: str, call: CallSite) -> Iterator[str]:
         """One line for each, which starts with its file and line."""
         if call.module != "agent" or call.function not in _OPTIONS:
             return

@@ -11,7 +11,7 @@ from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, did_you_mean
 from worker.core.run import Scope
-from worker.effects.feature import Call
+from worker.effects.call import Call
 from worker.lua.program import Function, Program
 from worker.lua.state import STRETCH_SECONDS
 

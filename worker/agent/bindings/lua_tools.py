@@ -16,7 +16,7 @@ from worker.core.errors import Failure, LuaError, SetupError, did_you_mean
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
 from worker.core.tool import NAME_PATTERN, Tool
-from worker.effects.feature import Call
+from worker.effects.call import Call
 from worker.lua.program import Function, Program
 
 

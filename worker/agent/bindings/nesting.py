@@ -7,7 +7,7 @@ from worker.agent.turn.turn import Turn
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.effects.feature import Call
+from worker.effects.call import Call
 
 
 @dataclass(frozen=True, slots=True)

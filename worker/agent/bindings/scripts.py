@@ -15,7 +15,7 @@ from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError, did_you_mean
 from worker.core.spelling import check_names
-from worker.effects.feature import Call
+from worker.effects.call import Call
 from worker.lua.program import Function, Program
 from worker.lua.sources import lua_files
 

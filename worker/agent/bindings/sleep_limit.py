@@ -5,7 +5,7 @@ from functools import partial
 
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
-from worker.effects.feature import Call, Effect
+from worker.effects.call import Call, Effect
 from worker.lua.program import Function
 
 

@@ -1,6 +1,5 @@
 """Agents that work for another: subagents, which a handler drives, and children, which come over the bus."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +14,8 @@ from worker.core import secrets
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, TooNew
 from worker.core.run import Action
-from worker.effects.feature import Call
+from worker.effects.call import Call
+from worker.effects.http import HttpFeature
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +23,8 @@ class Subagents:
     """A subagent's options stay in its Lua handle and come with each call, so no key reaches the journal."""
 
     agent: Agent
-    check_url: Callable[[str], object]
-    """Raises `Failure` for a URL outside `[http] allow`."""
+    http: HttpFeature
+    """Its allowed hosts are also the servers that a subagent may be pointed at."""
 
     async def new(self, call: Call, arguments: dict[str, Json]) -> Json:
         """Checks the options, and names the subagent's conversation."""
@@ -50,7 +50,7 @@ class Subagents:
         brief = self.agent.brief(call, within.turn.brief.profile_name if within.turn else None)
         parent = within.turn.endpoint if within.turn else brief.endpoint
         if options.base_url and not endpoints.same_url(options.base_url, endpoints.url_of(parent)):
-            self.check_url(options.base_url)
+            self.http.allowed.check(options.base_url)
         tools = options.tools
         if tools is None and brief.lineage.tools is not None:  # without the tool that is starting it
             tools = [

@@ -1,4 +1,4 @@
-"""A conversation's stored turns. The Redis side is `bus/scripts/actions/history.lua`."""
+"""A conversation's stored turns. The Redis side is `conversation.redis.lua`."""
 
 import re
 from dataclasses import dataclass, field

@@ -6,6 +6,11 @@ local QUEUE = KEYS[2] -- the queue's: HOME, or a private one below it
 local INPUT = cjson.decode(ARGV[1])
 local queue, timers, waits, records = {}, {}, {}, {} -- filled by lib/
 
--- Filled by actions/. An action gets its arguments (None ones left out) and returns its result as JSON text, nil
--- for null, or `nil, message, code` for a Failure. Scripts do not roll back, so it checks all before it writes.
+-- Filled by actions.lua and by the features' *.redis.lua. An action gets its arguments (None ones left out) and
+-- returns its result as JSON text, nil for null, or `nil, message, code` for a Failure. Scripts do not roll back,
+-- so it checks all before it writes.
 local actions = {}
+
+-- A feature that keeps what people wrote adds a function here. It gets the name of a thread that is to be
+-- forgotten, deletes the feature's copy, and returns how many keys that was.
+local forgetters = {}

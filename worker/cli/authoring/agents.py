@@ -10,14 +10,12 @@ from worker.cli.output import print_json, print_table, print_text
 from worker.core.config.settings import Settings
 from worker.core.errors import Failure, Fatal, Misuse, SetupError
 from worker.core.files import shipped
-from worker.effects.config import ConfigReader
-from worker.effects.feature import Call
-from worker.lua.program import Program
+from worker.effects.call import Call
+from worker.runtime.features import load_program
 
 
 async def list_all(settings: Settings, as_json: bool) -> None:
-    folder = settings.handlers_folder
-    scripts = Scripts(Program(folder, ConfigReader(settings.config, folder)), settings.config)
+    scripts = Scripts(load_program(settings), settings.config)
     rows = [
         {**each.definition.model_dump(), "name": name, "file": each.file}
         for name, each in scripts.all.items()

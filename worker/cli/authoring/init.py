@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from worker.checking.reference import editor_files
 from worker.core.errors import SetupError
 from worker.core.files import shipped
-from worker.lua.reference import editor_files
 
 STARTER = Path(__file__).parent / "starter"
 

@@ -16,10 +16,11 @@ from worker.cli.process import stop_on_signal, until_stopped
 from worker.core.config.settings import Settings
 from worker.core.event import SCRIPT, Event
 from worker.core.secrets import mask
-from worker.effects.feature import Builtin, Call, Effect, Module
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Builtin, Feature
 from worker.lua.program import Program
 from worker.operations.connect import open_bus
-from worker.runtime.features import modules, terminal_without_token
+from worker.runtime.features import create_features, terminal_without_token
 from worker.runtime.worker import Worker, log_dead_letter
 from worker.slack.terminal.screen import printable
 
@@ -38,14 +39,14 @@ async def run_alone(settings: Settings, load: Load) -> int:
     async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
         script = _Script(bus, load, stop)
         worker = Worker(
-            bus, [*modules(settings, bus, terminal_without_token(settings)), script], script.on_dead
+            bus, [*create_features(settings, bus, terminal_without_token(settings)), script], script.on_dead
         )
         await bus.publish(Event(SCRIPT))
         await until_stopped(stop, [worker.serve(stop, GRACE_SECONDS)])
     return script.exit_code
 
 
-class _Script(Module):
+class _Script(Feature):
     def __init__(self, bus: Bus, load: Load, done: asyncio.Event) -> None:
         super().__init__(bus.settings, bus)
         self.exit_code = INTERRUPTED

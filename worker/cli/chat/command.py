@@ -17,7 +17,7 @@ from worker.cli.warm_up import warm_up
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.operations.connect import open_bus
-from worker.runtime.features import agent_of, modules
+from worker.runtime.features import agent_of, create_features
 from worker.runtime.worker import Worker
 
 _HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /help lists the commands."
@@ -31,8 +31,8 @@ async def chat(settings: Settings) -> int:
     stop = asyncio.Event()
     async with open_bus(settings, may_start=True) as shared, private_queue(shared) as bus:
         session = Session(bus, console)
-        wired = modules(settings, bus, session.terminal)
-        worker = Worker(bus, wired, session.on_dead)
+        features = create_features(settings, bus, session.terminal)
+        worker = Worker(bus, features, session.on_dead)
         others = SharedQueue(shared, worker.handlers, session.on_dead)
         exit_code = INTERRUPTED
 
@@ -42,7 +42,7 @@ async def chat(settings: Settings) -> int:
 
         async def talk() -> None:
             nonlocal exit_code
-            await warm_up(agent_of(wired))
+            await warm_up(agent_of(features))
             if is_interactive:
                 console.note(_HINT)
             await session.converse(worker.drained)

@@ -18,10 +18,10 @@ from worker.core.event import Event, new_id
 from worker.core.files import shipped
 from worker.core.foreign_json import table
 from worker.core.telemetry import logs
-from worker.effects.feature import Builtin, Module
+from worker.effects.feature import Builtin, Feature
 from worker.operations.connect import open_bus
 from worker.operations.private_redis import throwaway_redis
-from worker.runtime.features import agent_of, modules
+from worker.runtime.features import agent_of, create_features
 from worker.runtime.worker import Worker
 from worker.slack.terminal.terminal import Terminal
 from worker.testing.mcp import UnstartedServers
@@ -66,9 +66,9 @@ async def rehearse(
     letters: list[DeadLetter] = []
     async with AsyncExitStack() as stack:
         bus = await _own_bus(settings, stack)
-        wired = modules(bus.settings, bus, terminal)
-        agent_of(wired).mcp = UnstartedServers(settings.config)
-        worker = Worker(bus, [*wired, _Listening(bus, listeners or {})], letters.append)
+        features = create_features(bus.settings, bus, terminal)
+        agent_of(features).mcp = UnstartedServers(settings.config)
+        worker = Worker(bus, [*features, _Listening(bus, listeners or {})], letters.append)
 
         async def send(event: Event) -> None:
             await bus.publish(event)
@@ -78,7 +78,7 @@ async def rehearse(
 
         async def perform() -> None:
             nonlocal exit_code
-            await warm_up(agent_of(wired))
+            await warm_up(agent_of(features))
             exit_code = await play(send)
 
         await until_stopped(stop, [worker.serve(stop, GRACE_SECONDS)], perform())
@@ -94,7 +94,7 @@ async def _own_bus(settings: Settings, stack: AsyncExitStack) -> Bus:
     return bus
 
 
-class _Listening(Module):
+class _Listening(Feature):
     def __init__(self, bus: Bus, listeners: Mapping[str, Builtin]) -> None:
         super().__init__(bus.settings, bus)
         self._listeners = listeners

@@ -17,7 +17,7 @@ from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.event import Event
 from worker.core.foreign_json import Table, table
-from worker.effects.feature import Call
+from worker.effects.call import Call
 from worker.slack.bindings.messages import MAX_MESSAGES
 from worker.slack.place import Place
 from worker.slack.terminal.screen import printable

@@ -1,1 +1,1 @@
-"""The commands that look into a bot's Redis, or change what is in it."""
+"""The commands that present what `worker.operations` finds and does."""

@@ -1,20 +1,17 @@
 """`moonbus dead …`."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
-from worker.bus.dead_letters import DeadLetter, DeadLetters
 from worker.cli.output import moment, print_json, print_table, print_text
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
+from worker.operations import dead_letters
 from worker.operations.connect import open_used_bus
 
 
 async def list_all(settings: Settings, as_json: bool) -> None:
-    async with _open(settings) as dead:
-        letters = [_facts(letter) for letter in await dead.all()]
+    async with open_used_bus(settings) as bus:
+        letters = await dead_letters.listing(bus)
     if as_json:
         print_json(letters)
     elif not letters:
@@ -25,17 +22,14 @@ async def list_all(settings: Settings, as_json: bool) -> None:
 
 
 async def show(settings: Settings, letter_id: str, as_json: bool) -> None:
-    async with _open(settings) as dead:
-        (letter,) = await _choose(dead, [letter_id], every=False)
-        journals = await dead.journal_of(letter)
-    facts = _facts(letter)
+    async with open_used_bus(settings) as bus:
+        letter = await dead_letters.with_journal(bus, letter_id)
     if as_json:
-        return print_json(facts | {"journal": journals})
-    print_text(
-        f"{letter.id}  {moment(letter.time)}  {letter.handler or ''}\n\n{letter.error}\n{letter.traceback}"
-    )
-    print_text(f"\nEvent: {data.dumps(facts['event']) if facts['event'] else letter.job['record']}")
-    for handler, entries in journals.items():
+        return print_json(letter)
+    print_text(f"{letter['id']}  {moment(letter['time'])}  {letter['handler'] or ''}\n")
+    print_text(f"{letter['error']}\n{letter['traceback']}")
+    print_text(f"\nEvent: {data.dumps(letter['event']) if letter['event'] else letter['record']}")
+    for handler, entries in letter["journal"].items():
         print_text(f"\nJournal of {handler}:")
         in_order = sorted(entries.items(), key=lambda item: item[1]["t"])
         print_table(("path", "time", "effect", "outcome"), [_entry_row(*each) for each in in_order])
@@ -43,50 +37,21 @@ async def show(settings: Settings, letter_id: str, as_json: bool) -> None:
 
 
 async def retry(settings: Settings, letter_ids: list[str], every: bool, fresh: bool) -> None:
-    async with _open(settings) as dead:
-        for letter in await _choose(dead, letter_ids, every=every):
-            if await dead.retry(letter, fresh=fresh):
-                print(f"{letter.id} is queued again")
+    async with open_used_bus(settings) as bus:
+        async for id in dead_letters.retry(bus, _selection(letter_ids, every), fresh=fresh):
+            print(f"{id} is queued again")
 
 
 async def drop(settings: Settings, letter_ids: list[str], every: bool) -> None:
-    async with _open(settings) as dead:
-        for letter in await _choose(dead, letter_ids, every=every):
-            if await dead.drop(letter):
-                print(f"{letter.id} is dropped")
-
-
-@asynccontextmanager
-async def _open(settings: Settings) -> AsyncIterator[DeadLetters]:
     async with open_used_bus(settings) as bus:
-        yield DeadLetters(bus)
+        async for id in dead_letters.drop(bus, _selection(letter_ids, every)):
+            print(f"{id} is dropped")
 
 
-async def _choose(dead: DeadLetters, letter_ids: list[str], *, every: bool) -> list[DeadLetter]:
+def _selection(letter_ids: list[str], every: bool) -> list[str] | None:
     if every == bool(letter_ids):
         raise SetupError("give either the ids of dead letters or --all")
-    letters = await dead.all() if every else []
-    for letter_id in letter_ids:
-        letter = await dead.get(letter_id)
-        if letter is None:
-            raise SetupError(f'there is no dead letter "{letter_id}"; see `moonbus dead list`')
-        letters.append(letter)
-    return letters
-
-
-def _facts(letter: DeadLetter) -> dict[str, Json]:
-    event = letter.event
-    facts = {
-        "id": letter.id,
-        "time": letter.time,
-        "type": event and event.type,
-        "thread": event and event.thread,
-        "handler": letter.handler,
-        "error": letter.error,
-        "traceback": letter.traceback,
-        "event": event and event.as_table(),
-    }
-    return facts if event else facts | {"record": letter.job["record"]}
+    return None if every else letter_ids
 
 
 def _entry_row(path: str, entry: dict[str, Json]) -> dict[str, Json]:

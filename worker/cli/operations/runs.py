@@ -1,28 +1,22 @@
 """`moonbus runs …`: why did the bot say that?"""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
-from worker.agent.history.conversation import SLACK_TS
-from worker.bus.run_records import RunRecords
-from worker.cli.output import duration, moment, print_json, print_table, print_text
+from worker.cli.output import moment, print_json, print_table, print_text
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
+from worker.core.durations import duration
 from worker.core.errors import SetupError
 from worker.operations.connect import open_used_bus
-from worker.slack.place import Place
+from worker.operations.runs import by_id, of_thread, recent
 
-_SHORTEST_PREFIX = 4
 _TEXTS = ("prompt", "arguments", "text", "result", "error")
 """Each gets a line of its own below its effect."""
 _IN_COLUMNS = ("path", "effect", "started", "seconds")
 
 
 async def list_all(settings: Settings, thread: str | None, limit: int, as_json: bool) -> None:
-    async with _open(settings) as records:
-        ids = await _of_thread(records, thread.strip()) if thread else await records.ids()
-        runs = await records.summaries(ids[:limit])
+    async with open_used_bus(settings) as bus:
+        runs = await recent(bus, thread, limit)
     if as_json:
         print_json(runs)
     elif not runs:
@@ -34,40 +28,15 @@ async def list_all(settings: Settings, thread: str | None, limit: int, as_json: 
 
 async def show(settings: Settings, name: str, as_json: bool) -> None:
     name = name.strip()
-    async with _open(settings) as records:
-        of_thread = await _of_thread(records, name) if name else []
-        runs = [run for id in of_thread or await _by_id(records, name) if (run := await records.get(id))]
-    if not runs:
-        raise SetupError(f'no run record has the id or thread "{name}"; see `moonbus runs list`')
-    runs.sort(key=lambda run: run["started"])
-    if as_json:
-        print_json(runs if of_thread else runs[0])
-    else:
-        print_text("\n\n".join("\n".join(_heading(run) + _timeline(run)) for run in runs))
-
-
-@asynccontextmanager
-async def _open(settings: Settings) -> AsyncIterator[RunRecords]:
     async with open_used_bus(settings) as bus:
-        yield RunRecords(bus)
-
-
-async def _of_thread(records: RunRecords, name: str) -> list[str]:
-    """`name` is a thread, a conversation, a link to a Slack message, or the ts of a thread's root."""
-    if place := Place.linked_by(name):
-        name = place.thread
-    found = await records.ids(name)
-    if found or not SLACK_TS.fullmatch(name):
-        return found
-    runs = await records.summaries(await records.ids())
-    return [run["id"] for run in runs if (run["thread"] or "").endswith(f":{name}")]
-
-
-async def _by_id(records: RunRecords, prefix: str) -> list[str]:
-    found = [id for id in await records.ids() if id.startswith(prefix) and len(prefix) >= _SHORTEST_PREFIX]
-    if len(found) > 1:
-        raise SetupError(f'{len(found)} run ids start with "{prefix}"; give more of it')
-    return found
+        runs = await of_thread(bus, name)
+        one = None if runs else await by_id(bus, name)
+    if not (runs or one):
+        raise SetupError(f'no run record has the id or thread "{name}"; see `moonbus runs list`')
+    if as_json:
+        print_json(one or runs)
+    else:
+        print_text("\n\n".join("\n".join(_heading(run) + _timeline(run)) for run in ([one] if one else runs)))
 
 
 def _heading(run: dict[str, Json]) -> list[str]:

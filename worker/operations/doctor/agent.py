@@ -10,8 +10,8 @@ from worker.agent.models.address import locate
 from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.agent.tools.mcp import McpServers
 from worker.agent.tools.mcp_server import McpServer
-from worker.cli.output import duration
 from worker.core.config.settings import Settings
+from worker.core.durations import duration
 from worker.core.errors import SetupError
 from worker.operations.doctor.finding import Finding
 

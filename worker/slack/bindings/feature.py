@@ -3,21 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
+from typing import ClassVar
 
 from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.foreign_json import Table, table
-from worker.core.run import Scope
-from worker.effects.feature import Builtin, Call, Effect, Module
+from worker.core.run import Action, Scope
+from worker.effects.call import Call, Effect
+from worker.effects.feature import Builtin, Feature
+from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excerpt
 from worker.lua.program import Program
 from worker.slack.bindings import channels, message_events, options
 from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.asides import Asides
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
-from worker.slack.bindings.messages import MAX_MESSAGES, Messages, Span
+from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import SharedPauses, UpdateBudget
 from worker.slack.bindings.stops import Stops, settle_stop
@@ -33,7 +37,19 @@ from worker.slack.transport import Transport
 _DEFAULT_HISTORY = 1000
 
 
-class SlackModule(Module):
+def _summary_of_post(address: Json, posted: Action | None) -> Facts:
+    return {"subject": excerpt(address)} | ({"text": clip(posted.arguments["text"])} if posted else {})
+
+
+class SlackFeature(Feature):
+    lua_module = Path(__file__).with_name("slack.lua")
+    redis_actions = tuple(sorted(Path(__file__).parent.glob("*.redis.lua")))
+    summaries: ClassVar = {
+        "slack.post": Summary(_summary_of_post, lambda message: {"ts": message["ts"]}),
+        "slack.thread": WITHOUT_RESULT,
+        "slack.history": WITHOUT_RESULT,
+    }
+
     def __init__(self, settings: Settings, bus: Bus, terminal: Terminal | None = None) -> None:
         super().__init__(settings, bus)
         transport: Transport = terminal or WebApi(
@@ -135,7 +151,7 @@ class SlackModule(Module):
 
         return await call.scope.once("slack.messages", place.channel, read)
 
-    async def _read(self, place: Place, span: Span) -> Json:
+    async def _read(self, place: Place, span: TimeRange) -> Json:
         messages, truncated = await self._messages.fetch(place, span)
         return {"messages": await self._messages.shown(place, messages), "truncated": truncated}
 

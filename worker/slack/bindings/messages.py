@@ -19,7 +19,7 @@ _NOTICES = ("channel_join", "channel_leave", "group_join", "group_leave", "tombs
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class TimeRange:
     after: str | None = None
     before: str | None = None
     limit: int = MAX_MESSAGES
@@ -35,7 +35,7 @@ class Messages:
         self._transport = transport
         self._directory = directory
 
-    async def fetch(self, place: Place, span: Span) -> tuple[list[Table], bool]:
+    async def fetch(self, place: Place, span: TimeRange) -> tuple[list[Table], bool]:
         """Oldest first, with ids for names, and whether there are more than these."""
         me = await self._directory.identity()
         found: dict[str, Table] = {}

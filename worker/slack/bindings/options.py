@@ -6,7 +6,7 @@ import re
 from worker.core.data import Json
 from worker.core.errors import Misuse, did_you_mean
 from worker.core.foreign_json import Table, string
-from worker.slack.bindings.messages import MAX_MESSAGES, Span
+from worker.slack.bindings.messages import MAX_MESSAGES, TimeRange
 from worker.slack.format.blocks import Block, button, check_action_id
 from worker.slack.format.compose import Draft
 from worker.slack.format.escape import BROADCASTS
@@ -42,11 +42,11 @@ def mentions(value: Json) -> list[str]:
     return listed
 
 
-def span(given: Table, default_limit: int) -> Span:
+def span(given: Table, default_limit: int) -> TimeRange:
     limit = given.get("limit", default_limit)
     if not 1 <= limit <= MAX_MESSAGES:
         raise Misuse(f"limit must be from 1 to {MAX_MESSAGES:,}, not {limit}")
-    return Span(_ts(given.get("after"), "after"), _ts(given.get("before"), "before"), int(limit))
+    return TimeRange(_ts(given.get("after"), "after"), _ts(given.get("before"), "before"), int(limit))
 
 
 def _ts(value: Json, option: str) -> str | None:

@@ -6,6 +6,7 @@ import time
 
 from worker.bus.client import Bus
 from worker.core.event import new_id
+from worker.core.run import Action
 from worker.core.telemetry.logs import log
 
 _TRUSTED_SECONDS = 0.05
@@ -58,12 +59,14 @@ class UpdateBudget:
         self._not_before = 0.0
 
     async def reserve(self, stream: str) -> None:
-        await self._bus.script("slack_updates", {"stream": stream})
+        await self._bus.act(Action("slack.update_budget", {"stream": stream}))
 
     async def take(self, stream: str) -> bool:
         if time.monotonic() < self._not_before:
             return False
-        milliseconds = await self._bus.script("slack_updates", {"stream": stream, "update": new_id()})
+        milliseconds = await self._bus.act(
+            Action("slack.update_budget", {"stream": stream, "update": new_id()})
+        )
         if milliseconds:
             self._not_before = time.monotonic() + milliseconds / 1000
         return not milliseconds

@@ -12,7 +12,7 @@ from worker.core import data
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string
 from worker.core.run import Action, Scope
-from worker.slack.bindings.messages import Messages, Span
+from worker.slack.bindings.messages import Messages, TimeRange
 from worker.slack.place import Place, order_of
 
 FORMAT = 1
@@ -27,7 +27,7 @@ class Transcripts:
         self._messages = messages
 
     async def read(self, event: Event, place: Place, after: str | None) -> list[Table]:
-        span = Span(after)
+        span = TimeRange(after)
         is_in_order = event.thread == place.thread and not self._bus.private
         found = await self._recall(place, span) if is_in_order else None
         if found is None:
@@ -45,13 +45,13 @@ class Transcripts:
             change["message"] = data.dumps(_message_of(event))
         await scope.apply(Action("slack.heard", change))
 
-    async def _fetch(self, event: Event, place: Place, span: Span) -> tuple[list[Table], bool]:
+    async def _fetch(self, event: Event, place: Place, span: TimeRange) -> tuple[list[Table], bool]:
         is_root = event.thread == place.thread and event.fields.get("ts") == place.thread_ts
         if is_root and event.type in ("slack.mention", "slack.message") and not span.after:
             return [_message_of(event)], False  # the thread starts here, so Slack knows no more than we do
         return await self._messages.fetch(place, span)
 
-    async def _recall(self, place: Place, span: Span) -> list[Table] | None:
+    async def _recall(self, place: Place, span: TimeRange) -> list[Table] | None:
         stored = cast(dict[str, str], await self._bus.redis.hgetall(self._key(place.thread)))
         start = data.loads(stored.pop(_START, "{}"))
         if start.get("v") != FORMAT or order_of(span.after or "0") < order_of(start["after"]):

@@ -1,5 +1,5 @@
--- Run records: a hash for each of the latest runs, with a field for each effect (see `bus/records.py`).
--- A record's `subjects` are its thread and the conversations that it used, and are how it is found and forgotten.
+-- Run records: a hash for each of the latest runs, with a field for each effect (see `bus/run_records.py`).
+-- A record's `subjects` are its thread and any names that its effects gave it. They are how it is found and forgotten.
 
 local INDEX = HOME .. "runs"
 local FORGOTTEN = HOME .. "forgotten"

@@ -6,10 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from worker import lua
+from worker.runtime.features import LUA_MODULES
+
 TESTS = "t"
 """Stands for a module: what each test gets, and the function `test`."""
 
-_FOLDER = Path(__file__).parent
+_FOLDER = Path(lua.__file__).parent
 _BLOCK = re.compile(r"((?:^---.*\n)+)(.*)", re.MULTILINE)
 _FUNCTION = re.compile(r"(?:local )?function ([\w.]+)\((.*)\)")
 _OPENING, _CLOSING = "{(<[", "})>]"
@@ -58,7 +61,7 @@ class Comment:
 
 
 @dataclass(frozen=True, slots=True)
-class Module:
+class ModuleReference:
     name: str
     summary: str
     members: list[Comment]
@@ -66,8 +69,8 @@ class Module:
 
 
 @cache
-def modules() -> dict[str, Module]:
-    paths = {path.stem: path for path in sorted((_FOLDER / "modules").glob("*.lua"))}
+def modules() -> dict[str, ModuleReference]:
+    paths = dict(sorted((path.stem, path) for path in (*LUA_MODULES, *_FOLDER.glob("modules/*.lua"))))
     paths[TESTS] = _FOLDER / "lib" / "moonbus" / "test.lua"
     return {name: _read(name, path.read_text(encoding="utf-8")) for name, path in paths.items()}
 
@@ -88,7 +91,7 @@ def options_of(type_name: str) -> list[str] | None:
     return None
 
 
-def _read(name: str, source: str) -> Module:
+def _read(name: str, source: str) -> ModuleReference:
     members, types = [], []
     for block, subject in _BLOCK.findall(source):
         lines = [line.removeprefix("---") for line in block.splitlines()]
@@ -100,7 +103,7 @@ def _read(name: str, source: str) -> Module:
         elif constant := re.match(rf"({name}\.\w+) =", subject):
             members.append(Comment(constant[1], lines))
     summary = "\n".join(line.removeprefix("-- ") for line in source.partition("\nlocal ")[0].splitlines())
-    return Module(name, summary, members, types)
+    return ModuleReference(name, summary, members, types)
 
 
 def _type_and_rest(text: str) -> tuple[str, str]:

@@ -1,14 +1,14 @@
-"""Writes the API out for editors and for readers. `python -m worker.lua.reference` prints docs/lua-api.md."""
+"""Writes the API out for editors and for readers. Run as a program, it prints docs/lua-api.md."""
 
 import json
 from collections.abc import Iterator
 
-from worker.lua.api import TESTS, Comment, Module, Typed, modules
+from worker.checking.api import TESTS, Comment, ModuleReference, Typed, modules
 
 TYPES_FOLDER = "types"
 
 _INTRODUCTION = """\
-<!-- Made from the comments in worker/lua/ by `make reference`. Edit those. -->
+<!-- Made from the comments in the Lua modules under worker/ by `make reference`. Edit those. -->
 # Lua API reference
 
 Each module is a global, and `require` gives the same table. A call that the world refuses returns
@@ -39,7 +39,7 @@ def page() -> str:
     return "\n\n".join([_INTRODUCTION, contents, *sections]) + "\n"
 
 
-def _definitions(module: Module) -> Iterator[str]:
+def _definitions(module: ModuleReference) -> Iterator[str]:
     name, is_global = module.name, module.name != TESTS
     yield f"---@meta {name if is_global else '_'}\n-- Written by `moonbus init` for editors. It is never run."
     summary = [f" {line}" for line in module.summary.splitlines()]
@@ -58,7 +58,7 @@ def _commented(lines: list[str]) -> str:
     return "".join(f"---{line}\n" for line in lines)
 
 
-def _section(module: Module) -> Iterator[str]:
+def _section(module: ModuleReference) -> Iterator[str]:
     yield f"## {module.name}"
     yield module.summary
     for member in module.members:

@@ -10,6 +10,10 @@ local function note_own(thread, ts, text)
   end
 end
 
+table.insert(forgetters, function(thread)
+  return redis.call("UNLINK", HOME .. "slack:transcript:" .. thread)
+end)
+
 --- Keep a thread's transcript up to date with one event, if there is a transcript. Without `message`, delete.
 actions["slack.heard"] = function(args)
   local transcript = HOME .. "slack:transcript:" .. args.thread

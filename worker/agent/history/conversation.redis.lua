@@ -93,21 +93,23 @@ local function kept_in(results)
   return cjson.decode(redis.call("HGET", results, "kept") or "[]")
 end
 
---- Delete a conversation, and our copies of the Slack threads that it took in. Returns what it held, for the
---- hooks, and how many things were `deleted`.
+--- Delete a conversation, and other features' copies of the threads that it took in. Returns what it held,
+--- for the hooks, and how many things were `deleted`.
 actions["history.forget"] = function(args)
   local turns, about, results = keys_of(args.id)
   local held = read(args.id)
   held.results = kept_in(results)
-  local keys = { turns, about, results, HOME .. "slack:transcript:" .. args.id }
+  local threads = { args.id }
   for _, field in ipairs(redis.call("HKEYS", about)) do
     if field:find("^seen:") then
-      table.insert(keys, HOME .. "slack:transcript:" .. field:sub(6))
+      table.insert(threads, field:sub(6))
     end
   end
-  held.deleted = args.run_records and records.forget(args.id) or 0
-  for _, key in ipairs(keys) do
-    held.deleted = held.deleted + redis.call("UNLINK", key)
+  held.deleted = redis.call("UNLINK", turns, about, results) + (args.run_records and records.forget(args.id) or 0)
+  for _, forget in ipairs(forgetters) do
+    for _, thread in ipairs(threads) do
+      held.deleted = held.deleted + forget(thread)
+    end
   end
   return cjson.encode(held)
 end

@@ -1,0 +1,42 @@
+"""What run records and spans keep of the agent's journal entries."""
+
+from worker.core import data
+from worker.core.data import Json
+from worker.core.run import Action
+from worker.effects.summaries import TEXT_CHARACTERS, WITHOUT_RESULT, Facts, Summary, clip, excerpt
+
+
+def _turn_start(start: Json) -> Facts:
+    draft = data.loads(start["plan"])
+    tools = ", ".join(name for group in draft["tools"].values() for name in group)
+    return {"prompt": clip(draft["prompt"]), "tools": excerpt(tools)}
+
+
+def _step(step: Json) -> Facts:
+    counts = {name: step[name] for name in ("model", "input_tokens", "output_tokens", "stop_reason")}
+    return counts | {"text": clip(step["message"]["text"])}
+
+
+def _tool_call(subject: Json, _also: Action | None) -> Facts:
+    return {"tool": clip(subject[0], 64), "arguments": excerpt(subject[1], TEXT_CHARACTERS)}
+
+
+def _tool_result(message: Json) -> Facts:
+    return {"result": clip(message["text"]), "failed": message.get("failed", False)}
+
+
+SUMMARIES = {
+    "agent.ask": Summary(
+        of_result=lambda response: {"stop_reason": response["stop_reason"]},
+        operation="invoke_agent",
+        indexed=True,
+    ),
+    "agent.step": Summary(of_result=_step, operation="chat"),
+    # What happens inside a tool call may show its result before the output filters have seen it.
+    "tool.call": Summary(_tool_call, _tool_result, "execute_tool", seals=True),
+    "history.open": Summary(of_result=_turn_start),
+    **{
+        f"history.{name}": WITHOUT_RESULT
+        for name in ("read", "append", "compact", "forget", "set_aside", "page")
+    },
+}

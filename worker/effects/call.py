@@ -1,0 +1,63 @@
+"""The door out of Lua: each call of an effect gets a place in the journal, and a way back in."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeAlias
+
+from worker.core.data import Json
+from worker.core.run import Scope
+from worker.core.telemetry import logs
+from worker.lua.program import Begun, Function, Meter, Program
+
+Effect: TypeAlias = Callable[["Call", dict[str, Json]], Awaitable[Json]]
+"""Gets the call and its arguments by name. Raises `Failure` or `Misuse`, which Lua receives."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One effect in progress: its place in the journal, and the way back into Lua."""
+
+    scope: Scope
+    program: Program
+    effects: Mapping[str, Effect]
+    meter: Meter
+    """Counts the Lua time and memory of the whole run."""
+    print: Callable[[str], None] = logs.show
+    repeatable: bool = False
+    """Set inside a tool that is read-only or idempotent: its HTTP calls may be repeated after a crash."""
+    inherited: Mapping[str, object] = field(default_factory=dict)
+
+    def at(self, scope: Scope) -> Self:
+        return replace(self, scope=scope)
+
+    async def lua(self, function: Function, *arguments: Json) -> list[Json]:
+        """Call a Lua function, whose effects become the children 1, 2, … of this scope. Raises `LuaError`."""
+        return await self.program.call(function, arguments, _Host(self), self.meter)
+
+    async def go_on(self, begun: Begun) -> list[Json]:
+        """The rest of such a call, after `Program.begin`."""
+        return await self.program.go_on(begun, _Host(self), self.meter)
+
+
+class _Host:
+    """Numbers the effects of one Lua coroutine."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._count = 0
+
+    @property
+    def seed(self) -> str:
+        return self._call.scope.key
+
+    @property
+    def now(self) -> float:
+        return self._call.scope.now
+
+    def print(self, text: str) -> None:
+        self._call.print(text)
+
+    async def perform(self, name: str, arguments: dict[str, Json]) -> Json:
+        self._count += 1
+        call = self._call
+        return await call.effects[name](call.at(call.scope.effect(self._count, name)), arguments)

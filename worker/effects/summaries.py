@@ -1,0 +1,93 @@
+"""What a run record and a span may say about an effect: short, masked, and never a tool's raw result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+from worker.core import data
+from worker.core.data import Json
+from worker.core.run import Action
+from worker.core.secrets import mask
+from worker.core.telemetry.tracing import Attributes
+
+TEXT_CHARACTERS = 1000
+"""Of what people and models wrote, and of what a tool gave the model."""
+VALUE_CHARACTERS = 200
+_LONGEST_SECRET = 8192
+_MOST_MEMBERS = 10
+
+_COUNTS = ("model", "input_tokens", "output_tokens", "stop_reason", "tool", "status", "failed")
+"""What holds no content. It is all that spans get, and all that is kept of effects inside a tool call."""
+
+Facts = dict[str, Json]
+
+
+def clip(text: str, room: int = TEXT_CHARACTERS) -> str:
+    # Masking comes first, because half a secret is no longer recognised.
+    text = mask(text[: room + _LONGEST_SECRET])
+    return text if len(text) <= room else text[: room - 1] + "…"
+
+
+def excerpt(value: Json, room: int = VALUE_CHARACTERS) -> Json:
+    """A scalar as it is; anything else as the start of its JSON."""
+    if isinstance(value, dict | list):
+        return clip(data.dumps(_pruned(value, room, depth=3)), room)
+    return clip(value, room) if isinstance(value, str) else value
+
+
+def _subject_of(subject: Json, _also: Action | None) -> Facts:
+    return {} if subject is None else {"subject": excerpt(subject)}
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What is kept of one kind of journal entry."""
+
+    of_start: Callable[[Json, Action | None], Facts] = _subject_of
+    """Gets the entry's subject, and the action that commits with it."""
+    of_result: Callable[[Json], Facts] = lambda result: {} if result is None else {"result": excerpt(result)}
+    operation: str | None = None
+    """Its name among OpenTelemetry's `gen_ai` operations, if it is one."""
+    seals: bool = False
+    """Whether the entries below it are kept without their content."""
+    indexed: bool = False
+    """Whether its subject finds the run, as a thread does, for `runs show` and `forget`."""
+
+    def outcome(self, result: Json) -> Facts:
+        try:
+            return self.of_result(result)
+        except (LookupError, TypeError):  # a replayed result may be another version's, and must still count
+            return {}
+
+    def for_span(self, name: str, facts: Facts) -> tuple[str, Attributes]:
+        """A span's name and attributes, by OpenTelemetry's conventions where it has any."""
+        attributes = {
+            "gen_ai.operation.name": self.operation,
+            "gen_ai.response.model": facts.get("model"),
+            "gen_ai.usage.input_tokens": facts.get("input_tokens"),
+            "gen_ai.usage.output_tokens": facts.get("output_tokens"),
+            "gen_ai.tool.name": facts.get("tool"),
+            "http.response.status_code": facts.get("status"),
+        }
+        return f"{self.operation or name} {facts.get('tool') or facts.get('model') or ''}".strip(), attributes
+
+
+DEFAULT = Summary()
+WITHOUT_RESULT = Summary(of_result=lambda _: {})
+"""For a result that holds what people wrote elsewhere, which this run's record would keep after `forget`."""
+
+
+def without_content(facts: Facts) -> Facts:
+    return {name: value for name, value in facts.items() if name in _COUNTS}
+
+
+def _pruned(value: Json, room: int, depth: int) -> Json:
+    """Bounds the work on a large value, and masks its strings before JSON escapes them."""
+    if not isinstance(value, dict | list):
+        return excerpt(value, room)
+    if not depth:
+        return "…"
+    if isinstance(value, list):
+        return [_pruned(item, room, depth - 1) for item in value[:_MOST_MEMBERS]]
+    members = islice(value.items(), _MOST_MEMBERS)
+    return {clip(key, room): _pruned(item, room, depth - 1) for key, item in members}

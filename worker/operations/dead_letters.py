@@ -1,0 +1,59 @@
+"""Dead letters: looking at them, and retrying or dropping them."""
+
+from collections.abc import AsyncIterator
+
+from worker.bus.client import Bus
+from worker.bus.dead_letters import DeadLetter, DeadLetters
+from worker.core.data import Json
+from worker.core.errors import SetupError
+
+
+async def listing(bus: Bus) -> list[dict[str, Json]]:
+    """Oldest first."""
+    return [_facts(letter) for letter in await DeadLetters(bus).all()]
+
+
+async def with_journal(bus: Bus, id: str) -> dict[str, Json]:
+    dead = DeadLetters(bus)
+    (letter,) = await _chosen(dead, [id])
+    return _facts(letter) | {"journal": await dead.journal_of(letter)}
+
+
+async def retry(bus: Bus, ids: list[str] | None, *, fresh: bool) -> AsyncIterator[str]:
+    """Queue these again, or all for None. Yields the id of each that nobody else took first."""
+    dead = DeadLetters(bus)
+    for letter in await _chosen(dead, ids):
+        if await dead.retry(letter, fresh=fresh):
+            yield letter.id
+
+
+async def drop(bus: Bus, ids: list[str] | None) -> AsyncIterator[str]:
+    """Like `retry`, but deletes them."""
+    dead = DeadLetters(bus)
+    for letter in await _chosen(dead, ids):
+        if await dead.drop(letter):
+            yield letter.id
+
+
+async def _chosen(dead: DeadLetters, ids: list[str] | None) -> list[DeadLetter]:
+    letters = await dead.all() if ids is None else []
+    for id in ids or ():
+        if not (letter := await dead.get(id)):
+            raise SetupError(f'there is no dead letter "{id}"; see `moonbus dead list`')
+        letters.append(letter)
+    return letters
+
+
+def _facts(letter: DeadLetter) -> dict[str, Json]:
+    event = letter.event
+    facts = {
+        "id": letter.id,
+        "time": letter.time,
+        "type": event and event.type,
+        "thread": event and event.thread,
+        "handler": letter.handler,
+        "error": letter.error,
+        "traceback": letter.traceback,
+        "event": event and event.as_table(),
+    }
+    return facts if event else facts | {"record": letter.job["record"]}

@@ -1,0 +1,20 @@
+"""How a namespace is doing: its workers, its backlog, and what waits."""
+
+from worker.bus.client import Bus
+from worker.bus.queue.census import Census, count_parked
+from worker.core.data import Json
+
+
+async def status_of(bus: Bus) -> dict[str, Json]:
+    census, parked = await Census.take(bus), await count_parked(bus)
+    return {
+        "namespace": bus.settings.namespace,
+        "workers": census.workers,
+        "backlog": census.backlog,
+        "events": census.events,
+        "oldest_waiting_seconds": census.oldest_waiting_seconds,
+        "oldest_running_seconds": census.oldest_running_seconds,
+        "parked": parked,
+        "delayed": max(census.timers - parked - census.events["retrying"], 0),
+        "dead_letters": census.dead_letters,
+    }
