@@ -5,7 +5,8 @@ import itertools
 import pytest
 
 from worker.core.errors import LuaError
-from worker.lua.program import Meter, Program
+from worker.lua.program import Program
+from worker.lua.state import Meter
 from worker.runtime.features import LUA_MODULES
 
 

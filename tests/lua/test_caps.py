@@ -7,7 +7,7 @@ import pytest
 
 from worker.core.errors import LuaError, SetupError
 from worker.lua import state
-from worker.lua.program import Meter
+from worker.lua.state import Meter
 
 PRELUDE = """
 local function loop() while true do end end

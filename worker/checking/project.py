@@ -6,7 +6,6 @@ from contextlib import suppress
 from redis.asyncio import Redis
 
 from worker.agent.bindings.feature import AgentFeature
-from worker.agent.bindings.literal_options import KnownNames
 from worker.agent.bindings.lua_hooks import misnamed_hooks
 from worker.agent.models.address import ModelSetupError
 from worker.bus.client import Bus
@@ -101,7 +100,7 @@ class Inspection:
         del values[key[-1]]
 
     def _check_names(self, agent: AgentFeature, calls: list[tuple[str, CallSite]]) -> None:
-        names = code.Names(KnownNames.of(agent.loaded), table(self._settings.config.values.get("handlers")))
+        names = code.Names(agent.known, table(self._settings.config.values.get("handlers")))
         tests = sources.name_of(self._folder / "tests", self._folder) + "/"  # they may define their own
         for file, call in calls:
             for fault in () if file.startswith(tests) else code.unknown_names(file, call, names):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from worker.core.data import Json
+from worker.core.event import Event
 from worker.core.run import Scope
 
 
@@ -35,7 +36,13 @@ class LiveReply(Protocol):
 
 
 class Chat(Protocol):
-    """A `target` is what Lua passed: an event, a posted message or a `slack:CHANNEL:TS` string."""
+    """A `target` is what Lua passed: an event, a posted message or the name of a thread."""
+
+    def thread_of(self, target: Json) -> str | None:
+        """The name of the target's thread, if it has one."""
+
+    def conversation_of(self, name: str, event: Event) -> str:
+        """`name` as an id for the whole namespace: a message's own id may be unique only in its channel."""
 
     async def approve(
         self, scope: Scope, target: Json, tool: str, arguments: Json, options: dict[str, Json]
@@ -46,4 +53,7 @@ class Chat(Protocol):
         """Post a sign of life, or find the one that an earlier attempt posted."""
 
     async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[dict[str, Json]]:
-        """The thread's messages later than the ts `after`, shaped as `slack.thread` returns them."""
+        """The thread's messages later than the ts `after`, shaped as `slack.thread` returns them.
+
+        Those after the message that is being answered are left out, since each gets a turn of its own.
+        """

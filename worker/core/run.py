@@ -21,10 +21,17 @@ class Action(NamedTuple):
         return {"name": self.name, "arguments": given}
 
 
+class WithAction(NamedTuple):
+    """A result for `Scope.once`, and an action to commit in the same write."""
+
+    result: Json
+    action: Action
+
+
 class Scope(Protocol):
     """One place in a run's journal, named by a path such as `3:agent.ask/step2/call1`.
 
-    A scope holds at most one entry, written by `once`, `commit`, `within` or `wait`; work of several
+    A scope holds at most one entry, written by `once`, `commit`, `limit_time` or `wait`; work of several
     parts gives each part a `child`. Every attempt must ask for the same things at the same paths.
     An entry keeps a digest of its name and *subject* (what it acts on: a target, a tool, a question;
     never a credential), and an attempt that asks for something else there ends as a dead letter.
@@ -60,8 +67,8 @@ class Scope(Protocol):
 
         Without `recover`, work that a crash cut short is simply done again. With it, the intent is
         recorded first, and an attempt that finds an intent with no result calls `recover` with the
-        intent's time instead. `also` commits together with a successful result; `work` may still fill
-        in its arguments.
+        intent's time instead. `also` commits together with a successful result. If the action is known
+        only at the end, `work` returns it in a `WithAction` instead.
 
         `work` may use children of this scope. All entries below it are dropped when this one commits,
         so whatever must outlast it belongs beside it, or is written after it.
@@ -97,7 +104,7 @@ class Scope(Protocol):
         An exception is raised once all branches have ended, so no call is cut off in flight.
         """
 
-    async def within(
+    async def limit_time(
         self,
         seconds: float,
         work: Callable[[], Awaitable[T]],

@@ -1,7 +1,7 @@
 """A tool as the agent sees it, whether it is written in Lua or Python, built in, or served over MCP."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from worker.core.data import Json
 from worker.core.run import Scope
@@ -11,15 +11,14 @@ NAME_PATTERN = "[a-zA-Z0-9_-]{1,64}"
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
+class ToolSpec:
+    """What is known of a tool without running it."""
+
     name: str
     description: str
     schema: dict[str, Json]
     """The JSON Schema of the arguments object."""
-    run: Callable[[dict[str, Json], Scope], Awaitable[Json]]
-    """Gets checked arguments. Raises `Failure` to tell the model that the call failed."""
-    server: str
-    """`lua`, `python`, `builtin`, or the name of an MCP server."""
+    _: KW_ONLY
     approval: dict[str, Json] | None = None
     """The options of `slack.confirm`, if a person must approve each call."""
     read_only: bool = False
@@ -27,3 +26,11 @@ class Tool:
     timeout: float = 60
     resumable: bool = False
     """`run` does everything through its scope, so after a crash it resumes instead of repeating."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tool(ToolSpec):
+    run: Callable[[dict[str, Json], Scope], Awaitable[Json]]
+    """Gets checked arguments. Raises `Failure` to tell the model that the call failed."""
+    server: str
+    """`lua`, `python`, `builtin`, or the name of an MCP server."""

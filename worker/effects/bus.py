@@ -7,10 +7,11 @@ from pathlib import Path
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
 from worker.core.event import INTERNAL, SCRIPT, Event, new_id
+from worker.core.function import Function
 from worker.core.run import Action
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
-from worker.lua.program import Function, Program
+from worker.lua.program import Program
 
 MAX_HOPS = 100
 MAX_BRANCHES = 256
@@ -72,7 +73,7 @@ async def _parallel(call: Call, arguments: dict[str, Json]) -> Json:
         scope = call.scope.child(position)
         work = partial(call.at(scope).lua, function)
         try:
-            return {"values": await (work() if timeout is None else scope.within(timeout, work))}
+            return {"values": await (work() if timeout is None else scope.limit_time(timeout, work))}
         except Failure as failure:
             return {"error": failure.message, "code": failure.code}
         except LuaError as error:

@@ -1,13 +1,15 @@
 """The door out of Lua: each call of an effect gets a place in the journal, and a way back in."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 from worker.core.data import Json
+from worker.core.function import Function
 from worker.core.run import Scope
 from worker.core.telemetry import logs
-from worker.lua.program import Begun, Function, Meter, Program
+from worker.lua.program import Begun, Program
+from worker.lua.state import Meter
 
 Effect: TypeAlias = Callable[["Call", dict[str, Json]], Awaitable[Json]]
 """Gets the call and its arguments by name. Raises `Failure` or `Misuse`, which Lua receives."""
@@ -25,9 +27,9 @@ class Call:
     print: Callable[[str], None] = logs.show
     repeatable: bool = False
     """Set inside a tool that is read-only or idempotent: its HTTP calls may be repeated after a crash."""
-    inherited: Mapping[str, object] = field(default_factory=dict)
 
     def at(self, scope: Scope) -> Self:
+        """The same call at another place. It keeps its class, so a subclass's fields are handed down."""
         return replace(self, scope=scope)
 
     async def lua(self, function: Function, *arguments: Json) -> list[Json]:

@@ -9,12 +9,10 @@ from typing import NamedTuple, Protocol
 
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
+from worker.core.function import Function
 from worker.core.telemetry import logs
 from worker.lua import pacing, sources
 from worker.lua.state import Meter, State, Stop, Task
-from worker.lua.values import Function
-
-__all__ = ["Begun", "File", "Function", "Host", "Meter", "Program", "Registration"]
 
 Read = Callable[[str, dict[str, Json]], Json]
 

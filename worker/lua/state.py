@@ -14,11 +14,12 @@ from lupa import lua54
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
 from worker.core.files import syntax_hint
+from worker.core.function import Function
 from worker.core.secrets import mask
 from worker.core.telemetry import metrics
 from worker.lua import output, pacing, sources
 from worker.lua.cpu_clock import CpuClock
-from worker.lua.values import Function, Values
+from worker.lua.values import Values
 from worker.lua.watchdog import Watch
 
 MEGABYTE = 1024 * 1024

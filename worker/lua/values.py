@@ -1,21 +1,12 @@
 """Carries plain data into and out of Lua. `sandbox/encode.lua` is the other half."""
 
 import secrets
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
 from worker.core.data import Json, mend_text
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Function:
-    """A Lua function, for `Program.call`. It lives for as long as this handle does."""
-
-    reference: Any
-    script: str | None = None
-    """The file's name, if this is the top level of a script."""
+from worker.core.function import Function
 
 
 class Values:

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from worker.core.config.settings import Settings
 from worker.core.event import INTERNAL
+from worker.core.function import Function
 from worker.core.run import Scope
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
-from worker.lua.program import Function, Meter, Program
+from worker.lua.program import Program
+from worker.lua.state import Meter
 from worker.runtime.features import load_program
 from worker.runtime.schedule import Schedule
 

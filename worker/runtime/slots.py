@@ -18,7 +18,7 @@ from worker.runtime.head_start import head_start
 _BEGUN_AT_ONCE = 128
 """Half of the usual slots, so that Redis finishes and refills one half while the other runs."""
 _TURNS_BETWEEN = 3
-"""Of the loop: enough to take in Redis's replies and send the next commands before it is busy again."""
+"""Turns of the event loop between batches: enough to read Redis's replies and send the next commands."""
 _CANCEL_AGAIN_SECONDS = 0.5
 
 
@@ -37,7 +37,7 @@ class Slots:
         self._work: dict[Lease, asyncio.Future[list[str]]] = {}
         """For each job that has begun, its attempt, or else the write that finishes it."""
         self._finishing = 0
-        """How many are of the second kind."""
+        """Jobs that have given up their slot but are not yet finished in Redis."""
         self._taken: asyncio.Queue[list[Lease]] = asyncio.Queue()
         self._freed = asyncio.Event()
 

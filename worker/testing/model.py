@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from worker.agent.models import Models
-from worker.agent.models.step import AssistantMessage, Endpoint, ModelFailure, Request, Step, ToolCall
+from worker.agent.models.step import AssistantMessage, Endpoint, ModelFailure, Request, RequestedCall, Step
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -52,7 +52,9 @@ class ScriptedModels(Models):
         message = AssistantMessage(role="assistant", text=text)
         if calls := [answer] if "tool" in answer else answer.get("calls"):
             message["calls"] = [
-                ToolCall(id=f"call_{self._steps}_{number}", name=call["tool"], arguments=call.get("args", {}))
+                RequestedCall(
+                    id=f"call_{self._steps}_{number}", name=call["tool"], arguments=call.get("args", {})
+                )
                 for number, call in enumerate(calls, 1)
             ]
         return message

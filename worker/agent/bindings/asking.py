@@ -1,24 +1,21 @@
 """`agent.ask` and the effects around it, for one set of handler files."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
-from worker.agent.bindings.catalogue import Catalogue
-from worker.agent.bindings.lua_hooks import Listeners
-from worker.agent.bindings.nesting import Within, lineage_of
-from worker.agent.bindings.options import AskOptions
-from worker.agent.bindings.scripts import Scripts
-from worker.agent.history.conversation import Conversation, conversation_id
-from worker.agent.models import endpoints
+from worker.agent.bindings.definitions import Definitions
+from worker.agent.bindings.nesting import NestedCall
+from worker.agent.history.conversation import Conversation
+from worker.agent.models.endpoints import with_model
 from worker.agent.tools import local
-from worker.agent.turn import turn
-from worker.agent.turn.request import Brief
-from worker.agent.turn.turn import Services, Turn
+from worker.agent.turn.options import AskOptions
+from worker.agent.turn.request import TurnRequest
+from worker.agent.turn.surroundings import Services
+from worker.agent.turn.turn import Turn, apologise
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
-from worker.core.run import Action, Scope
+from worker.core.event import MAX_NAME_LENGTH
+from worker.core.run import Action
 from worker.effects.call import Call
-from worker.lua.program import Function
 
 _SCORES = {"+1": 1, "thumbsup": 1, "-1": 0, "thumbsdown": 0}
 
@@ -26,68 +23,59 @@ _SCORES = {"+1": 1, "thumbsup": 1, "-1": 0, "thumbsdown": 0}
 @dataclass(frozen=True, slots=True)
 class Agent:
     services: Services
-    catalogue: Catalogue
-    listeners: Listeners
-    scripts: Scripts
+    definitions: Definitions
 
     async def ask(self, call: Call, arguments: dict[str, Json]) -> Json:
-        options, id = AskOptions.read(arguments.get("options")), arguments.get("id")
+        options, name = AskOptions.read(arguments.get("options")), arguments.get("id")
         if options.args is not None and options.agent is None:
             raise Misuse('the option "args" needs "agent", the scripted agent that takes them')
-        brief = self.brief(call, options.profile, options.reply_to or options.thread)
-        brief = replace(
-            brief,
-            conversation=None if id is None else conversation_id(id, call.scope.event),
-            prompt=arguments["prompt"],
-            endpoint=endpoints.with_model(brief.endpoint, options.model),
-            stop_when=partial(_should_stop, call, options.stop_when) if options.stop_when else None,
-            schema=options.answer_schema,
-            **{name: getattr(options, name) for name in _PASSED_ON},
-        )
+        conversation = None if name is None else self._conversation(call, name)
+        request = self.request(call, conversation, arguments["prompt"], options)
         if options.agent is None:
-            return await self.run(call, brief)
-        brief = await self._scripted(call, brief, options.agent, options.args or {})
-        return await self.run(call.at(call.scope.child("turn")), brief)
+            return await self.run(call, request)
+        request = await self._scripted(call, request, options.agent)
+        return await self.run(call.at(call.scope.child("turn")), request)
 
-    def brief(self, call: Call, profile_name: str | None = None, approvals_to: Json = None) -> Brief:
-        """A turn with nothing but its profile."""
-        name = profile_name or self.services.profiles.default
-        profile, endpoint = self.services.profiles.get(name)
-        lineage, parent = lineage_of(call, approvals_to), Within.of(call).turn
-        if parent and not profile.has_reach_of(parent.brief.profile):
+    def request(self, call: Call, conversation: str | None, prompt: str, options: AskOptions) -> TurnRequest:
+        """Adds the profile, and what a turn inherits from the agent in whose tool it is asked for."""
+        profiles, nested = self.services.profiles, NestedCall.of(call)
+        name = options.profile or profiles.default
+        profile, endpoint = profiles.get(name)
+        lineage = nested.lineage(options.reply_to or options.thread)
+        if nested.parent and not profile.has_reach_of(nested.parent.request.profile):
             lineage = replace(
                 lineage, tools=[tool for tool in lineage.tools or [] if tool not in local.NAMES]
             )
-        return Brief(None, "", profile, name, name, endpoint, lineage)
+        endpoint = with_model(endpoint, options.model)
+        return TurnRequest(conversation, prompt, options, name, profile, endpoint, lineage, agent_name=name)
 
-    async def run(self, call: Call, brief: Brief) -> dict[str, Json]:
-        current = Turn(call.scope, brief, self.services, self.listeners.hooks(call))
-        return await current.run(partial(self.catalogue.toolbox, call, current))
+    async def run(self, call: Call, request: TurnRequest) -> dict[str, Json]:
+        return await Turn(call.scope, request, self.services, self.definitions.code_for(call)).run()
 
     async def tools(self, call: Call, arguments: dict[str, Json]) -> Json:
+        code = self.definitions.code_for(call)
+
         async def names() -> list[str]:
-            current = Turn(call.scope, self.brief(call), self.services, self.listeners.hooks(call))
-            toolbox = await self.catalogue.toolbox(call, current)
+            toolbox = await code.toolbox(self.request(call, None, "", AskOptions()))
             return toolbox.harmless_names if arguments.get("read_only") else toolbox.names
 
         return await call.scope.once("agent.tools", None, names)
 
     async def servers(self, call: Call, _: dict[str, Json]) -> Json:
         async def names() -> list[str]:
-            return self.catalogue.servers
+            return list(self.definitions.known.servers)
 
         return await call.scope.once("agent.servers", None, names)
 
     async def history(self, call: Call, arguments: dict[str, Json]) -> Json:
-        conversation = await Conversation.read(call.scope, conversation_id(arguments["id"], call.scope.event))
+        conversation = await Conversation.read(call.scope, self._conversation(call, arguments["id"]))
         return [{"role": message["role"], "text": message["text"]} for message in conversation.listing()]
 
     async def forget(self, call: Call, arguments: dict[str, Json]) -> None:
-        scope, id = call.scope, conversation_id(arguments["id"], call.scope.event)
+        scope, id = call.scope, self._conversation(call, arguments["id"])
         forget = Action("history.forget", {"id": id, "run_records": True})
         held = await scope.child("forget").commit(forget, id)
-        self.services.recent.drop(id)
-        hooks, conversation = self.listeners.hooks(call).of_session(id), Conversation.from_record(id, held)
+        hooks, conversation = self.definitions.code_for(call).hooks(id), Conversation.from_record(id, held)
         if not conversation.is_new:
             about = {"title": conversation.title, "message_count": len(conversation.stored_messages)}
             await hooks.notify(scope.child("end"), "session_end", **about)
@@ -100,38 +88,28 @@ class Agent:
         score = _SCORES.get(event.fields.get("reaction", ""))
         if score is not None and event.fields.get("added") and event.fields.get("on_own_message"):
             about = {name: event.fields.get(name) for name in ("user", "channel", "ts")}
-            hooks = self.listeners.hooks(call).of_session(event.thread or "")
+            hooks = self.definitions.code_for(call).hooks(event.thread or "")
             await hooks.notify(call.scope.child("rated"), "evaluation_complete", score=score, **about)
 
-    async def _scripted(self, call: Call, brief: Brief, name: str, args: dict[str, Json]) -> Brief:
+    def _conversation(self, call: Call, name: str) -> str:
+        if not name or len(name) > MAX_NAME_LENGTH:
+            raise Misuse(
+                f"the conversation id must have 1 to {MAX_NAME_LENGTH} characters; nil keeps no history"
+            )
+        return self.services.chat.conversation_of(name, call.scope.event)
+
+    async def _scripted(self, call: Call, request: TurnRequest, name: str) -> TurnRequest:
+        """The script gives the system prompt and the tools, unless the handler has."""
+        options = request.options
         try:
-            found = await self.scripts.resolve(call.at(call.scope.child("script")), name, args)
+            found = await self.definitions.scripts.resolve(
+                call.at(call.scope.child("script")), name, options.args or {}
+            )
         except Failure as failure:
-            if brief.reply_to is not None:
-                await turn.apologise(call.scope.child("reply"), self.services.chat, brief.reply_to, failure)
+            if options.reply_to is not None:
+                await apologise(call.scope.child("reply"), self.services.chat, options.reply_to, failure)
             raise
+        unset = {key: found[key] for key in ("system", "tools") if getattr(options, key) is None}
         return replace(
-            brief,
-            agent_name=name,
-            system=found["system"] if brief.system is None else brief.system,
-            tools=found["tools"] if brief.tools is None else brief.tools,
-            seeds=found["messages"],
+            request, options=options.model_copy(update=unset), agent_name=name, seeds=found["messages"]
         )
-
-
-_PASSED_ON = (
-    "system",
-    "tools",
-    "temperature",
-    "top_p",
-    "max_tokens",
-    "max_steps",
-    "timeout",
-    "thread",
-    "reply_to",
-)
-
-
-async def _should_stop(call: Call, function: Function, scope: Scope, state: Json) -> bool:
-    values = await call.at(scope).lua(function, state)
-    return bool(values) and values[0] is not None and values[0] is not False

@@ -1,5 +1,6 @@
 """Every tool from every source, for one set of handler files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from worker.agent.bindings.lua_tools import lua_tools
@@ -8,8 +9,9 @@ from worker.agent.tools import local, schemas
 from worker.agent.tools.mcp import McpServers
 from worker.agent.turn import children
 from worker.agent.turn.large_results import PAGING_TOOL
+from worker.agent.turn.plan import AnyTool
+from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.toolbox import Toolbox
-from worker.agent.turn.turn import Turn
 from worker.bus.client import Bus
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.telemetry.logs import log
@@ -34,10 +36,11 @@ class Catalogue:
         self._sources = sources
         self._bus = bus
         self._lua = lua_tools(program)
+        self._orchestration = children.child_tools(bus.offer)
         self._local = {name: local.local_tools(each, bus.settings) for name, each in profiles.all.items()}
         self._check_own_tools()
         groups = {
-            "lua": [each.tool.name for each in self._lua],
+            "lua": [each.spec.name for each in self._lua],
             "python": [tool.name for tool in sources.python],
             "knowledge": [tool.name for tool in sources.knowledge.tools],
             "local": list(local.NAMES),
@@ -53,25 +56,24 @@ class Catalogue:
     def servers(self) -> list[str]:
         return self._sources.mcp.names
 
-    async def toolbox(self, call: Call, turn: Turn) -> Toolbox:
-        """Lua tools come bound to `call`, and the orchestration tools to `turn`."""
-        brief, sources = turn.brief, self._sources
-        offered = (*offered_unasked(sources.knowledge.base.exists), *(brief.tools or ()))
-        own = {
-            "lua": [each.bound(call, turn) for each in self._lua],
+    async def toolbox(self, call: Call, request: TurnRequest) -> Toolbox:
+        sources = self._sources
+        offered = (*offered_unasked(sources.knowledge.base.exists), *(request.options.tools or ()))
+        own: dict[str, Sequence[AnyTool]] = {
+            "lua": [each.through(call) for each in self._lua],
             "python": sources.python,
-            "local": self._local[brief.profile_name],
-            "orchestration": children.Children(turn, self._bus.offer).tools(),
+            "local": self._local[request.profile_name],
+            "orchestration": self._orchestration,
             "knowledge": [tool for tool in sources.knowledge.tools if tool.name in offered],
         }
         # A server's tool that shares its name with one in use here gets the server's name before it.
-        allows = brief.profile.tools.allows
+        allows = request.profile.tools.allows
         in_use = {tool.name for group, tools in own.items() for tool in tools if allows(group, tool.name)}
         served = await sources.mcp.tools(self._taken | in_use)
         by_server = {f"mcp:{name}": [tool for tool in served if tool.server == name] for name in self.servers}
         if complete := all(by_server.values()):
             self._report_idle_approvals([*self.names, *(tool.name for tool in served)])
-        return Toolbox(by_server | own, brief.profile, complete=complete)
+        return Toolbox({**by_server, **own}, request.profile, complete=complete)
 
     def _report_idle_approvals(self, known: list[str]) -> None:
         """A misspelt name leaves its tool unguarded. Those of MCP tools can be judged only now."""
@@ -82,7 +84,7 @@ class Catalogue:
                 log.warning(f'{place}: unknown tool "{name}"{did_you_mean(name, known)}')
 
     def _check_own_tools(self) -> None:
-        places = {each.tool.name: each.place for each in self._lua}
+        places = {each.spec.name: each.place for each in self._lua}
         for tool in self._sources.python:
             place = f"{self._bus.settings.config.path}: tools.python"
             if tool.name in places:

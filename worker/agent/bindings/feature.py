@@ -1,15 +1,14 @@
-"""The module's lifetime: what it loads, and which effects and handlers it provides."""
+"""The agent as a feature of the worker: what it loads, and which effects and handlers it provides."""
 
-from collections.abc import Iterator, Mapping
-from functools import lru_cache, partial
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from worker.agent.bindings import load_time
 from worker.agent.bindings.asking import Agent
-from worker.agent.bindings.catalogue import Catalogue, Sources
+from worker.agent.bindings.catalogue import Sources
+from worker.agent.bindings.definitions import Definitions
 from worker.agent.bindings.literal_options import KnownNames
-from worker.agent.bindings.lua_hooks import Listeners, misnamed_hooks
-from worker.agent.bindings.scripts import Scripts
 from worker.agent.bindings.subagents import Subagents, report_dead_child, run_child
 from worker.agent.bindings.summaries import SUMMARIES
 from worker.agent.config.profiles import Profiles
@@ -18,13 +17,13 @@ from worker.agent.models.step import Endpoint
 from worker.agent.tools.mcp import McpServers
 from worker.agent.tools.python import python_tools
 from worker.agent.turn import children
-from worker.agent.turn.turn import Services
+from worker.agent.turn.surroundings import Services
 from worker.bus.client import Bus
 from worker.core.chat import Chat
 from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
-from worker.core.errors import Misuse, SetupError
+from worker.core.errors import SetupError
 from worker.core.telemetry.logs import log
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
@@ -38,15 +37,15 @@ class AgentFeature(Feature):
     redis_actions = tuple(sorted(Path(__file__).parents[1].glob("*/*.redis.lua")))
     summaries = SUMMARIES
 
-    loaded: Agent
-    """The tools, profiles and scripts of the latest load."""
+    known: KnownNames
+    """The tools, profiles and scripts of the latest load, for `moonbus check`."""
 
     def __init__(
         self,
         settings: Settings,
         bus: Bus,
         chat: Chat,
-        context: KnowledgeFeature,
+        knowledge: KnowledgeFeature,
         http: HttpFeature,
     ) -> None:
         super().__init__(settings, bus)
@@ -54,7 +53,7 @@ class AgentFeature(Feature):
         self.mcp = McpServers(settings.config)
         self._chat = chat
         self._http = http
-        self._context = context
+        self._knowledge = knowledge
         self._python_tools = python_tools(settings.config)
 
     @staticmethod
@@ -62,33 +61,11 @@ class AgentFeature(Feature):
         return load_time.preview(config, folder, name, arguments)
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        config = self.settings.config
-        services = Services(self.models, self._chat, Profiles(config, program.folder, self.models.default))
-        scripts = Scripts(program, config)
-        sources = Sources(self._python_tools, self.mcp, self._context)
-        warned: set[str] = set()
-
-        @lru_cache(maxsize=1)
-        def at_revision(_revision: int) -> Mapping[str, Effect]:
-            catalogue = Catalogue(program, sources, services.profiles, self.bus)
-            scripts.check_tool_names(catalogue.names, catalogue.servers)
-            self.loaded = Agent(services, catalogue, Listeners(program, config), scripts)
-            for doubt in _doubts(self.loaded, program):
-                if doubt not in warned:
-                    warned.add(doubt)
-                    log.warning(doubt)
-            return self._effects_of(self.loaded)
-
-        async def perform(name: str, call: Call, arguments: dict[str, Json]) -> Json:
-            try:  # a `moonbus run` script may have added tools or hooks since the files were loaded
-                effects = at_revision(program.revision)
-            except SetupError as error:
-                raise Misuse(str(error)) from None
-            return await effects[name](call, arguments)
-
-        return {name: partial(perform, name) for name in at_revision(program.revision)}
-
-    def _effects_of(self, agent: Agent) -> Mapping[str, Effect]:
+        profiles = Profiles(self.settings.config, program.folder, self.models.default)
+        sources = Sources(self._python_tools, self.mcp, self._knowledge)
+        definitions = Definitions(program, sources, profiles, self.bus)
+        self.known = definitions.known
+        agent = Agent(Services(self.models, self._chat, profiles), definitions)
         subagents = Subagents(agent, self._http)
         return {
             "agent.ask": agent.ask,
@@ -102,7 +79,9 @@ class AgentFeature(Feature):
             # These have no Lua function. As effects, they go with the files that their run began on.
             "agent.child": partial(run_child, agent),
             "agent.rate": agent.rate,
-            "agent.resolve": lambda call, given: agent.scripts.resolve(call, given["name"], given["args"]),
+            "agent.resolve": lambda call, given: definitions.scripts.resolve(
+                call, given["name"], given["args"]
+            ),
         }
 
     def builtins(self) -> Mapping[str, Builtin]:
@@ -151,14 +130,6 @@ class AgentFeature(Feature):
         except SetupError as error:
             return str(error)
         return None
-
-
-def _doubts(agent: Agent, program: Program) -> Iterator[str]:
-    """What looks wrong in the files. One such handler is no reason to stop the others."""
-    yield from KnownNames.of(agent).faults_under(program.folder)
-    for file in program.globals():
-        for problem in misnamed_hooks(file.globals, agent.catalogue.servers).values():
-            yield f"{file.name}: {problem}"
 
 
 async def _perform(effect: str, call: Call) -> None:

@@ -6,11 +6,9 @@ Only what stands literally in the call is judged. The call itself checks everyth
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
-from worker.agent.bindings.asking import Agent
-from worker.agent.bindings.options import AskOptions, SubagentOptions
 from worker.agent.tools.schemas import TYPES
+from worker.agent.turn.options import AskOptions, SubagentOptions
 from worker.core.errors import did_you_mean
 from worker.core.spelling import is_misspelt
 from worker.lua import sources
@@ -26,11 +24,6 @@ class KnownNames:
     servers: Collection[str]
     profiles: Collection[str]
     agents: Collection[str]
-
-    @classmethod
-    def of(cls, agent: Agent) -> Self:
-        catalogue = agent.catalogue
-        return cls(catalogue.names, catalogue.servers, agent.services.profiles.all, agent.scripts.by_name)
 
     def faults_under(self, folder: Path) -> Iterator[str]:
         for path in (*sources.lua_files(folder), *sources.libraries(folder).values()):

@@ -4,22 +4,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from worker.agent.bindings.nesting import Within, plain
-from worker.agent.bindings.sleep_limit import call_within
+from worker.agent.bindings.nesting import NestedCall, plain
+from worker.agent.bindings.sleep_limit import call_with_sleep_limit
 from worker.agent.turn.hooks import TYPES, Hooks, HookSettings, Listener, filter_name
 from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, did_you_mean
+from worker.core.function import Function
 from worker.core.run import Scope
 from worker.effects.call import Call
-from worker.lua.program import Function, Program
+from worker.lua.program import Program
 from worker.lua.state import STRETCH_SECONDS
 
 _HOOKS = [f"hook_{name}" for name in (*TYPES, "global")]
 _FILTERS = ("-input", "-output")
 
 
-class Listeners:
+class LuaHooks:
     def __init__(self, program: Program, config: Config) -> None:
         self._settings = config.section("hooks", HookSettings)
         self._files = [found for file in program.globals() if (found := _listeners(file.name, file.globals))]
@@ -27,19 +28,20 @@ class Listeners:
             {name: each for name, each in file.items() if name not in _HOOKS} for file in self._files
         ]
 
-    def hooks(self, call: Call) -> Hooks:
+    def for_session(self, call: Call, session: str) -> Hooks:
         """A turn that a hook itself starts fires no hooks, or it would start another. Its filters stay."""
-        files = self._filters if Within.of(call).in_hook else self._files
-        return Hooks(files, self._settings, partial(self._call, call))
+        files = self._filters if NestedCall.of(call).in_hook else self._files
+        return Hooks(files, self._settings, partial(self._call, call), session)
 
     async def _call(self, call: Call, listener: Listener, scope: Scope, context: Json) -> Json:
-        within, seconds = Within.of(call), self._settings.timeout
-        inside = replace(within.deeper(), in_hook=True).applied(call)
-        work = partial(call_within, seconds, inside.at(scope.child("lua")), listener.function, context)
+        inside, seconds = replace(NestedCall.of(call).deeper(), in_hook=True), self._settings.timeout
+        work = partial(
+            call_with_sleep_limit, seconds, inside.at(scope.child("lua")), listener.function, context
+        )
         began = call.meter.seconds
         try:
             # Only work is timed: a limit that ran through a crash would fail a filter that did no wrong.
-            values = await scope.within(seconds, work, parked=False)
+            values = await scope.limit_time(seconds, work, parked=False)
         except LuaError as error:
             spun = call.meter.seconds - began > STRETCH_SECONDS / 2
             raise Failure(error.message, "timeout" if spun else "failed") from None

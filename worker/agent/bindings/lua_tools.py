@@ -2,43 +2,49 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
-from worker.agent.bindings.nesting import Within, plain
-from worker.agent.bindings.sleep_limit import call_within
+from worker.agent.bindings.nesting import NestedCall, plain
+from worker.agent.bindings.sleep_limit import call_with_sleep_limit
 from worker.agent.tools import schemas
-from worker.agent.turn.children import origin_of
-from worker.agent.turn.turn import Turn
+from worker.agent.turn.plan import Plan, TurnTool
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, SetupError, did_you_mean
+from worker.core.function import Function
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
-from worker.core.tool import NAME_PATTERN, Tool
+from worker.core.tool import NAME_PATTERN, ToolSpec
 from worker.effects.call import Call
-from worker.lua.program import Function, Program
+from worker.lua.program import Program
+
+_OF_A_SPEC = [field.name for field in fields(ToolSpec)]
 
 
 @dataclass(frozen=True, slots=True)
 class LuaTool:
     place: str
-    tool: Tool
-    """Its `run` is a placeholder until `bound` supplies the way into Lua."""
+    spec: ToolSpec
     function: Function
     sleep_limit: float
     """Its `timeout`, if it names one. The default is not meant to stop a tool that waits for a deploy."""
 
-    def bound(self, call: Call, turn: Turn) -> Tool:
-        return replace(self.tool, run=partial(self._run, call, turn))
+    def through(self, call: Call) -> TurnTool:
+        """The tool for a turn that `call` asks for, and whose way into Lua it uses."""
+        return TurnTool(
+            **{name: getattr(self.spec, name) for name in _OF_A_SPEC},
+            run=partial(self._run, call),
+            server="lua",
+        )
 
-    async def _run(self, call: Call, turn: Turn, arguments: dict[str, Json], scope: Scope) -> Json:
-        tool = self.tool
-        inside = replace(Within.of(call), turn=turn, tool=tool.name).applied(call)
-        inside = replace(inside, scope=scope, repeatable=tool.read_only or tool.idempotent)
-        about = {"event": origin_of(scope.event), "session_id": turn.session, "idempotency_key": scope.key}
+    async def _run(self, call: Call, plan: Plan, arguments: dict[str, Json], scope: Scope) -> Json:
+        tool = self.spec
+        repeatable = tool.read_only or tool.idempotent
+        inside = replace(NestedCall.of(call), scope=scope, repeatable=repeatable, parent=plan, tool=tool.name)
+        about = {"event": scope.event.origin, "session_id": plan.session, "idempotency_key": scope.key}
         try:
-            returned = await call_within(self.sleep_limit, inside, self.function, arguments, about)
+            returned = await call_with_sleep_limit(self.sleep_limit, inside, self.function, arguments, about)
         except LuaError as error:
             log.error(
                 "a tool raised an error", tool=tool.name, error=error.message, traceback=error.traceback
@@ -65,12 +71,10 @@ def lua_tools(program: Program) -> list[LuaTool]:
         if name in found:
             raise SetupError(f'{place}: agent.tool: "{name}" is already registered at {found[name].place}')
         approval = spec.get("approval", False)
-        tool = Tool(
+        tool = ToolSpec(
             name,
             spec.get("description", ""),
             _schema(spec, f"{place}: agent.tool {name}"),
-            _unbound,
-            "lua",
             approval=None if approval is False else approval if isinstance(approval, dict) else {},
             read_only=spec.get("read_only", False),
             idempotent=spec.get("idempotent", False),
@@ -108,7 +112,3 @@ def _marked_required(properties: Json) -> list[str]:
     described = properties.items() if isinstance(properties, dict) else ()
     flagged = [(name, each) for name, each in described if isinstance(each, dict)]
     return [name for name, each in flagged if isinstance(each.get("required"), bool) and each.pop("required")]
-
-
-async def _unbound(_arguments: dict[str, Json], _scope: Scope) -> Json:
-    raise RuntimeError("a Lua tool runs only through LuaTool.bound")

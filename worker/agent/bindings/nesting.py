@@ -1,46 +1,45 @@
-"""Where an effect stands in relation to the agent: inside a tool, inside a hook, or outside both."""
+"""Calls that the agent makes into Lua know what they are inside of, so that a turn started there does too."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
+from worker.agent.turn.plan import Plan
 from worker.agent.turn.request import MAX_DEPTH, Lineage
-from worker.agent.turn.turn import Turn
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.effects.call import Call
 
+_OF_A_CALL = [field.name for field in fields(Call)]
+
 
 @dataclass(frozen=True, slots=True)
-class Within:
-    turn: Turn | None = None
+class NestedCall(Call):
+    parent: Plan | None = None
+    """Of the turn whose tool is running."""
     tool: str | None = None
-    """The tool of `turn` that is running."""
     in_hook: bool = False
     depth: int = 0
     """How many hooks, filters and agent scripts are running, one inside the other."""
 
-    @staticmethod
-    def of(call: Call) -> "Within":
-        found = call.inherited.get("agent")
-        return found if isinstance(found, Within) else Within()
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        """A call that is inside nothing gets the defaults."""
+        return call if isinstance(call, cls) else cls(*(getattr(call, name) for name in _OF_A_CALL))
 
-    def deeper(self) -> "Within":
+    def deeper(self) -> Self:
         return replace(self, depth=self.depth + 1)
 
-    def applied(self, call: Call) -> Call:
-        return replace(call, inherited={**call.inherited, "agent": self})
-
-
-def lineage_of(call: Call, approvals_to: Json) -> Lineage:
-    """For a turn that starts here. Inside a tool, approvals go to the same people as its agent's."""
-    within, scope = Within.of(call), call.scope
-    if within.turn:
-        lineage = within.turn.heir
-    else:
-        lineage = Lineage(scope.key.partition("/")[0], scope.key, approvals_to or scope.event.as_table())
-    if lineage.depth + within.depth > MAX_DEPTH:
-        raise Failure(f"agents may be nested only {MAX_DEPTH} deep", "limit")
-    return lineage
+    def lineage(self, approvals_to: Json) -> Lineage:
+        """For a turn that starts here. Inside a tool, approvals go to the same people as its agent's."""
+        scope = self.scope
+        if self.parent:
+            lineage = self.parent.heir
+        else:
+            lineage = Lineage(scope.key.partition("/")[0], scope.key, approvals_to or scope.event.as_table())
+        if lineage.depth + self.depth > MAX_DEPTH:
+            raise Failure(f"agents may be nested only {MAX_DEPTH} deep", "limit")
+        return lineage
 
 
 def plain(value: Json, returned_by: str) -> Json:

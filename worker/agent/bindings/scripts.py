@@ -8,15 +8,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from worker.agent.bindings.nesting import Within, plain
-from worker.agent.bindings.options import Names
-from worker.agent.bindings.sleep_limit import call_within
+from worker.agent.bindings.nesting import NestedCall, plain
+from worker.agent.bindings.sleep_limit import call_with_sleep_limit
+from worker.agent.turn.options import Names
 from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError, did_you_mean
+from worker.core.function import Function
 from worker.core.spelling import check_names
 from worker.effects.call import Call
-from worker.lua.program import Function, Program
+from worker.lua.program import Program
 from worker.lua.sources import lua_files
 
 _OR_EMPTY = BeforeValidator(lambda value: value or [])  # Lua's empty table arrives as an object
@@ -110,12 +111,12 @@ class Scripts:
 
     async def _run(self, call: Call, script: Script, args: dict[str, Json]) -> dict[str, Json]:
         timed = call.scope.child("timed")
-        inside = Within.of(call).deeper().applied(call).at(timed.child("lua"))
+        inside = NestedCall.of(call).deeper().at(timed.child("lua"))
         work = partial(
-            call_within, script.timeout, inside, script.resolve, args, script.config, self._context
+            call_with_sleep_limit, script.timeout, inside, script.resolve, args, script.config, self._context
         )
         try:
-            value, problem, *_ = *await timed.within(script.timeout, work, parked=False), None, None
+            value, problem, *_ = *await timed.limit_time(script.timeout, work, parked=False), None, None
             if value is None and isinstance(problem, str):
                 raise Failure(f"{script.file}: {problem}", "agent")
             resolved = _Resolved.model_validate(plain(value, f"{script.file}: agent.resolve"))

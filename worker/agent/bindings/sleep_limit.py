@@ -5,11 +5,13 @@ from functools import partial
 
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
+from worker.core.function import Function
 from worker.effects.call import Call, Effect
-from worker.lua.program import Function
 
 
-async def call_within(seconds: float, call: Call, function: Function, *arguments: Json) -> list[Json]:
+async def call_with_sleep_limit(
+    seconds: float, call: Call, function: Function, *arguments: Json
+) -> list[Json]:
     """As `call.lua`, but a sleep that would end after the limit is a `Failure` with the code `timeout`."""
     limit = _SleepLimit(seconds)
     sleep: Effect = partial(limit.sleep, call.effects["bus.sleep"])

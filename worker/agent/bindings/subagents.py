@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from worker.agent.bindings.asking import Agent
-from worker.agent.bindings.nesting import Within
-from worker.agent.bindings.options import SubagentOptions
+from worker.agent.bindings.nesting import NestedCall
 from worker.agent.history.conversation import SCRATCH_SECONDS
 from worker.agent.models import endpoints
 from worker.agent.turn import children
-from worker.agent.turn.request import Brief, Lineage
+from worker.agent.turn.options import AskOptions, SubagentOptions
+from worker.agent.turn.request import Lineage, TurnRequest
 from worker.core import secrets
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, TooNew
@@ -28,49 +28,48 @@ class Subagents:
 
     async def new(self, call: Call, arguments: dict[str, Json]) -> Json:
         """Checks the options, and names the subagent's conversation."""
-        self._brief(call, arguments)
+        self._request(call, arguments)
         return f"subagent:{call.scope.key}"
 
     async def submit(self, call: Call, arguments: dict[str, Json]) -> Json:
         # Whether two submits overlap depends on timing, which a replay does not have.
         await call.scope.child("free").once("agent.submit", None, partial(_refuse_if, arguments["busy"]))
-        brief = replace(
-            self._brief(call, arguments), conversation=arguments["id"], prompt=arguments["prompt"]
-        )
-        return (await self.agent.run(call.at(call.scope.child("turn")), brief))["text"]
+        request = self._request(call, arguments)
+        return (await self.agent.run(call.at(call.scope.child("turn")), request))["text"]
 
     async def free(self, call: Call, arguments: dict[str, Json]) -> None:
         await call.scope.once(
             "agent.free", None, _nothing, also=Action("history.forget", {"id": arguments["id"]})
         )
 
-    def _brief(self, call: Call, arguments: dict[str, Json]) -> Brief:
-        options, within = SubagentOptions.read(arguments.get("options")), Within.of(call)
-        secrets.remember(options.api_key or "")
-        brief = self.agent.brief(call, within.turn.brief.profile_name if within.turn else None)
-        parent = within.turn.endpoint if within.turn else brief.endpoint
-        if options.base_url and not endpoints.same_url(options.base_url, endpoints.url_of(parent)):
-            self.http.allowed.check(options.base_url)
-        tools = options.tools
-        if tools is None and brief.lineage.tools is not None:  # without the tool that is starting it
-            tools = [
-                name for name in brief.lineage.tools if name != within.tool and name not in children.NAMES
-            ]
+    def _request(self, call: Call, arguments: dict[str, Json]) -> TurnRequest:
+        given, nested = SubagentOptions.read(arguments.get("options")), NestedCall.of(call)
+        secrets.remember(given.api_key or "")
+        parent, tools = nested.parent, given.tools
+        if parent and tools is None:  # without the tool that is starting it
+            tools = [name for name in parent.tools if name != nested.tool and name not in children.NAMES]
+        options = AskOptions(
+            profile=parent.request.profile_name if parent else None,
+            system=given.system_prompt,
+            tools=tools,
+            max_steps=given.max_steps,
+            timeout=given.timeout,
+        )
+        request = self.agent.request(call, arguments.get("id"), arguments.get("prompt", ""), options)
+        profile, inherited = request.profile, (parent or request).endpoint
+        if given.base_url and not endpoints.same_url(given.base_url, endpoints.url_of(inherited)):
+            self.http.allowed.check(given.base_url)
         # A child would have to be sent this subagent's key through Redis.
-        groups = brief.profile.tools.model_copy(update={"orchestration": False})
+        groups = profile.tools.model_copy(update={"orchestration": False})
         bare = {"skills": [], "initial_prompt": "", "inject_agents_md": False, "system_prompt": None}
-        fallback = None if options.base_url or options.provider else brief.profile.fallback_model
+        fallback = None if given.base_url or given.provider else profile.fallback_model
         return replace(
-            brief,
-            profile=brief.profile.model_copy(update={**bare, "tools": groups, "fallback_model": fallback}),
+            request,
+            profile=profile.model_copy(update={**bare, "tools": groups, "fallback_model": fallback}),
             agent_name="subagent",
             endpoint=endpoints.for_subagent(
-                parent, options.model, options.provider, options.base_url, options.api_key
+                inherited, given.model, given.provider, given.base_url, given.api_key
             ),
-            system=options.system_prompt,
-            tools=tools,
-            max_steps=options.max_steps,
-            timeout=options.timeout,
             kept_seconds=SCRATCH_SECONDS,
         )
 
@@ -82,19 +81,14 @@ async def run_child(agent: Agent, call: Call, _: dict[str, Json]) -> None:
     if orders["v"] > children.FORMAT:
         raise TooNew("a child agent's prompt", orders["v"])
     try:
-        brief = agent.brief(call, orders["profile"])
-        brief = replace(
-            brief,
-            conversation=event.thread,
-            prompt=orders["prompt"],
-            profile=brief.profile.model_copy(update={"initial_prompt": ""}),
-            endpoint=endpoints.with_model(brief.endpoint, orders["model"]),
-            system=orders["system"],
-            tools=orders["lineage"]["tools"],
-            lineage=Lineage(**orders["lineage"]),
-            kept_seconds=SCRATCH_SECONDS,
+        lineage = Lineage(**orders["lineage"])
+        options = AskOptions(
+            profile=orders["profile"], model=orders["model"], system=orders["system"], tools=lineage.tools
         )
-        response = await agent.run(call.at(scope.child("turn")), brief)
+        request = agent.request(call, event.thread, orders["prompt"], options)
+        profile = request.profile.model_copy(update={"initial_prompt": ""})
+        request = replace(request, profile=profile, lineage=lineage, kept_seconds=SCRATCH_SECONDS)
+        response = await agent.run(call.at(scope.child("turn")), request)
         reason = response["stop_reason"]
         outcome = {
             "answer": response["text"] + ("" if reason == "end_turn" else f"\n[It stopped early: {reason}.]")

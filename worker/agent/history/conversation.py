@@ -1,25 +1,19 @@
 """A conversation's stored turns. The Redis side is `conversation.redis.lua`."""
 
-import re
 from dataclasses import dataclass, field
 from typing import NotRequired, Self, TypedDict
 
 from worker.agent.history import transcript
-from worker.agent.history.recent import Copy, Recent
 from worker.agent.models.step import Message
 from worker.core import data
 from worker.core.data import Json
-from worker.core.errors import Misuse, TooNew
-from worker.core.event import MAX_NAME_LENGTH, Event
+from worker.core.errors import TooNew
 from worker.core.run import Action, Scope
 
 FORMAT = 1
-APPEND = "history.append"
 KEPT_SECONDS = 90 * 24 * 3600
 SCRATCH_SECONDS = 7 * 24 * 3600
 """For what matters only while a job lasts: the conversations of subagents and children, set-aside results."""
-
-SLACK_TS = re.compile(r"\d+\.\d{6}")
 
 
 class StoredTurn(TypedDict):
@@ -27,14 +21,6 @@ class StoredTurn(TypedDict):
     messages: list[Message]
     ts: NotRequired[str]
     """Of the Slack message that prompted it."""
-
-
-def conversation_id(name: str, event: Event) -> str:
-    """A Slack ts is unique only within its channel, so it becomes the name of its thread."""
-    if not name or len(name) > MAX_NAME_LENGTH:
-        raise Misuse(f"the conversation id must have 1 to {MAX_NAME_LENGTH} characters; nil keeps no history")
-    channel = event.fields.get("channel")
-    return f"slack:{channel}:{name}" if channel and SLACK_TS.fullmatch(name) else name
 
 
 @dataclass(slots=True)
@@ -53,20 +39,18 @@ class Conversation:
 
     @classmethod
     async def open(
-        cls, scope: Scope, id: str | None, plan: Json, thread: str | None, seconds: int, recent: Recent
+        cls, scope: Scope, id: str | None, draft: Json, thread: str | None, seconds: int
     ) -> tuple[Self, Json]:
-        """Record what a turn starts from, in one round trip: the history, and `plan` as first given."""
-        held = recent.get(id) if id else None
-        arguments = {"id": id, "epoch": scope.key, "thread": thread, "seconds": seconds}
-        given = {"plan": data.dumps(plan), "held": held and held.fingerprint}
-        start = await scope.commit(Action("history.open", {**arguments, **given}), id)
-        known = held if held and start.pop("abridged", False) else Copy(start.get("summary") or "")
-        whole = known.extended(start.get("turns") or [])
-        # In place, so that the entry is as whole in this process as it is in Redis, for any replay.
-        start.update(summary=whole.summary, turns=whole.texts)
-        if id and whole.turns:
-            recent.keep(id, whole)
-        return cls._of(id, start, whole.turns), data.loads(start["plan"])
+        """Record what a turn starts from, in one round trip: the history, and `draft` as first given."""
+        arguments = {
+            "id": id,
+            "epoch": scope.key,
+            "thread": thread,
+            "seconds": seconds,
+            "plan": data.dumps(draft),
+        }
+        start = await scope.commit(Action("history.open", arguments), id)
+        return cls.from_record(id, start), data.loads(start["plan"])
 
     @classmethod
     async def read(cls, scope: Scope, id: str) -> Self:
@@ -74,10 +58,7 @@ class Conversation:
 
     @classmethod
     def from_record(cls, id: str | None, record: dict[str, Json]) -> Self:
-        return cls._of(id, record, [data.loads(turn) for turn in record.get("turns") or []])
-
-    @classmethod
-    def _of(cls, id: str | None, record: dict[str, Json], turns: list[StoredTurn]) -> Self:
+        turns = [data.loads(turn) for turn in record.get("turns") or []]
         newest = max([int(record.get("v") or FORMAT), *(turn["v"] for turn in turns)])
         if newest > FORMAT:
             raise TooNew(f"the conversation {id}", newest)
@@ -116,7 +97,7 @@ class Conversation:
         if ts := scope.event.fields.get("ts"):
             turn["ts"] = ts
         arguments = {"id": self.id, "epoch": self.epoch, "key": scope.key, "seen": seen, "seconds": seconds}
-        return Action(APPEND, {**arguments, "turn": data.dumps(turn)})
+        return Action("history.append", {**arguments, "turn": data.dumps(turn)})
 
     async def replace_oldest(self, scope: Scope, count: int, summary: str) -> None:
         """Put `summary` in the place of the first `count` turns. Of two runs that try, one succeeds."""

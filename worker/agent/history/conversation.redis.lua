@@ -24,26 +24,6 @@ actions["history.read"] = function(args)
   return cjson.encode(read(args.id))
 end
 
---- `start` without its summary and first turns, if those are the ones that the worker says it holds.
-local function abridge(start, held)
-  if not held or held.turns > #start.turns then
-    return nil
-  end
-  local digests = { redis.sha1hex(start.summary or "") }
-  for index = 1, held.turns do
-    digests[index + 1] = redis.sha1hex(start.turns[index])
-  end
-  if redis.sha1hex(table.concat(digests)) ~= held.digest then
-    return nil
-  end
-  local later = {}
-  for index = held.turns + 1, #start.turns do
-    table.insert(later, start.turns[index])
-  end
-  start.abridged, start.summary, start.turns = true, nil, later
-  return cjson.encode(start)
-end
-
 --- Start a turn. `plan` only passes through, to be journalled together with the history.
 actions["history.open"] = function(args)
   local start = {}
@@ -56,15 +36,14 @@ actions["history.open"] = function(args)
     start = read(args.id, args.thread)
   end
   start.plan = args.plan
-  local whole = cjson.encode(start)
-  return whole, nil, nil, abridge(start, args.held)
+  return cjson.encode(start)
 end
 
---- Add a turn. Without arguments there is none to add; `key` tells one that is there already.
+--- Add a turn. `key` tells one that is there already.
 actions["history.append"] = function(args)
-  local turns, about = keys_of(args.id or "")
+  local turns, about = keys_of(args.id)
   local found = redis.call("HMGET", about, "epoch", "last")
-  if not args.id or found[1] ~= args.epoch or found[2] == args.key then
+  if found[1] ~= args.epoch or found[2] == args.key then
     return "false"
   end
   redis.call("HSET", about, "last", args.key)

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_ai import messages as ai
 
-from worker.agent.models.step import AssistantMessage, Message, ToolCall
+from worker.agent.models.step import AssistantMessage, Message, RequestedCall
 from worker.core import data
 from worker.core.data import Json, mend_text
 
@@ -114,21 +114,21 @@ def _laid_out(
     yield from (_call_part(call, {}) for call in calls)
 
 
-def _call_part(call: ToolCall, native: dict[str, Any]) -> ai.ToolCallPart:
+def _call_part(call: RequestedCall, native: dict[str, Any]) -> ai.ToolCallPart:
     arguments = call["arguments"]
     if not isinstance(arguments, dict):
         arguments = {"INVALID_JSON": arguments}  # providers refuse their own malformed calls
     return ai.ToolCallPart(_legal(call["name"]), arguments, _legal(call["id"]), **native)
 
 
-def _call(part: ai.ToolCallPart, taken: set[str]) -> ToolCall:
+def _call(part: ai.ToolCallPart, taken: set[str]) -> RequestedCall:
     raw = part.args if isinstance(part.args, str) else data.dumps(part.args or {})
     try:
         arguments = data.parse(raw.strip() or "{}")
     except ValueError:
         arguments = None
     call_id = mend_text(part.tool_call_id)
-    return ToolCall(
+    return RequestedCall(
         id=f"{call_id}_{len(taken)}" if call_id in taken else call_id,  # some servers number none
         name=mend_text(part.tool_name),
         arguments=arguments if isinstance(arguments, dict) else mend_text(raw),

@@ -1,14 +1,15 @@
 """One model step, in our own terms. Messages in this form are what the journal and history store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NotRequired, TypedDict
 
 from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.core.tool import Tool
+from worker.core.tool import ToolSpec
 
 
-class ToolCall(TypedDict):
+class RequestedCall(TypedDict):
     id: str
     name: str
     arguments: Json
@@ -23,7 +24,7 @@ class UserMessage(TypedDict):
 class AssistantMessage(TypedDict):
     role: Literal["assistant"]
     text: str
-    calls: NotRequired[list[ToolCall]]
+    calls: NotRequired[list[RequestedCall]]
     thinking: NotRequired[list[dict[str, Json]]]
     """Reasoning with its signatures, which must go back unchanged within a tool loop."""
 
@@ -55,7 +56,7 @@ class Endpoint:
 class Request:
     system: str
     messages: list[Message]
-    tools: list[Tool]
+    tools: Sequence[ToolSpec]
     temperature: float | None = None
     top_p: float | None = None
     max_tokens: int | None = None

@@ -10,28 +10,7 @@ from worker.core.event import Event
 _WORD = re.compile(r"\w+")
 
 
-def name_of(target: Json) -> str | None:
-    """The name of a target's thread, such as `slack:C123:1700000000.000100`."""
-    if not isinstance(target, dict):
-        return target if isinstance(target, str) else None
-    if target.get("channel") and (root := target.get("thread_ts") or target.get("ts")):
-        return f"slack:{target['channel']}:{root}"
-    return target.get("thread")
-
-
-def up_to_event(messages: list[Json], thread: str | None, event: Event) -> list[Json]:
-    """Leave out what came after the message being answered: each of those gets a turn of its own."""
-    ts = event.fields.get("ts")
-    if (
-        not isinstance(ts, str)
-        or event.type not in ("slack.mention", "slack.message")
-        or thread != event.thread
-    ):
-        return messages
-    return [message for message in messages if (len(message["ts"]), message["ts"]) <= (len(ts), ts)]
-
-
-def catch_up(messages: list[Json], conversation: Conversation, prompt: str, event: Event, limit: int) -> str:
+def news_in(messages: list[Json], conversation: Conversation, prompt: str, event: Event, limit: int) -> str:
     """What to put before the prompt: the messages that are news, in at most about `limit` bytes."""
     known = {turn.get("ts") for turn in conversation.turns}
     asked = next((message for message in messages if message["ts"] == event.fields.get("ts")), None)

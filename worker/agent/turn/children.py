@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from hashlib import blake2b
 
 from worker.agent.history.conversation import SCRATCH_SECONDS
+from worker.agent.turn.plan import Plan, TurnTool
 from worker.agent.turn.request import MAX_DEPTH
-from worker.agent.turn.turn import Turn
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
 from worker.core.event import Event
 from worker.core.run import Action, Scope
-from worker.core.tool import Tool
 
 EVENT_TYPE = "moonbus.child"
 FORMAT = 1
@@ -56,25 +56,16 @@ _TOOLS: dict[str, tuple[str, dict[str, Json], list[str]]] = {
 }
 NAMES = tuple(_TOOLS)
 
+Offer = Callable[[Event], dict[str, Json]]
+"""Makes an event ready for a Redis action to publish. Raises ValueError."""
+
 
 @dataclass(frozen=True, slots=True)
-class Children:
-    parent: Turn
-    offer: Callable[[Event], dict[str, Json]]
-    """Makes an event ready for a Redis action to publish. Raises ValueError."""
+class _Children:
+    """Has a method for each of the tools."""
 
-    def tools(self) -> list[Tool]:
-        return [
-            Tool(
-                name,
-                description,
-                {"type": "object", "properties": properties, "required": required},
-                getattr(self, name),
-                "builtin",
-                resumable=True,
-            )
-            for name, (description, properties, required) in _TOOLS.items()
-        ]
+    parent: Plan
+    offer: Offer
 
     async def spawn_agent(self, arguments: dict[str, Json], scope: Scope) -> Json:
         return (await self.spawn_agents({"agents": [arguments]}, scope))[0]
@@ -113,7 +104,7 @@ class Children:
         return status["answer"] + notes
 
     async def send_to_parent(self, arguments: dict[str, Json], scope: Scope) -> Json:
-        if (id := self.parent.brief.lineage.child_id) is None:
+        if (id := self.parent.request.lineage.child_id) is None:
             raise Failure("you have no parent: you were not started by another agent")
         await scope.commit(
             Action("children.note", {"id": id, "text": arguments["message"], "most": MAX_NOTES})
@@ -131,11 +122,11 @@ class Children:
             lineage = replace(lineage, tools=[name for name in lineage.tools or [] if name in given])
         orders = {
             "v": FORMAT,
-            "profile": parent.brief.profile_name,
+            "profile": parent.request.profile_name,
             "model": parent.endpoint.model,
-            "system": wishes.get("system_prompt", parent.brief.system),
+            "system": wishes.get("system_prompt", parent.request.options.system),
             "lineage": asdict(lineage),
-            "origin": origin_of(scope.event),
+            "origin": scope.event.origin,
         }
         return {"id": id, "orders": data.dumps(orders), **self._prompt(scope, id, orders, wishes["prompt"])}
 
@@ -155,9 +146,21 @@ class Children:
         return await scope.commit(Action(action, arguments | terms))
 
 
-def origin_of(event: Event) -> dict[str, Json]:
-    """The event that a handler was given, also when seen from a child that its agent spawned."""
-    return dict(event.data["origin"]) if event.type == EVENT_TYPE else event.as_table()
+def child_tools(offer: Offer) -> list[TurnTool]:
+    async def run(name: str, parent: Plan, arguments: dict[str, Json], scope: Scope) -> Json:
+        return await getattr(_Children(parent, offer), name)(arguments, scope)
+
+    return [
+        TurnTool(
+            name,
+            description,
+            {"type": "object", "properties": properties, "required": required},
+            partial(run, name),
+            "builtin",
+            resumable=True,
+        )
+        for name, (description, properties, required) in _TOOLS.items()
+    ]
 
 
 async def report(scope: Scope, event: dict[str, Json], outcome: dict[str, str]) -> None:

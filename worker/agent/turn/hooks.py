@@ -2,27 +2,28 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
+from worker.agent.turn.plan import AnyTool
 from worker.core import data
 from worker.core.config.file import ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure
+from worker.core.function import Function
 from worker.core.run import Scope
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
-from worker.core.tool import Tool
 
-OPENING_TYPES = (
+START_TYPES = (
     *("session_start", "session_restore", "conversation_start", "user_prompt", "capability_check"),
     *("provider_select", "template_section", "prompt_compose", "system_prompt"),
 )
 TYPES = (
-    *OPENING_TYPES,
+    *START_TYPES,
     *("session_end", "agent_response_finish", "evaluation_complete"),
     *("cache_store", "cache_evict", "cache_clear"),
 )
@@ -40,7 +41,7 @@ class Listener(NamedTuple):
     """One hook or filter."""
 
     place: str
-    function: Any
+    function: Function
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +51,8 @@ class Hooks:
     settings: HookSettings
     call: Callable[[Listener, Scope, Json], Awaitable[Json]]
     """Raises `Failure` if the function fails or runs out of time."""
-    session_id: str = ""
+    session_id: str
     _timeouts: Counter[str] = field(default_factory=Counter)
-
-    def of_session(self, session_id: str) -> "Hooks":
-        return replace(self, session_id=session_id)
 
     def hear(self, *types: str) -> bool:
         return any(self._listeners(f"hook_{name}", "hook_global") for name in types)
@@ -82,18 +80,20 @@ class Hooks:
                 fields["user_content"] = fields["modified_content"]  # the next hook builds on it
         return {key: fields[key] for key in read}
 
-    async def filter_input(self, scope: Scope, tool: Tool, call_id: str, arguments: Json) -> Json:
+    async def filter_input(self, scope: Scope, tool: AnyTool, call_id: str, arguments: Json) -> Json:
         """The arguments as the filters want them. Recorded, since an approval is for exactly these."""
         if not self._filters(tool, "input"):
             return arguments
         chain = partial(self._filter, scope, tool, "input", {"request_id": call_id}, arguments)
         return await scope.once("agent.filter", tool.name, chain)
 
-    async def filter_output(self, scope: Scope, tool: Tool, call_id: str, text: str, seconds: float) -> str:
+    async def filter_output(
+        self, scope: Scope, tool: AnyTool, call_id: str, text: str, seconds: float
+    ) -> str:
         fields = {"request_id": call_id, "duration": round(seconds * 1000)}
         return str(await self._filter(scope, tool, "output", fields, text))
 
-    async def _filter(self, scope: Scope, tool: Tool, side: str, fields: Json, value: Json) -> Json:
+    async def _filter(self, scope: Scope, tool: AnyTool, side: str, fields: Json, value: Json) -> Json:
         fields |= {"server_name": tool.server, "tool_name": tool.name, "filter_type": side}
         fields |= {"session_id": self.session_id, "timestamp": int(scope.now)}
         show, read = (_show_arguments, _read_arguments) if side == "input" else (_show_output, _read_output)
@@ -110,7 +110,7 @@ class Hooks:
                     raise Failure(f"the {side} filter failed, so {loss}", "filter") from None
         return value
 
-    def _filters(self, tool: Tool, side: str) -> list[Listener]:
+    def _filters(self, tool: AnyTool, side: str) -> list[Listener]:
         return self._listeners(filter_name(f"{tool.server}-{side}"), f"global-{side}")
 
     def _listeners(self, name: str, otherwise: str) -> list[Listener]:

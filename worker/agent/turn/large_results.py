@@ -26,7 +26,7 @@ _SCHEMA = {
 
 
 @dataclass(frozen=True, slots=True)
-class Results:
+class LargeResults:
     owner: str
     """The conversation; a model can read no other's results."""
     page_length: int

@@ -1,68 +1,96 @@
 """The loop: ask the model, run the tools that it calls, and repeat until there is a reason to stop."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
 from worker.agent.history import transcript
 from worker.agent.models import structured
+from worker.agent.models.endpoints import with_model
 from worker.agent.models.step import Message, Request, Step, ToolMessage
 from worker.agent.tools import schemas
-from worker.agent.turn.compaction import Compactor
-from worker.agent.turn.large_results import PAGING_TOOL
-from worker.agent.turn.request import Brief
+from worker.agent.turn.budget import Allowance
+from worker.agent.turn.compaction import INSTRUCTIONS, Compactor
+from worker.agent.turn.hooks import Hooks
+from worker.agent.turn.large_results import PAGE_CHARACTERS, PAGING_TOOL, LargeResults
+from worker.agent.turn.plan import AnyTool, Plan
+from worker.agent.turn.progress import Progress
 from worker.agent.turn.stepper import Stepper
-from worker.agent.turn.tool_calls import Caller
+from worker.agent.turn.surroundings import HandlerCode, Services
+from worker.agent.turn.tool_calls import ToolCaller
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.run import Scope
-from worker.core.tool import Tool
 
 MAX_REPEATS_OF_AN_ERROR = 3
 _OVERFLOW_RETRIES = 3
 _ENDED_ON_PURPOSE = ("cancelled", "stop_when")
 
 
-@dataclass(slots=True)
 class Loop:
-    brief: Brief
-    system: str
-    tools: dict[str, Tool]
-    messages: list[Message]
-    """This turn's, from its prompt on."""
-    stepper: Stepper
-    compactor: Compactor
-    caller: Caller
-    steps: int = 0
-    model: str = ""
-    text: str = ""
-    """The last that the model wrote."""
-    data: Json = None
-    calls: list[dict[str, Json]] = field(default_factory=list)
-    _errors: Counter[tuple[str, str]] = field(default_factory=Counter)
-    _window: int | None = None
-    """The bytes that the model is believed to take, once it has refused more."""
+    def __init__(
+        self, plan: Plan, services: Services, code: HandlerCode, hooks: Hooks, progress: Progress
+    ) -> None:
+        request, profile = plan.request, plan.request.profile
+        fallback = with_model(request.endpoint, profile.fallback_model) if profile.fallback_model else None
+        allowance = Allowance(services.profiles.limits_of(profile), request.lineage.run)
+        self.plan = plan
+        self.stepper = Stepper(services.models, plan.endpoint, fallback, allowance, progress)
+        self.large_results = LargeResults(
+            plan.session, min(PAGE_CHARACTERS, max(profile.threshold // 4, 2000)), hooks
+        )
+        self.messages = list(plan.messages)
+        """This turn's, from its prompt on."""
+        self.text = ""
+        """The last that the model wrote."""
+        self._options = request.options
+        self._code = code
+        self._compactor = Compactor(
+            plan.conversation, self.stepper, profile.threshold, profile.compaction_prompt or INSTRUCTIONS
+        )
+        self._caller = ToolCaller(plan, services.chat, hooks, self.large_results, progress)
+        self._steps = 0
+        self._model = ""
+        self._data: Json = None
+        self._calls: list[dict[str, Json]] = []
+        self._errors: Counter[tuple[str, str]] = Counter()
+        self._window: int | None = None
+        """The bytes that the model is believed to take, once it has refused more."""
 
     async def run(self, scope: Scope) -> str:
         """Returns the stop reason. Raises `Failure`."""
         reason = None
         while reason is None:
-            reason = await self._advance(scope.child(f"step{self.steps + 1}"))
-        if self.brief.schema is not None and reason not in _ENDED_ON_PURPOSE:
-            return await self._check_answer(scope.child("repair"), self.brief.schema, reason)
+            reason = await self._advance(scope.child(f"step{self._steps + 1}"))
+        if self._options.answer_schema is not None and reason not in _ENDED_ON_PURPOSE:
+            return await self._check_answer(scope.child("repair"), self._options.answer_schema, reason)
         return reason
+
+    def response(self, stop_reason: str) -> dict[str, Json]:
+        """What `agent.ask` returns."""
+        tokens = {"input_tokens": self.stepper.input_tokens, "output_tokens": self.stepper.output_tokens}
+        response = {
+            "text": self.text,
+            "model": self._model,
+            "steps": self._steps,
+            "stop_reason": stop_reason,
+            "tool_calls": self._calls,
+            "usage": {**tokens, "total_tokens": sum(tokens.values())},
+        }
+        return response if self._data is None else response | {"data": self._data}
 
     @property
     def changed_something(self) -> bool:
         """Whether a tool that is not read-only has succeeded."""
         return any(
-            not call["failed"] and call["name"] in self.tools and not self.tools[call["name"]].read_only
-            for call in self.calls
+            not call["failed"]
+            and call["name"] in self.plan.tools
+            and not self.plan.tools[call["name"]].read_only
+            for call in self._calls
         )
 
     async def _advance(self, scope: Scope) -> str | None:
         """One step and its tool calls. Returns the stop reason, if there is one."""
-        await self.compactor.compact_if_due(scope.child("compact"), transcript.size(self.messages))
+        await self._compactor.compact_if_due(scope.child("compact"), transcript.size(self.messages))
         step = await self._ask(scope, [])
         message = step["message"]
         self.text = message["text"] if message["text"].strip() else self.text
@@ -72,67 +100,69 @@ class Loop:
             return "end_turn" if step["stop_reason"] == "tool_calls" else step["stop_reason"]
 
         self.stepper.allowance.require_as_last_seen()  # no step could be paid for to read the results
-        results = await self.caller.call_all(scope, calls, self._offered())
+        results = await self._caller.call_all(scope, calls, self._offered())
         self.messages += [message, *results]
         for call, result in zip(calls, results, strict=True):
-            self.calls.append({**call, "result": result["text"], "failed": result.get("failed", False)})
+            self._calls.append({**call, "result": result["text"], "failed": result.get("failed", False)})
         return await self._reason_to_stop(scope, results)
 
     async def _reason_to_stop(self, scope: Scope, results: list[ToolMessage]) -> str | None:
         errors = {(result["name"], result["text"]) for result in results if result.get("failed")}
         self._errors = Counter({error: self._errors[error] + 1 for error in errors})
-        state = {"step_count": self.steps, "called_tools": [call["name"] for call in self.calls]}
-        if self.brief.stop_when and await self.brief.stop_when(scope.child("stop_when"), state):
-            return "stop_when"
+        state = {"step_count": self._steps, "called_tools": [call["name"] for call in self._calls]}
+        if stop_when := self._options.stop_when:
+            verdict, *_ = *await self._code.call(stop_when, scope.child("stop_when"), state), None
+            if verdict is not None and verdict is not False:  # true as Lua has it
+                return "stop_when"
         if MAX_REPEATS_OF_AN_ERROR in self._errors.values():
             return "consecutive_errors"
-        return "max_steps" if self.steps >= self.brief.max_steps else None
+        return "max_steps" if self._steps >= self._options.max_steps else None
 
     async def _ask(self, scope: Scope, extra: list[Message]) -> Step:
         """One step. A request that the model finds too long is made smaller and sent again."""
         request, place = self._request(extra), scope
         for retries in range(_OVERFLOW_RETRIES + 1):
             try:
-                step = await self.stepper.step(place, request, shown=self.brief.schema is None)
+                step = await self.stepper.step(place, request, shown=self._options.answer_schema is None)
                 break
             except Failure as failure:
                 if failure.code != "context_overflow" or retries == _OVERFLOW_RETRIES:
                     raise
                 place, refused = scope.child(f"overflow{retries + 1}"), request.messages
                 self._window = transcript.size(refused) // 2
-                await self.compactor.compact(place.child("compact"), self._window)
+                await self._compactor.compact(place.child("compact"), self._window)
                 request = self._request(extra)
                 if request.messages == refused:
                     raise
-        self.steps += 1
-        self.model = step["model"]
+        self._steps += 1
+        self._model = step["model"]
         return step
 
     def _request(self, extra: list[Message]) -> Request:
-        brief, own = self.brief, [*self.messages, *extra]
-        window = self._window or self.compactor.threshold
-        messages = [*self.compactor.history(window - transcript.size(own)), *own]
+        options, profile, own = self._options, self.plan.request.profile, [*self.messages, *extra]
+        window = self._window or self._compactor.threshold
+        messages = [*self._compactor.history(window - transcript.size(own)), *own]
         if self._window:
             messages = transcript.cut_results(messages, window)
-        elif brief.profile.context:  # some servers would cut the start off in silence
+        elif profile.context:  # some servers would cut the start off in silence
             latest = max(index for index, message in enumerate(messages) if message["role"] != "tool")
             room = window - transcript.size(messages[latest:])
             messages[:latest] = transcript.cut_results(messages[:latest], room)
         return Request(
-            self.system,
+            self.plan.system,
             transcript.acceptable(messages),
             list(self._offered().values()),
-            brief.temperature,
-            brief.top_p,
-            brief.max_tokens or brief.profile.max_tokens or None,
-            brief.schema,
+            options.temperature,
+            options.top_p,
+            options.max_tokens or profile.max_tokens or None,
+            options.answer_schema,
         )
 
-    def _offered(self) -> dict[str, Tool]:
-        earlier = self.compactor.conversation.stored_messages if self.tools else []
+    def _offered(self) -> dict[str, AnyTool]:
+        earlier = self.plan.conversation.stored_messages if self.plan.tools else []
         if any(message.get("set_aside") for message in (*earlier, *self.messages)):
-            return self.tools | {PAGING_TOOL: self.caller.results.tool}
-        return self.tools
+            return self.plan.tools | {PAGING_TOOL: self.large_results.tool}
+        return self.plan.tools
 
     async def _check_answer(self, scope: Scope, schema: dict[str, Json], reason: str) -> str:
         """Read the answer as `data`, giving the model one chance to repair it."""
@@ -158,5 +188,5 @@ class Loop:
         except ValueError as error:
             return f"it is not JSON ({error})"
         if (fault := schemas.mismatch(schema, value)) is None:
-            self.data = value
+            self._data = value
         return fault

@@ -1,6 +1,6 @@
-"""Run events: a turn's account of itself, for the people watching, the logs and the metrics.
+"""A turn's account of itself, for the people watching, the logs and the metrics.
 
-Emit them from inside journalled work, so that a replay does not emit them again.
+Call it from inside journalled work, so that a replay does not report anything again.
 """
 
 import asyncio
@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from worker.agent.models.step import Step, ToolCall
+from worker.agent.models.step import RequestedCall, Step
 from worker.core.chat import LiveReply
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
@@ -16,7 +16,7 @@ from worker.core.telemetry.logs import log
 T = TypeVar("T")
 
 
-class RunEvents:
+class Progress:
     def __init__(self, conversation: str | None, reply: LiveReply | None) -> None:
         self.text = ""
         """What has been streamed of the current step."""
@@ -39,15 +39,15 @@ class RunEvents:
         tokens = {"input_tokens": step["input_tokens"], "output_tokens": step["output_tokens"]}
         self._emit("usage", model=step["model"], **tokens)
 
-    def permission_request(self, call: ToolCall) -> None:
+    def permission_request(self, call: RequestedCall) -> None:
         self._emit("permission.request", tool=call["name"], call=call["id"])
 
-    def tool_call(self, call: ToolCall) -> None:
+    def tool_call(self, call: RequestedCall) -> None:
         self._emit("tool.call", tool=call["name"], call=call["id"])
         self._tools_in_use.append(call["name"])
         self._show_tools()
 
-    def tool_result(self, call: ToolCall, outcome: str, seconds: float) -> None:
+    def tool_result(self, call: RequestedCall, outcome: str, seconds: float) -> None:
         self._emit("tool.result", tool=call["name"], call=call["id"], outcome=outcome)
         metrics.TOOL_CALLS.labels(call["name"], "ok" if outcome == "ok" else "failed").inc()
         metrics.TOOL_SECONDS.labels(call["name"]).observe(seconds)

@@ -1,17 +1,14 @@
-"""What one turn is asked to do, and what it was settled to start from."""
+"""What one turn is asked to do, whether by a handler, a subagent's owner or a parent agent."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypedDict
 
 from worker.agent.config.profiles import Profile
 from worker.agent.history.conversation import KEPT_SECONDS
 from worker.agent.models.step import Endpoint, Message
+from worker.agent.turn.options import AskOptions
 from worker.core.data import Json
 from worker.core.run import Scope
 
-DEFAULT_MAX_STEPS = 20
-MAX_STEPS = 200
 MAX_DEPTH = 3
 """Of agents below the one that a handler asked: children, subagents, and asks inside tools."""
 
@@ -34,44 +31,21 @@ class Lineage:
 
 
 @dataclass(frozen=True, slots=True)
-class Brief:
+class TurnRequest:
     conversation: str | None
+    """None keeps no history."""
     prompt: str
-    profile: Profile
+    options: AskOptions
     profile_name: str
-    agent_name: str
+    profile: Profile
     endpoint: Endpoint
     lineage: Lineage
-    system: str | None = None
+    agent_name: str
+    """As hooks see it."""
     seeds: list[Message] = field(default_factory=list)
     """A scripted agent's messages, which go before the prompt."""
-    tools: list[str] | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    max_tokens: int | None = None
-    schema: dict[str, Json] | None = None
-    max_steps: int = DEFAULT_MAX_STEPS
-    stop_when: Callable[[Scope, Json], Awaitable[bool]] | None = None
-    timeout: float | None = None
-    thread: Json = None
-    reply_to: Json = None
     kept_seconds: int = KEPT_SECONDS
 
-
-class Section(TypedDict):
-    name: str
-    content: str
-
-
-class Plan(TypedDict):
-    """Journalled, so that a resumed turn goes on as it began even if the files have changed since."""
-
-    model: str
-    sections: list[Section]
-    """Of the system prompt."""
-    tools: dict[str, list[str]]
-    """Names, by group."""
-    initial_prompt: str
-    prompt: str
-    hooked: bool
-    """Whether hooks get to revise it."""
+    def session(self, scope: Scope) -> str:
+        """The id under which hooks, tools and child agents know the turn at `scope`."""
+        return self.conversation or f"turn:{scope.key}"

@@ -7,7 +7,7 @@ from functools import partial
 from worker.agent.models import Models
 from worker.agent.models.step import Endpoint, ModelFailure, Request, Step
 from worker.agent.turn.budget import Allowance
-from worker.agent.turn.progress import RunEvents
+from worker.agent.turn.progress import Progress
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
 
@@ -22,7 +22,7 @@ class Stepper:
     endpoint: Endpoint
     fallback: Endpoint | None
     allowance: Allowance
-    events: RunEvents
+    progress: Progress
     input_tokens: int = 0
     output_tokens: int = 0
 
@@ -39,12 +39,12 @@ class Stepper:
         return step
 
     async def _unless_stopped(self, scope: Scope, request: Request, shown: bool) -> Step:
-        self.events.text = ""
-        if step := await self.events.unless_stopped(partial(self._from_either, scope, request, shown)):
-            self.events.usage(step)
+        self.progress.text = ""
+        if step := await self.progress.unless_stopped(partial(self._from_either, scope, request, shown)):
+            self.progress.usage(step)
             return step
         return Step(
-            message={"role": "assistant", "text": self.events.text},
+            message={"role": "assistant", "text": self.progress.text},
             model=self.endpoint.model,
             stop_reason="cancelled",
             input_tokens=0,  # a provider reports usage only at the end of its answer
@@ -68,7 +68,7 @@ class Stepper:
         return step
 
     async def _with_retries(self, scope: Scope, endpoint: Endpoint, request: Request, shown: bool) -> Step:
-        on_text = self.events.message_chunk if shown and self.events.watched else None
+        on_text = self.progress.message_chunk if shown and self.progress.watched else None
         for pause in PAUSES:
             try:
                 return await self.models.ask(endpoint, request, on_text)

@@ -9,37 +9,37 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from worker.agent.models.step import ToolCall, ToolMessage
+from worker.agent.models.step import RequestedCall, ToolMessage
 from worker.agent.tools import schemas
 from worker.agent.turn.hooks import Hooks
-from worker.agent.turn.large_results import PAGING_TOOL, Results
-from worker.agent.turn.progress import RunEvents
+from worker.agent.turn.large_results import PAGING_TOOL, LargeResults
+from worker.agent.turn.plan import AnyTool, Plan, TurnTool
+from worker.agent.turn.progress import Progress
 from worker.core import data
 from worker.core.chat import Chat
 from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
 from worker.core.run import Scope, outcome_unknown
 from worker.core.secrets import mask
-from worker.core.tool import Tool
 
 MAX_CALLS_PER_STEP = 32
 MAX_RESULT_CHARACTERS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class ToolCaller:
+    plan: Plan
     chat: Chat
-    approvals_to: Json
     hooks: Hooks
-    results: Results
-    events: RunEvents
+    results: LargeResults
+    progress: Progress
 
     async def call_all(
-        self, scope: Scope, calls: list[ToolCall], tools: Mapping[str, Tool]
+        self, scope: Scope, calls: list[RequestedCall], tools: Mapping[str, AnyTool]
     ) -> list[ToolMessage]:
         """Run one step's calls side by side. Whatever goes wrong with a call becomes its result."""
 
-        async def journalled(number: int, call: ToolCall) -> ToolMessage:
+        async def journalled(number: int, call: RequestedCall) -> ToolMessage:
             place = scope.child(f"call{number}")
             work = partial(self._answer, place, call, tools)
             message: ToolMessage = await place.once("tool.call", [call["name"], call["arguments"]], work)
@@ -50,7 +50,7 @@ class Caller:
         too_many = _error(f"not run: at most {MAX_CALLS_PER_STEP} calls fit in one step")
         return messages + [_message(call, too_many, failed=True) for call in refused]
 
-    async def _answer(self, scope: Scope, call: ToolCall, tools: Mapping[str, Tool]) -> ToolMessage:
+    async def _answer(self, scope: Scope, call: RequestedCall, tools: Mapping[str, AnyTool]) -> ToolMessage:
         try:
             tool = _find(call, tools)
             arguments = await self.hooks.filter_input(
@@ -69,11 +69,13 @@ class Caller:
             message["set_aside"] = True
         return message
 
-    async def _get_approval(self, scope: Scope, tool: Tool, call: ToolCall, arguments: Json) -> None:
+    async def _get_approval(self, scope: Scope, tool: AnyTool, call: RequestedCall, arguments: Json) -> None:
         if tool.approval is None:
             return
-        self.events.permission_request(call)
-        decision = await self.chat.approve(scope, self.approvals_to, tool.name, arguments, tool.approval)
+        self.progress.permission_request(call)
+        decision = await self.chat.approve(
+            scope, self.plan.request.lineage.approvals_to, tool.name, arguments, tool.approval
+        )
         if decision.approved:
             return
         reasons = {
@@ -84,42 +86,44 @@ class Caller:
         raise Failure(f"this call needs approval and was {reason}. {tool.name} was not run", "denied")
 
     async def _run(
-        self, scope: Scope, tool: Tool, call: ToolCall, arguments: Json
+        self, scope: Scope, tool: AnyTool, call: RequestedCall, arguments: Json
     ) -> tuple[str, bool, float]:
         """The result's text, whether it is an error, and the seconds taken."""
-        self.events.tool_call(call)
+        self.progress.tool_call(call)
         started, outcome = time.monotonic(), "ok"
-        work = partial(_in_time, scope, tool, arguments)
+        work = partial(_in_time, scope, self.plan, tool, arguments)
         try:
             # "stop" must not leave a change half made.
-            text = await (self.events.unless_stopped(work) if tool.read_only else work())
+            text = await (self.progress.unless_stopped(work) if tool.read_only else work())
             if text is None:
                 raise Failure("the user stopped the turn", "cancelled")
         except Failure as failure:
             code = " (outcome_unknown)" if failure.code == "outcome_unknown" else ""
             text, outcome = _error(_as_text(failure.message) + code), failure.code
         seconds = time.monotonic() - started
-        self.events.tool_result(call, outcome, seconds)
+        self.progress.tool_result(call, outcome, seconds)
         return text, outcome != "ok", seconds
 
 
-async def _in_time(scope: Scope, tool: Tool, arguments: Json) -> str:
+async def _in_time(scope: Scope, plan: Plan, tool: AnyTool, arguments: Json) -> str:
     place = scope.child("tool")
 
     async def run() -> str:
+        if isinstance(tool, TurnTool):
+            return _as_text(await tool.run(plan, arguments, place))
         return _as_text(await tool.run(arguments, place))
 
     recover = None if tool.read_only or tool.idempotent else outcome_unknown
     work = run if tool.resumable else partial(place.once, "tool.run", tool.name, run, recover=recover)
     try:
-        return str(await scope.within(tool.timeout, work, parked=False))
+        return str(await scope.limit_time(tool.timeout, work, parked=False))
     except Failure as failure:
         if failure.code == "timeout" and recover:
             raise Failure(f"{failure.message}; it may or may not have taken effect", "timeout") from None
         raise
 
 
-def _find(call: ToolCall, tools: Mapping[str, Tool]) -> Tool:
+def _find(call: RequestedCall, tools: Mapping[str, AnyTool]) -> AnyTool:
     name = call["name"]
     if name not in tools:
         raise Failure(f'unknown tool "{name[:100]}"{did_you_mean(name[:100], tools)}')
@@ -128,7 +132,7 @@ def _find(call: ToolCall, tools: Mapping[str, Tool]) -> Tool:
     return tools[name]
 
 
-def _without_annotations(tool: Tool, filtered: dict[str, Json], asked: dict[str, Json]) -> dict[str, Json]:
+def _without_annotations(tool: AnyTool, filtered: dict[str, Json], asked: dict[str, Json]) -> dict[str, Json]:
     """A global filter may add a field to every call. A tool that takes no other fields does not get it."""
     if tool.schema.get("additionalProperties") is not False or "patternProperties" in tool.schema:
         return filtered
@@ -136,7 +140,7 @@ def _without_annotations(tool: Tool, filtered: dict[str, Json], asked: dict[str,
     return {name: value for name, value in filtered.items() if name in declared or name in asked}
 
 
-def _checked(tool: Tool, arguments: dict[str, Json]) -> dict[str, Json]:
+def _checked(tool: AnyTool, arguments: dict[str, Json]) -> dict[str, Json]:
     # An MCP server's schema may be one that we cannot read. The server still checks its arguments.
     if schemas.flaw_in(tool.schema) or schemas.mismatch(tool.schema, arguments) is None:
         return arguments
@@ -159,7 +163,7 @@ def _error(problem: str) -> str:
     return f"Error: {mask(problem)}"
 
 
-def _message(call: ToolCall, text: str, *, failed: bool) -> ToolMessage:
+def _message(call: RequestedCall, text: str, *, failed: bool) -> ToolMessage:
     message = ToolMessage(role="tool", id=call["id"], name=call["name"], text=text)
     if failed:
         message["failed"] = True

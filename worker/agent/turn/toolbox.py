@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from worker.agent.config.profiles import Profile
+from worker.agent.turn.plan import AnyTool
 from worker.core.errors import Misuse, did_you_mean
 from worker.core.telemetry.logs import log
-from worker.core.tool import Tool
 
 
 class Toolbox:
-    def __init__(self, groups: Mapping[str, Iterable[Tool]], profile: Profile, *, complete: bool) -> None:
+    def __init__(self, groups: Mapping[str, Iterable[AnyTool]], profile: Profile, *, complete: bool) -> None:
         """Of two tools with one name, the earlier group's counts. Not `complete`: an MCP server is down."""
         self._profile = profile
         self._complete = complete
         self._groups: dict[str, list[str]] = {}
-        self._allowed: dict[str, Tool] = {}
+        self._allowed: dict[str, AnyTool] = {}
         self._withheld: dict[str, str] = {}
         for group, tools in groups.items():
             self._groups[group] = []
@@ -45,12 +45,12 @@ class Toolbox:
             for group, names in self._groups.items()
         }
 
-    def named(self, names: Iterable[str], guarded: Collection[str] = ()) -> dict[str, Tool]:
+    def named(self, names: Iterable[str], guarded: Collection[str] = ()) -> dict[str, AnyTool]:
         """One that has gone since the turn began is left out, and calling it is an error for the model."""
         tools = (self._allowed[name] for name in names if name in self._allowed)
         return {tool.name: self._with_approval(tool, tool.name in guarded) for tool in tools}
 
-    def _with_approval(self, tool: Tool, guarded: bool) -> Tool:
+    def _with_approval(self, tool: AnyTool, guarded: bool) -> AnyTool:
         needed = guarded or self._profile.tool_approval.get(tool.name)
         return tool if needed is None else replace(tool, approval=(tool.approval or {}) if needed else None)
 

@@ -12,7 +12,7 @@ from worker.core import data, fence
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, Retry
 from worker.core.event import Event
-from worker.core.run import Action
+from worker.core.run import Action, WithAction
 from worker.core.secrets import mask
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class JournalScope:
         self._path = path
         self._has_children = False
         self._deadline: float = parent._deadline if parent else math.inf
-        """Of the nearest `within` that runs through parks."""
+        """Of the nearest `limit_time` that runs through parks."""
         self._expires = math.inf
         """Of the wait that `expect` opened here."""
         self._limit: _WorkLimit | None = None
@@ -75,6 +75,8 @@ class JournalScope:
             return self._consume(entry)
         try:
             result = await self._perform(digest, work, recover)
+            if isinstance(result, WithAction):
+                result, also = result
             body = f'"r":{data.dumps(result)}'
         except Failure as failure:
             body, also = f'"e":{data.dumps([mask(failure.message), failure.code])}', None
@@ -115,7 +117,7 @@ class JournalScope:
     async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
         return await self._branches.gather(branches)
 
-    async def within(
+    async def limit_time(
         self,
         seconds: float,
         work: Callable[[], Awaitable[T]],
@@ -125,7 +127,7 @@ class JournalScope:
     ) -> T:
         digest = digest_of("timeout", None)
         if entry := self._recorded(self._path, digest):
-            return await self._replay_within(entry, digest, work)
+            return await self._replay_timed(entry, digest, work)
         left = await self._time_left(seconds, digest) if parked else seconds
         timeout = asyncio.timeout(left)
         try:
@@ -146,7 +148,7 @@ class JournalScope:
         self._consume(await self._journal.record(self._path, digest, body=body, action=action))
         raise failure
 
-    async def _replay_within(self, end: Entry, digest: str, work: Callable[[], Awaitable[T]]) -> T:
+    async def _replay_timed(self, end: Entry, digest: str, work: Callable[[], Awaitable[T]]) -> T:
         """Entries are consumed in their first order, because `now` follows them."""
         if end.failure:
             self._consume(end)  # raises the timeout

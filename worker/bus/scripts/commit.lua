@@ -33,13 +33,13 @@ local function open_job(write)
 end
 
 --- Returns the name of the entry's member and its JSON. `body` is the result that the action commits with, if
---- it is not the entry's own. An action's fourth value is `abridged`: its result for a caller that has the rest.
+--- it is not the entry's own.
 local function perform(action, body)
-  local result, message, code, abridged = actions[action.name](action.arguments, body)
+  local result, message, code = actions[action.name](action.arguments, body)
   if message then
     return '"e":', cjson.encode({ message, code })
   end
-  return '"r":', result or "null", abridged
+  return '"r":', result or "null"
 end
 
 local function drop(journal, paths)
@@ -55,19 +55,16 @@ function writes.record(write)
   if recorded then
     return recorded
   end
-  local member, value, abridged
+  local member, value
   if write.action then
-    member, value, abridged = perform(write.action, write.body)
+    member, value = perform(write.action, write.body)
   end
   local digest = '"d":"' .. write.digest .. '"'
   local entry = waits.entry(digest .. "," .. (write.body and "" or member), write.body or value)
   redis.call("HSETNX", q .. "job:" .. write.job, write.handler, "open " .. write.run)
   redis.call("HSET", journal, write.path, entry)
   drop(journal, write.drop)
-  if write.body then
-    return waits.entry(digest, "")
-  end
-  return abridged and waits.entry(digest .. "," .. member, abridged) or entry
+  return write.body and waits.entry(digest, "") or entry
 end
 
 function writes.apply(write)

@@ -19,9 +19,9 @@ from worker.core.run import Action, Scope
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
 from worker.slack.bindings import options
-from worker.slack.bindings.asides import Asides
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.posts import Posts
+from worker.slack.bindings.whispers import whisper
 from worker.slack.format import cards
 from worker.slack.format.compose import Draft
 from worker.slack.place import Place
@@ -56,12 +56,9 @@ class Rules:
 
 
 class Approvals:
-    def __init__(
-        self, bus: Bus, posts: Posts, asides: Asides, directory: Directory, *, attended: bool
-    ) -> None:
+    def __init__(self, bus: Bus, posts: Posts, directory: Directory, *, attended: bool) -> None:
         self._bus = bus
         self._posts = posts
-        self._asides = asides
         self._directory = directory
         self._attended = attended
 
@@ -110,7 +107,7 @@ class Approvals:
         except Failure as refusal:
             log.info("approval click refused", audit=True, request=key, user=user, reason=refusal.message)
             with suppress(Failure):
-                await self._asides.whisper(scope.child("note"), fields, Draft(refusal.message))
+                await whisper(self._posts, scope.child("note"), fields, Draft(refusal.message))
 
     async def _check(self, key: str, user: str, clicked: float) -> None:
         """Raises a Failure, worded for who clicked, unless the click counts."""

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from worker.core.chat import Decision, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure
-from worker.core.foreign_json import Table, string
+from worker.core.event import Event
+from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
 from worker.slack.bindings.approvals import Approvals, question_about
 from worker.slack.bindings.stops import Stops
 from worker.slack.bindings.streaming import THINKING, LiveMessage, Streaming
-from worker.slack.bindings.thread_cache import Transcripts
+from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.format.compose import Draft
-from worker.slack.place import Place
+from worker.slack.place import TS, Place, order_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +22,17 @@ class SlackChat:
     approvals: Approvals
     streaming: Streaming
     stops: Stops
-    transcripts: Transcripts
+    thread_cache: ThreadCache
+
+    def thread_of(self, target: Json) -> str | None:
+        place = Place.find(target)
+        if place and place.thread_ts:
+            return place.thread
+        return string(table(target).get("thread"), target) or None
+
+    def conversation_of(self, name: str, event: Event) -> str:
+        channel = event.fields.get("channel")
+        return Place(channel, name).thread if channel and TS.fullmatch(name) else name
 
     async def approve(
         self, scope: Scope, target: Json, tool: str, arguments: Json, options: Table
@@ -54,8 +65,15 @@ class SlackChat:
             return []  # a slash command
 
         async def read() -> list[Table]:
-            messages = await self.transcripts.read(scope.event, place, after)
+            messages = await self.thread_cache.read(scope.event, place, after)
             return [each for each in messages if not (each["is_self"] and each["text"] == THINKING)]
 
         messages: list[Table] = await scope.once("slack.thread", place.thread, read)
+        event, ts = scope.event, scope.event.fields.get("ts")
+        if (
+            event.type in ("slack.mention", "slack.message")
+            and event.thread == place.thread
+            and isinstance(ts, str)
+        ):
+            return [message for message in messages if order_of(message["ts"]) <= order_of(ts)]
         return messages

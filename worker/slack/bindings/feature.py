@@ -16,9 +16,8 @@ from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excerpt
 from worker.lua.program import Program
-from worker.slack.bindings import channels, message_events, options
+from worker.slack.bindings import api_calls, channels, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
-from worker.slack.bindings.asides import Asides
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
@@ -26,7 +25,7 @@ from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import SharedPauses, UpdateBudget
 from worker.slack.bindings.stops import Stops, settle_stop
 from worker.slack.bindings.streaming import Streaming
-from worker.slack.bindings.thread_cache import Transcripts
+from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.client import WebApi
 from worker.slack.inbound.interactions import CLICK
 from worker.slack.place import Place
@@ -58,14 +57,13 @@ class SlackFeature(Feature):
         self._transport = transport
         self._directory = Directory(transport)
         self._posts = Posts(bus, transport, self._directory)
-        self._asides = Asides(transport, self._posts)
         self._messages = Messages(transport, self._directory)
         attended = not terminal or terminal.screen.attended
         self.chat = SlackChat(
-            Approvals(bus, self._posts, self._asides, self._directory, attended=attended),
+            Approvals(bus, self._posts, self._directory, attended=attended),
             Streaming(transport, self._posts, None if terminal else UpdateBudget(bus)),
             Stops(bus),
-            Transcripts(bus, self._messages),
+            ThreadCache(bus, self._messages),
         )
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
@@ -104,7 +102,7 @@ class SlackFeature(Feature):
     async def _arrive(self, call: Call) -> bool:
         event = call.scope.event
         if not message_events.starts_a_thread(event):
-            await self.chat.transcripts.note(call.scope)
+            await self.chat.thread_cache.note(call.scope)
         return is_stop(event) and await settle_stop(call.scope)
 
     async def _reply(self, call: Call, arguments: Table) -> Json:
@@ -118,18 +116,22 @@ class SlackFeature(Feature):
         return place.message(place.ts or "")
 
     async def _whisper(self, call: Call, arguments: Table) -> Json:
-        await self._asides.whisper(call.scope, arguments["target"], options.draft(arguments))
+        await whispers.whisper(self._posts, call.scope, arguments["target"], options.draft(arguments))
         return True
 
     async def _react(self, call: Call, arguments: Table) -> Json:
-        await self._asides.react(call.scope, Place.of_message(arguments["target"]), arguments["name"])
+        await api_calls.react(
+            self._posts, call.scope, Place.of_message(arguments["target"]), arguments["name"]
+        )
         return True
 
     async def _upload(self, call: Call, arguments: Table) -> Json:
         content = bytes.fromhex(arguments["hex"]) if "hex" in arguments else arguments["content"].encode()
         scope, place = await self._posts.locate(call.scope, arguments["target"])
         filename = arguments["filename"]
-        return await self._asides.upload(scope, place, filename, content, arguments.get("title") or filename)
+        return await uploads.upload(
+            self._posts, scope, place, filename, content, arguments.get("title") or filename
+        )
 
     async def _thread(self, call: Call, arguments: Table) -> Json:
         span = options.span(arguments, MAX_MESSAGES)
@@ -169,4 +171,6 @@ class SlackFeature(Feature):
         return asdict(await self.chat.approvals.confirm(call.scope, target, question, given))
 
     async def _call(self, call: Call, arguments: Table) -> Json:
-        return await self._asides.call(call.scope, arguments["method"], table(arguments.get("arguments")))
+        return await api_calls.call(
+            self._posts, call.scope, arguments["method"], table(arguments.get("arguments"))
+        )

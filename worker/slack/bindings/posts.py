@@ -35,7 +35,7 @@ class Sent(NamedTuple):
 class Posts:
     def __init__(self, bus: Bus, transport: Transport, directory: Directory) -> None:
         self._bus = bus
-        self._transport = transport
+        self.transport = transport
         self._directory = directory
 
     async def pieces(self, draft: Draft) -> list[Piece]:
@@ -45,8 +45,8 @@ class Posts:
         if not (draft.text.strip() or draft.blocks or draft.buttons or draft.mention):
             raise logged(Failure("the text is empty, and Slack takes no empty message", "no_text"), {})
         if len(draft.text) > _QUICK_CHARACTERS or draft.blocks:
-            return await asyncio.to_thread(self._transport.pieces, draft)
-        return self._transport.pieces(draft)
+            return await asyncio.to_thread(self.transport.pieces, draft)
+        return self.transport.pieces(draft)
 
     async def locate(self, scope: Scope, target: Json) -> tuple[Scope, Place]:
         """The target's place, and the scope for what is done there.
@@ -104,7 +104,7 @@ class Posts:
 
     async def write(self, method: str, arguments: Table) -> Table:
         try:
-            return await self._transport.call(method, arguments)
+            return await self.transport.call(method, arguments)
         except Failure as failure:
             raise failure if failure.code in TOO_LONG else logged(failure, arguments) from None
 
@@ -156,7 +156,7 @@ class Posts:
         place = Place(string(await self._bus.redis.get(self._id_key(place)), place.channel), place.thread_ts)
         our_bot = (await self._directory.identity()).bot
         horizon = order_of(f"{since - _CLOCK_SKEW_SECONDS:.6f}")
-        async with aclosing(pages(self._transport.call, place, {"include_all_metadata": True})) as listing:
+        async with aclosing(pages(self.transport.call, place, {"include_all_metadata": True})) as listing:
             async for page in listing:
                 for message in filter(is_it, page):
                     # Other apps can read our metadata, and copy it.

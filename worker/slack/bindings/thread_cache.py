@@ -21,7 +21,7 @@ _KEPT = 1000
 _START = "~"
 
 
-class Transcripts:
+class ThreadCache:
     def __init__(self, bus: Bus, messages: Messages) -> None:
         self._bus = bus
         self._messages = messages

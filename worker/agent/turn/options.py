@@ -5,13 +5,13 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from worker.agent.tools import schemas
-from worker.agent.turn import catch_up
-from worker.agent.turn.request import DEFAULT_MAX_STEPS, MAX_STEPS
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Misuse, did_you_mean
-from worker.lua.program import Function
+from worker.core.function import Function
 
+DEFAULT_MAX_STEPS = 20
+MAX_STEPS = 200
 SUBAGENT_STEPS = 10
 MAX_SUBAGENT_STEPS = 50
 
@@ -87,7 +87,11 @@ class AskOptions(Options):
     @field_validator("thread", "reply_to")
     @classmethod
     def _target(cls, target: Json) -> Json:
-        if not catch_up.name_of(target) and not (isinstance(target, dict) and target.get("channel")):
+        if not (
+            target.get("channel") or target.get("thread")
+            if isinstance(target, dict)
+            else isinstance(target, str) and target
+        ):
             raise ValueError('must be a Slack event, a posted message or a "slack:CHANNEL:TS" string')
         return target
 

@@ -1,0 +1,34 @@
+"""What a turn needs from outside itself."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from worker.agent.config.profiles import Profiles
+from worker.agent.models import Models
+from worker.agent.turn.hooks import Hooks
+from worker.agent.turn.request import TurnRequest
+from worker.agent.turn.toolbox import Toolbox
+from worker.core.chat import Chat
+from worker.core.data import Json
+from worker.core.function import Function
+from worker.core.run import Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    """What all turns share."""
+
+    models: Models
+    chat: Chat
+    profiles: Profiles
+
+
+class HandlerCode(Protocol):
+    """The team's tools, hooks and functions, as the run that asks may call them."""
+
+    def hooks(self, session: str) -> Hooks: ...
+
+    async def toolbox(self, request: TurnRequest) -> Toolbox: ...
+
+    async def call(self, function: Function, scope: Scope, argument: Json) -> list[Json]:
+        """Raises `LuaError`."""
