@@ -16,6 +16,9 @@ files["worker/cli/authoring/starter/agent.lua"] = { globals = { "agent" } }
 files["handlers/tests"] = { read_globals = { "test" } }
 files["tests"] = { read_globals = modules }
 files["tests/authoring"] = { read_globals = { "test" } }
+files["tests/golden/release-*"] = { ignore = { "111/hook_.*" } }
+files["tests/golden/release-*/triage.lua"] = { globals = { "agent" } }
+files["tests/golden/release-*/handlers/tests"] = { read_globals = { "test" } }
 
 -- Redis runs Lua 5.1. These files are joined into one script, so each uses names that another defines.
 local in_redis = {

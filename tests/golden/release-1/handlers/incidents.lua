@@ -1,0 +1,68 @@
+-- The incident bot: a thread for each alert, a first look, a live summary, and reports on demand.
+-- This file says what happens when. The parts are in lib/incident/.
+--
+-- The reports work anywhere. Alerts are ignored until MOONBUS_INCIDENT_CHANNEL is set, or channels by label are
+-- (see lib/incident/settings.lua).
+local agent, bus, slack = require("agent"), require("bus"), require("slack")
+local alerts = require("incident.alerts")
+local commands = require("incident.commands")
+local deploys = require("incident.deploys")
+local first_look = require("incident.first_look")
+local listing = require("incident.listing")
+local live = require("incident.live")
+local reports = require("incident.reports")
+local settings = require("incident.settings")
+local storm = require("incident.storm")
+
+bus.on("slack.mention", function(event)
+  local request = commands.parse(event.text)
+  if request then
+    reports.ask(event, request)
+    return bus.STOP -- or thread_reply.lua would answer too
+  end
+end)
+
+for _, command in ipairs(commands.ALL) do
+  local help = { usage = "[6h|3d|all]", description = command.description }
+  slack.command("/bot " .. command.name, help, function(event, args)
+    local request = commands.parse(command.name .. " " .. table.concat(args, " "))
+    if not request then
+      return slack.whisper(event, ("Usage: `/bot %s %s`"):format(command.name, help.usage))
+    end
+    reports.ask(event, request)
+  end)
+end
+
+bus.on("incident.report", reports.write)
+bus.on("slack.edit", { bot_id = false }, live.on_change) -- bots edit their progress messages all the time
+bus.on("slack.delete", live.on_change)
+bus.on("incident.revise", live.revise)
+
+if not settings.takes_alerts then
+  return
+end
+
+bus.on("alert.firing", { ["alert.status"] = "firing" }, alerts.fire)
+bus.on("alert.resolved", { ["alert.status"] = "resolved" }, alerts.resolve)
+bus.on("pagerduty.incident.acknowledged", alerts.acknowledge)
+bus.on("incident.opened", first_look.post)
+bus.on("github.*", deploys.record)
+
+bus.on("slack.message", live.on_talk)
+bus.on("slack.bot_message", live.on_talk)
+bus.on("incident.refresh", live.refresh)
+bus.on("slack.action", { ["action.id"] = alerts.POSTMORTEM_BUTTON }, function(event)
+  reports.ask(event, { kind = "postmortem" })
+end)
+
+bus.on("incident.storm", storm.announce)
+bus.on("incident.storm_settled", storm.list)
+bus.on("incident.unfold", alerts.unfold)
+slack.command("/bot open", { usage = "INC-7", description = "Give a folded incident its thread" }, storm.open)
+
+slack.command("/bot incidents", { description = "List the open incidents" }, listing.whisper)
+agent.tool(listing.get_incident)
+agent.tool(listing.list_incidents)
+if settings.digest then
+  bus.cron(settings.digest, { name = "incident-digest", tz = settings.tz, catch_up = 4 * 3600 }, listing.digest)
+end

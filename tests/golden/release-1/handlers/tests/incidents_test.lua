@@ -1,0 +1,250 @@
+local DISK = { title = "DiskFull", labels = { alertname = "DiskFull" } }
+
+local function set_up(t, options)
+  local defaults = { digest = false, channels = {}, quiet_seconds = 20, threads_per_minute = 10, tools = {} }
+  for key, value in pairs(options or {}) do
+    defaults[key] = value
+  end
+  t.config({ incident_channel = "C0INCIDENTS", incidents = defaults })
+end
+
+--- Opens an incident and returns its root message.
+local function fire(t, alert)
+  local before = #t.messages()
+  t.model("Nothing stands out.")
+  t.send("alert.firing", { alert = alert or DISK })
+  return t.messages()[before + 1]
+end
+
+local function say(t, root, words, user)
+  return t.send("slack.message", { thread = root.thread, text = words, user = user })
+end
+
+local function ask(t, root, words, user)
+  return t.send("slack.mention", { thread = root.thread, text = words, user = user })
+end
+
+local function claim(kind, words, source, replaces)
+  return { kind = kind, text = words, sources = { source }, replaces = replaces and { replaces } }
+end
+
+local function answer(t, ...)
+  t.model({ data = { claims = json.array({ ... }) } })
+end
+
+local function last(list)
+  return list[#list]
+end
+
+local function lacks(actual, part)
+  assert(not actual:find(part, 1, true), ("did not expect %q in %q"):format(part, actual))
+end
+
+test("without a channel, alerts are ignored", function(t)
+  t.config({ incident_channel = false, incidents = {} })
+  t.send("alert.firing", { alert = DISK })
+
+  t.equal(t.messages(), {})
+end)
+
+test("an episode has one thread, whose root ends as resolved", function(t)
+  set_up(t)
+  fire(t)
+  t.advance(4 * 3600)
+  t.send("alert.firing", { alert = DISK })
+  t.equal(#t.messages(), 3)
+  t.equal(t.calls("slack.update"), {})
+
+  t.send("alert.resolved", { alert = DISK })
+  t.contains(t.messages()[1].text, "resolved after 4 h 0 min")
+  t.contains(last(t.messages()).text, "Draft a postmortem")
+  t.equal(#t.calls("model"), 1)
+end)
+
+test("an alert that went silent and came back is a new incident", function(t)
+  set_up(t)
+  fire(t)
+  fire(t, { title = "DiskFull", episode = "2" })
+
+  t.contains(t.messages()[1].text, "No longer reported")
+  t.contains(t.messages()[4].text, "INC-2")
+  t.equal(store.scan("incident:open:"), { "incident:open:C0INCIDENTS:INC-2" })
+end)
+
+test("a label chooses the channel", function(t)
+  set_up(t, { label = "team", channels = { payments = "C0PAYMENTS" } })
+
+  t.equal(fire(t, { title = "A", labels = { team = "payments" } }).channel, "C0PAYMENTS")
+  t.equal(fire(t, { title = "B", labels = { team = "search" } }).channel, "C0INCIDENTS")
+end)
+
+test("the live summary is one message, and an update reads only what is new", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "maybe it is the backup job")
+  say(t, root, "uploads fail for 10% of users")
+  answer(t, claim("theory", "The backup job fills the disk", "m1"), claim("impact", "10% of uploads fail", "m2"))
+  t.advance(20)
+  say(t, root, "correction: it is 40%")
+  answer(t, claim("impact", "40% of uploads fail", "m1", "n2"))
+  t.advance(20)
+
+  t.equal(#t.messages(), 4)
+  t.contains(t.messages()[4].text, "40% of uploads fail")
+  t.contains(t.messages()[4].text, "The backup job fills the disk")
+  lacks(t.messages()[4].text, "10%")
+  lacks(last(t.calls("model")).text, "maybe it is")
+end)
+
+test("a claim that is made again can still settle another", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "WAL files fill the disk, or maybe backups")
+  answer(t, claim("theory", "Backups fill the disk", "m1"), claim("cause", "WAL files", "m1"))
+  t.advance(20)
+  say(t, root, "it is only the WAL files")
+  answer(t, claim("cause", "WAL files", "m1", "n1"))
+  t.advance(20)
+
+  lacks(last(t.messages()).text, "Backups")
+  t.equal(select(2, last(t.messages()).text:gsub("WAL files", "")), 1)
+end)
+
+test("a question in an incident's thread does not make the bot answer all that follows", function(t)
+  set_up(t)
+  local root = fire(t)
+  t.model("It is db1.")
+  ask(t, root, "which host?")
+  say(t, root, "I will take it")
+
+  t.equal(last(t.messages()).text, "It is db1.")
+end)
+
+test("what no message says is dropped", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "restarted it at 12:05")
+  local follow_up = { kind = "follow_up", text = "Add an alert", sources = { "m1" }, owner = "Mallory" }
+  answer(
+    t,
+    claim("cause", "A solar flare", "m9"),
+    claim("action", "Restarted at 12:05, 25 minutes after 11:40, see https://example.org/x", "m1"),
+    follow_up
+  )
+  ask(t, root, "summarize")
+
+  local summary = last(t.messages()).text
+  t.contains(summary, "**Cause:** unknown")
+  t.contains(summary, "Restarted at 12:05, (time not stated) after (time not stated), see (link removed)")
+  t.contains(summary, "Add an alert (no owner)")
+  t.contains(summary, "Dropped for want of a source: 1 claim")
+end)
+
+test("an edited message is read again", function(t)
+  set_up(t)
+  local root = fire(t)
+  local message = say(t, root, "db1 is down")
+  answer(t, claim("fact", "db1 is down", "m1"))
+  t.advance(20)
+  t.send("slack.edit", { thread = root.thread, ts = message.ts, text = "db2 is down" })
+  answer(t, claim("fact", "db2 is down", "m1"))
+  t.advance(20)
+
+  t.contains(last(t.calls("model")).text, "db2 is down")
+  lacks(last(t.messages()).text, "db1")
+end)
+
+test("the summary catches up by itself when the model is back", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "rolled back")
+  t.model({ error = "no credit", code = "quota" })
+  t.advance(20)
+  t.contains(last(t.messages()).text, "not included")
+
+  answer(t, claim("action", "The release was rolled back", "m1"))
+  t.advance(120)
+  t.contains(last(t.messages()).text, "The release was rolled back")
+  lacks(last(t.messages()).text, "not included")
+end)
+
+test("messages that the model keeps refusing are skipped, and the summary says so", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "something unspeakable")
+  t.model({ error = "declined", code = "refused" }, { error = "declined", code = "refused" })
+  t.advance(20 + 120)
+
+  t.contains(last(t.messages()).text, "could not take in 1 message")
+end)
+
+test("a catch-up is private, and starts where that person's last one ended", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "paused the importer")
+  answer(t, claim("action", "The importer was paused", "m1"))
+  ask(t, root, "catch me up", "U0BOB")
+  say(t, root, "added 50 GB")
+  answer(t, claim("action", "50 GB were added", "m1"))
+  ask(t, root, "catchup", "U0BOB")
+  ask(t, root, "catchup", "U0CAROL")
+
+  local whispers = t.calls("slack.whisper")
+  t.contains(whispers[2].text, "50 GB")
+  lacks(whispers[2].text, "importer")
+  t.contains(whispers[3].text, "importer")
+  t.equal(#t.messages(), 3)
+end)
+
+test("the first look tells how the last incident of the alert ended", function(t)
+  set_up(t)
+  local root = fire(t)
+  say(t, root, "deleted old WAL files")
+  answer(t, claim("action", "Old WAL files were deleted", "m1"))
+  t.advance(600)
+  t.send("alert.resolved", { alert = DISK })
+  fire(t, { title = "DiskFull", episode = "2" })
+
+  t.contains(t.messages()[#t.messages() - 1].text, "resolved after 10 min; action: [Old WAL files were deleted](")
+end)
+
+test("a storm folds into one message, and a folded incident can get a thread", function(t)
+  set_up(t, { threads_per_minute = 1 })
+  fire(t)
+  for _, title in ipairs({ "A", "B", "C" }) do
+    t.send("alert.firing", { alert = { title = title, severity = title == "C" and "critical" or "warning" } })
+  end
+  t.send("alert.resolved", { alert = { title = "A" } })
+  t.advance(10)
+  t.equal(#t.messages(), 4)
+  t.contains(t.messages()[4].text, "3 alert groups without a thread, 2 still firing\n- 1 × critical: C")
+  t.equal(t.calls("slack.upload")[1].content, "INC-2  A\nINC-3  B\nINC-4  C\n")
+
+  t.model("Nothing stands out.")
+  t.send("slack.command", { channel = "C0INCIDENTS", text = "/bot open inc-3" })
+  t.contains(t.messages()[5].text, "INC-3")
+end)
+
+test("the digest tells each channel of its own open incidents, on weekdays", function(t)
+  set_up(t, { digest = "0 9 * * MON-FRI", label = "team", channels = { payments = "C0PAYMENTS" } })
+  fire(t)
+  fire(t, { title = "CardsDeclined", labels = { team = "payments" } })
+  t.advance(7 * 86400)
+
+  local posts = t.calls("slack.post")
+  t.equal(#posts, 2 + 5 * 2)
+  t.equal(posts[3].channel, "C0INCIDENTS")
+  t.contains(posts[3].text, "DiskFull: firing for 21 h 0 min")
+  lacks(posts[3].text, "CardsDeclined")
+end)
+
+test("only a bare request is taken for a command", function(t)
+  local parse = require("incident.commands").parse
+
+  t.equal(parse("Could you summarise this thread, please?"), { kind = "summarize" })
+  t.equal(parse("timeline of the channel for the last 6 hours"), { kind = "timeline", channel = true, seconds = 21600 })
+  t.equal(parse("draft a post-mortem"), { kind = "postmortem" })
+  t.equal(parse("summarize the Kafka docs"), nil)
+  t.equal(parse("what is a postmortem?"), nil)
+  t.equal(parse(""), nil)
+end)

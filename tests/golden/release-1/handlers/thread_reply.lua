@@ -1,0 +1,15 @@
+-- Answers mentions and direct messages, and the follow-ups in those threads that mention nobody else.
+-- What other bots write arrives as slack.bot_message, so two bots never talk each other in circles.
+local agent, bus, store = require("agent"), require("bus"), require("store")
+
+local function answer(event)
+  -- `thread` takes in what was said so far. `reply_to` streams the answer, or the reason why there is none.
+  agent.ask(event.thread, event.text, { thread = event, reply_to = event })
+end
+
+bus.on("slack.mention", answer)
+bus.on("slack.message", { is_follow_up = true }, function(event)
+  if not store.get("mentions_only:" .. event.thread) then -- such as an incident's, where people talk to each other
+    answer(event)
+  end
+end)
