@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.bot import eventually
-from worker.bus.queue.job import Job, Malformed
+from worker.bus.job import Job, Malformed
 
 KEEPING = 'bus.on("note", function(event) store.push("seen", event) end)'
 

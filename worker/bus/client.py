@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, cast
 
 from redis.asyncio import Redis
 
-from worker.bus.queue.job import Job
+from worker.bus.job import Job
 from worker.bus.script import Scripts
 from worker.core import data
 from worker.core.config.settings import Settings

@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict, dataclass, field, replace
 
 from worker.bus.client import Bus
-from worker.bus.queue.job import FORMAT, Job, Malformed, check_format
+from worker.bus.job import FORMAT, Job, Malformed, check_format
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event, new_id

@@ -3,7 +3,7 @@
 from typing import cast
 
 from worker.bus.client import Bus
-from worker.bus.queue.job import check_format
+from worker.bus.job import check_format
 from worker.core import data
 from worker.core.data import Json
 

@@ -9,10 +9,10 @@ from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
+from worker.bus.job import Job, Malformed
 from worker.bus.journal.branches import Branches, Parked
 from worker.bus.journal.entries import Journal
 from worker.bus.journal.scope import JournalScope
-from worker.bus.queue.job import Job, Malformed
 from worker.bus.queue.lease import LOST, POISON_CRASHES, Lease, LeaseLost
 from worker.core import data
 from worker.core.errors import Fatal, LuaError, Retry, TooNew

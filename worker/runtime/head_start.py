@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass, field
 
 from worker.bus.client import Bus
+from worker.bus.job import Job
 from worker.bus.journal.scope import key_of
-from worker.bus.queue.job import Job
 from worker.bus.queue.lease import Lease
 from worker.core.errors import TooNew
 from worker.core.telemetry import logs, metrics, tracing

@@ -12,8 +12,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from worker.bus.client import Bus
+from worker.bus.job import Job
 from worker.bus.outage import Outage
-from worker.bus.queue.job import Job
 from worker.core.data import Json
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.event import Event

@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Self
 
+from worker.bus.job import FORMAT
 from worker.bus.journal.branches import Branches
 from worker.bus.journal.entries import Entry, Journal
 from worker.bus.journal.scope import JournalScope
-from worker.bus.queue.job import FORMAT
 from worker.bus.run_records import BEGAN, ENDED
 from worker.core import data
 from worker.core.data import Json

@@ -10,7 +10,6 @@ from worker.agent.config.skills import Skill, Skills, project_instructions
 from worker.agent.models.endpoints import with_model
 from worker.agent.models.step import Endpoint
 from worker.agent.tools.local import LocalConfig
-from worker.agent.turn.budget import Budgets
 from worker.core import secrets
 from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
@@ -21,6 +20,15 @@ DEFAULT = "default"
 DEFAULT_THRESHOLD = 80_000
 BYTES_PER_TOKEN = 3
 _VARIABLE = r"^([A-Za-z_]\w*)?$"
+
+
+class Budgets(ConfigTable):
+    """Input and output tokens together. Days are UTC. Absent is unlimited."""
+
+    per_run: int | None = Field(default=None, ge=0)
+    per_user_per_day: int | None = Field(default=None, ge=0)
+    per_channel_per_day: int | None = Field(default=None, ge=0)
+    per_day: int | None = Field(default=None, ge=0)
 
 
 class ToolGroups(ConfigTable):

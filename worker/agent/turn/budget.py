@@ -2,21 +2,8 @@
 
 from dataclasses import dataclass
 
-from pydantic import Field
-
-from worker.core.config.file import ConfigTable
 from worker.core.errors import Failure
 from worker.core.run import Action, Scope
-
-
-class Budgets(ConfigTable):
-    """Input and output tokens together. Days are UTC. Absent is unlimited."""
-
-    per_run: int | None = Field(default=None, ge=0)
-    per_user_per_day: int | None = Field(default=None, ge=0)
-    per_channel_per_day: int | None = Field(default=None, ge=0)
-    per_day: int | None = Field(default=None, ge=0)
-
 
 _OWNERS = {
     "per_run": "this run's budget",

@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 import orjson
 
-from worker.bus.queue.job import check_format
+from worker.bus.job import check_format
 from worker.bus.queue.lease import Lease
 from worker.core import data
 from worker.core.data import Json

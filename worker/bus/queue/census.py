@@ -10,7 +10,7 @@ from typing import Self
 from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
-from worker.bus.queue.job import FORMAT
+from worker.bus.job import FORMAT
 from worker.core import data
 from worker.core.data import Json
 

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from redis.exceptions import ResponseError
 
 from worker.bus.client import Bus
+from worker.bus.job import time_of
 from worker.bus.outage import Outage
 from worker.bus.queue.committer import Committer
-from worker.bus.queue.job import time_of
 from worker.bus.queue.lease import SUSPECT_CRASHES, Lease, LeaseLost
 from worker.core.event import new_id
 from worker.core.telemetry import metrics
