@@ -70,10 +70,10 @@ class Outline:
     def _text(self, at: int) -> str:
         return self._tokens[at].text if 0 <= at < len(self._tokens) else ""
 
-    def _spans(self, opening: int) -> Iterator[tuple[int, int]]:
+    def _spans(self, bracket: int) -> Iterator[tuple[int, int]]:
         """What stands between the commas of a bracket."""
-        start = at = opening + 1
-        end = self._ends.get(opening, opening)
+        start = at = bracket + 1
+        end = self._ends.get(bracket, bracket)
         while at <= end:
             if at == end or self._text(at) in (",", ";"):
                 if at > start:
@@ -108,8 +108,8 @@ class Outline:
             if token.text in ("local", "for"):
                 balance.update(self._names_from(at + 1 + (self._text(at + 1) == "function")))
             elif token.text == "function":
-                opening = next(n for n in range(at, len(self._tokens)) if self._text(n) == "(")
-                balance.update(self._names_from(opening + 1))
+                bracket = next(n for n in range(at, len(self._tokens)) if self._text(n) == "(")
+                balance.update(self._names_from(bracket + 1))
             elif token.text == "require":
                 balance[self._text(at + 1 + (self._text(at + 1) == "(")).strip("\"'")] -= 1
             elif self._text(at + 1) == "=" and self._text(at - 1) not in ("local", ",", ".", "{"):

@@ -34,7 +34,7 @@ class Interactive:
             self._growing[output.ts] = output.text
         if self._live:
             self._live.refresh()
-        if output.aside:
+        if output.is_remark:
             self.note(output.text)
         elif not output.pending:
             self._console.print(_rendered(output.text), "")

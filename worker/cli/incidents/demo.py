@@ -43,7 +43,7 @@ class _Stage:
         self._posted: list[str] = []
 
     def show(self, output: Output) -> None:
-        if output.aside:
+        if output.is_remark:
             return
         title = "moonbus edits its message" if output.ts in self._posted else "moonbus"
         self._posted.append(output.ts)

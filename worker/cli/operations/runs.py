@@ -61,12 +61,12 @@ def _timeline(run: dict[str, Json]) -> list[str]:
         at = duration(max(effect["started"] - run["started"], 0))
         took = "open" if effect["seconds"] is None else duration(effect["seconds"])
         shown = {name: value for name, value in effect.items() if value != ""}
-        brief = [
+        details = [
             _one_line(value) if name in ("subject", "tool") else f"{name}={_one_line(value)}"
             for name, value in shown.items()
             if name not in _IN_COLUMNS + _TEXTS and value is not False
         ]
-        lines.append(f"{at:>9} {took:>9}  {indent}{' '.join([effect['effect'], *brief])}")
+        lines.append(f"{at:>9} {took:>9}  {indent}{' '.join([effect['effect'], *details])}")
         lines += [f"{'':21}{indent}  {name}: {_one_line(shown[name])}" for name in _TEXTS if name in shown]
     return [*lines, "(The record is full; later effects are left out.)"] if run["cut"] else lines
 

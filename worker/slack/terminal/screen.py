@@ -23,8 +23,8 @@ class Output:
     ts: str = ""
     pending: bool = False
     """A sign of life or an answer in the making."""
-    aside: bool = False
-    """No reply in itself: a reaction, or the verdict on a card."""
+    is_remark: bool = False
+    """It is no reply in itself, but a reaction or the verdict on a card."""
     approval: str | None = None
     """The key of the wait that this card asks about."""
 
@@ -43,4 +43,4 @@ class Printer:
 
     def show(self, output: Output) -> None:
         if not output.pending:
-            print(output.text, file=sys.stderr if output.aside else sys.stdout, flush=True)
+            print(output.text, file=sys.stderr if output.is_remark else sys.stdout, flush=True)

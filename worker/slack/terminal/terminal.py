@@ -95,7 +95,7 @@ class Terminal:
             else text
         )
         self.screen.show(
-            Output(printable(text), channel, ts, bool(arguments.get("pending")), aside=is_verdict)
+            Output(printable(text), channel, ts, bool(arguments.get("pending")), is_remark=is_verdict)
         )
         return {"channel": channel, "ts": ts}
 
@@ -104,7 +104,7 @@ class Terminal:
         return {}
 
     def _react(self, arguments: Table) -> Table:
-        self.screen.show(Output(printable(f":{arguments['name']}:"), aside=True))
+        self.screen.show(Output(printable(f":{arguments['name']}:"), is_remark=True))
         return {}
 
     def _share(self, arguments: Table) -> Table:
