@@ -6,13 +6,11 @@ import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
-from pydantic import Field, model_validator
-
-from worker.agent.tools.mcp_server import McpServer
+from worker.agent.tools.mcp_server import McpServer, McpTable
 from worker.core import data
-from worker.core.config.file import Config, ConfigTable
+from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, SetupError
 from worker.core.run import Scope
@@ -22,27 +20,7 @@ if TYPE_CHECKING:
     import mcp_types
 
 _FIRST_WAIT_SECONDS = 15
-_RESERVED = ("lua", "python", "builtin", "global")  # filters are named after servers
-
-
-class McpTable(ConfigTable):
-    command: str | None = None
-    args: list[str] = Field(default_factory=list)
-    env: dict[str, str | int | float] = Field(default_factory=dict)
-    cwd: str = "."
-    url: str | None = None
-    headers: dict[str, str] = Field(default_factory=dict)
-    allow: list[str] | None = None
-    """Names or globs of the tools to offer; without it, all."""
-    approval: bool | list[str] = False
-    prefix: str = Field("", pattern=r"^[a-zA-Z0-9_-]{0,32}$")
-    timeout: float = Field(60, gt=0)
-
-    @model_validator(mode="after")
-    def _one_transport(self) -> Self:
-        if bool(self.command) == bool(self.url):
-            raise ValueError("give either command or url")
-        return self
+_RESERVED = ("lua", "python", "builtin", "global")  # a tool filter takes these words beside server names
 
 
 class McpServers:

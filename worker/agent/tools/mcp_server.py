@@ -1,4 +1,4 @@
-"""The connection to one MCP server, kept up by one task: the SDK must be entered and left in the same one."""
+"""One MCP server. A single task keeps it connected, since the SDK must be entered and left in one task."""
 
 import asyncio
 import contextlib
@@ -7,9 +7,12 @@ import os
 from collections.abc import AsyncIterator, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Self, TextIO
+
+from pydantic import Field, model_validator
 
 from worker.core import fence
+from worker.core.config.file import ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
 from worker.core.secrets import mask
@@ -19,16 +22,36 @@ if TYPE_CHECKING:
     import mcp
     import mcp_types
 
-    from worker.agent.tools.mcp import McpTable
-
 _CONNECT_SECONDS = 60  # `npx` and `uvx` may first download the server
 _REFRESH_SECONDS = 30
 _MAX_BACKOFF_SECONDS = 30
 _MAX_PAGES = 100
 
 
+class McpTable(ConfigTable):
+    """One `[mcp.NAME]` table of moonbus.toml."""
+
+    command: str | None = None
+    args: list[str] = Field(default_factory=list)
+    env: dict[str, str | int | float] = Field(default_factory=dict)
+    cwd: str = "."
+    url: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    allow: list[str] | None = None
+    """Names or globs of the tools to offer; without it, all."""
+    approval: bool | list[str] = False
+    prefix: str = Field("", pattern=r"^[a-zA-Z0-9_-]{0,32}$")
+    timeout: float = Field(60, gt=0)
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either command or url")
+        return self
+
+
 class McpServer:
-    def __init__(self, name: str, table: "McpTable", folder: Path) -> None:
+    def __init__(self, name: str, table: McpTable, folder: Path) -> None:
         self.name = name
         self.table = table
         self.offered: list[mcp_types.Tool] = []
@@ -217,7 +240,7 @@ def _is_lost_connection(error: BaseException) -> bool:
     from mcp_types import CONNECTION_CLOSED
 
     if isinstance(error, MCPError):
-        # Servers use the first code for errors of their own too.
+        # Servers also use the code CONNECTION_CLOSED for errors of their own, so the words decide.
         closed = error.code == CONNECTION_CLOSED and any(
             w in error.message.lower() for w in ("clos", "ended")
         )
