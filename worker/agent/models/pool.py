@@ -21,10 +21,10 @@ from worker.core.config.settings import Settings
 from worker.core.telemetry import metrics
 
 if TYPE_CHECKING:
-    from worker.agent.models.connection import Connection
+    from worker.agent.models.client import ModelClient
     from worker.agent.models.providers import Providers
 
-_MAX_CONNECTIONS = 256  # handlers can name any number of models
+_MAX_CLIENTS = 256  # handlers can name any number of models
 
 
 class Models:
@@ -32,9 +32,9 @@ class Models:
         self.default = settings.model or default_model()
         self._timeout = settings.model_timeout_seconds
         self._providers: Providers | None = None
-        self._connections: dict[Address, Connection] = {}
+        self._clients: dict[Address, ModelClient] = {}
         self._local: dict[Address, LocalServer] = {}
-        self._connecting = asyncio.Lock()
+        self._building = asyncio.Lock()
 
     def check(self, endpoint: Endpoint) -> None:
         """Raise `ModelSetupError` for what is plainly wrong, such as a missing key. Takes no time."""
@@ -57,18 +57,18 @@ class Models:
 
     async def prepare(self, endpoint: Endpoint) -> None:
         """Do ahead of time what the first `ask` would. Raises `ModelSetupError`."""
-        await self._connect(locate(endpoint))
+        await self._client_for(locate(endpoint))
 
     async def ask(
         self, endpoint: Endpoint, request: Request, on_text: Callable[[str], None] | None = None
     ) -> Step:
         """One attempt at one step. With `on_text` it streams, and passes the whole text so far."""
         address = locate(endpoint)
-        connection = await self._connect(address)
-        await fence.check()  # the first connection takes seconds
+        client = await self._client_for(address)
+        await fence.check()  # building the first client takes seconds, in which the lease may be lost
         started, outcome = time.monotonic(), "cancelled"
         try:
-            step = await self._ask_in_time(address, connection, request, on_text)
+            step = await self._ask_in_time(address, client, request, on_text)
             outcome = "ok"
         except ModelFailure as failure:
             outcome = failure.code
@@ -81,7 +81,7 @@ class Models:
         return step
 
     async def close(self) -> None:
-        self._connections.clear()
+        self._clients.clear()
         while self._local:
             await self._local.popitem()[1].close()
         providers, self._providers = self._providers, None
@@ -91,28 +91,28 @@ class Models:
     async def _ask_in_time(
         self,
         address: Address,
-        connection: "Connection",
+        client: "ModelClient",
         request: Request,
         on_text: Callable[[str], None] | None,
     ) -> Step:
         try:
             async with asyncio.timeout(self._timeout):
-                return await connection.ask(request, on_text)
+                return await client.ask(request, on_text)
         except TimeoutError:
             problem = f"no whole answer within {self._timeout:g} s (MOONBUS_MODEL_TIMEOUT_SECONDS)"
             raise ModelFailure(f"model {address}: {problem}", "timeout", passing=True) from None
 
-    async def _connect(self, address: Address) -> "Connection":
+    async def _client_for(self, address: Address) -> "ModelClient":
         if address.prefix == "local":
             address = await self._serve(address)
-        if address in self._connections:
-            return self._connections[address]
-        async with self._connecting:
-            if address not in self._connections:
-                if len(self._connections) >= _MAX_CONNECTIONS:
-                    del self._connections[next(iter(self._connections))]
-                self._connections[address] = await asyncio.to_thread(self._build, address)
-            return self._connections[address]
+        if address in self._clients:
+            return self._clients[address]
+        async with self._building:
+            if address not in self._clients:
+                if len(self._clients) >= _MAX_CLIENTS:
+                    del self._clients[next(iter(self._clients))]
+                self._clients[address] = await asyncio.to_thread(self._build, address)
+            return self._clients[address]
 
     async def _serve(self, address: Address) -> Address:
         if address not in self._local:
@@ -120,13 +120,13 @@ class Models:
             self._local[address] = LocalServer(address)
             # The SDK takes as long to import as the model to load, so the two go side by side.
             self._local[address].start()
-            async with self._connecting:
+            async with self._building:
                 await asyncio.to_thread(importlib.import_module, "worker.agent.models.compatible")
         return await self._local[address].served()
 
-    def _build(self, address: Address) -> "Connection":
-        from worker.agent.models.connection import Connection
+    def _build(self, address: Address) -> "ModelClient":
+        from worker.agent.models.client import ModelClient
         from worker.agent.models.providers import Providers
 
         self._providers = self._providers or Providers()
-        return Connection(address, self._providers.build(address))
+        return ModelClient(address, self._providers.build(address))

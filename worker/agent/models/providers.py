@@ -12,7 +12,7 @@ from pydantic_ai.providers import Provider, infer_provider_class
 
 from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError, unknown_provider
 from worker.agent.models.folding import unfold
-from worker.agent.models.transport import Transport
+from worker.agent.models.http_pool import HttpPool
 
 _NO_KEY = "none"  # the SDKs insist on one
 
@@ -21,7 +21,7 @@ class Providers:
     """Our own providers share their connections, so a model is cheap to make and needs no closing."""
 
     def __init__(self) -> None:
-        self._transport = Transport()
+        self._http = HttpPool()
         self._lock = threading.Lock()
         # A profile's temperature is meant for the models that take one.
         warnings.filterwarnings("ignore", category=UnsupportedSettingWarning)
@@ -34,12 +34,10 @@ class Providers:
             return self._openai(address) if address.prefix in OWN_PREFIXES else _other(address)
 
     async def close(self) -> None:
-        await self._transport.close()
+        await self._http.close()
 
     def _client(self, sdk: Any, kind: type, address: Address, **options: Any) -> Any:
-        return self._transport.client(
-            sdk, kind, base_url=address.url, api_key=address.key or _NO_KEY, **options
-        )
+        return self._http.client(sdk, kind, base_url=address.url, api_key=address.key or _NO_KEY, **options)
 
     def _anthropic(self, address: Address) -> Model:
         import anthropic

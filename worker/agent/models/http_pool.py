@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 5
 
 
-class Transport:
+class HttpPool:
     """The connections that all models share. Only `session` and `close` need the event loop."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class Transport:
 class _Route:
     """From one client to its server."""
 
-    def __init__(self, transport: Transport, sdk: Any, client: Any) -> None:
+    def __init__(self, transport: HttpPool, sdk: Any, client: Any) -> None:
         self._transport = transport
         self._client = client
         self._absent = (sdk.Omit, sdk.NotGiven)

@@ -1,4 +1,4 @@
-"""One request to one model, through `pydantic_ai.direct`."""
+"""Asks one model for one step, through `pydantic_ai.direct`."""
 
 import re
 from collections.abc import Callable
@@ -28,7 +28,7 @@ _DEGENERATE_WINDOW = 512
 _BYTES_PER_TOKEN = 4
 
 
-class Connection:
+class ModelClient:
     def __init__(self, address: Address, model: Model) -> None:
         self._address = address
         self._model = model

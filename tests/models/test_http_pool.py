@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.model import WIRES, Answer, Fault, ModelServer
-from worker.agent.models import Models, connection, providers
+from worker.agent.models import Models, client, providers
 from worker.agent.models.address import Address
 from worker.agent.models.folding import fold
 from worker.agent.models.step import Endpoint, ModelFailure, Request
@@ -68,9 +68,9 @@ class SdksOwnWay:
 
 
 def leave_it_to_the_libraries(monkeypatch):
-    monkeypatch.setattr(providers, "Transport", SdksOwnWay)
+    monkeypatch.setattr(providers, "HttpPool", SdksOwnWay)
     monkeypatch.setattr(providers, "_send_unfolded", lambda *_: None)
-    monkeypatch.setattr(connection, "fold", list)
+    monkeypatch.setattr(client, "fold", list)
 
 
 async def conversation(model, on_text):
