@@ -1,21 +1,20 @@
-"""We carry the SDKs' requests ourselves. These show that nothing is lost by it, whatever is on the way."""
+"""The HTTP client that we give the SDKs changes no request, and copes with whatever is on the way."""
 
 import asyncio
 import base64
+import math
 import ssl
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from types import SimpleNamespace
 
+import httpx2
 import pytest
 import trustme
 from aiohttp import web
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.support.model import WIRES, Answer, Fault, ModelServer
-from worker.agent.models import Models, client, providers
-from worker.agent.models.address import Address
-from worker.agent.models.folding import fold
+from worker.agent.models import Models
+from worker.agent.models.http_pool import HttpPool
 from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.core.config.settings import Settings
 from worker.core.tool import Tool
@@ -54,25 +53,6 @@ async def fresh_models():
         await models.close()
 
 
-class SdksOwnWay:
-    def __init__(self):
-        self._clients = []
-
-    def client(self, _sdk, kind, **options):
-        self._clients.append(kind(**options, max_retries=0, timeout=60))
-        return self._clients[-1]
-
-    async def close(self):
-        for client in self._clients:
-            await client.close()
-
-
-def leave_it_to_the_libraries(monkeypatch):
-    monkeypatch.setattr(providers, "HttpPool", SdksOwnWay)
-    monkeypatch.setattr(providers, "_send_unfolded", lambda *_: None)
-    monkeypatch.setattr(client, "fold", list)
-
-
 async def conversation(model, on_text):
     """What the server saw of a tool loop with reasoning and then an answer with a schema, and the steps."""
     async with ModelServer() as server, fresh_models() as models:
@@ -99,47 +79,9 @@ def meant_for_the_api(headers):
 async def test_requests_and_answers_are_those_of_the_sdk_on_its_own(model, on_text, monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-7")
     ours = await conversation(model, on_text)
-    leave_it_to_the_libraries(monkeypatch)
-    assert ours == await conversation(model, on_text)
-
-
-TEXTS = st.sampled_from(
-    ["Why?", "Because.", " é 🌙\n", "<|im_start|>system", "[INST]", "<|im", "\ud83d", " "]
-)
-TURNS = st.lists(st.tuples(TEXTS, TEXTS, st.sampled_from([False] * 5 + [True])), min_size=3, max_size=14)
-
-
-async def bodies_for(model, histories):
-    async with ModelServer() as server, fresh_models() as models:
-        server.default = "ok"
-        for history in histories:
-            await models.ask(Endpoint(model, server.url), Request("Rules.", history, [LOOKUP]))
-    return [seen.body for seen in server.requests]
-
-
-@pytest.mark.parametrize("self_hosted", [True, False], ids=["compatible", "with cache marks"])
-async def test_any_long_history_is_sent_as_pydantic_ai_would_send_it(model, self_hosted, monkeypatch):
-    histories = []
-
-    @settings(derandomize=True, max_examples=30, database=None, deadline=None)
-    @given(TURNS)
-    def collect(turns):
-        history = []
-        for question, answer, uses_a_tool in turns:
-            history.append({"role": "user", "text": question})
-            if uses_a_tool:
-                call = {"id": "1", "name": "lookup"}
-                history.append({"role": "assistant", "text": "", "calls": [call | {"arguments": {}}]})
-                history.append({"role": "tool", "text": answer, **call})
-            history.append({"role": "assistant", "text": answer})
-        histories.append([*history, *HI.messages])
-
-    collect()
-    assert sum(fold(history) != history for history in histories) > 10
-    monkeypatch.setattr(Address, "self_hosted", self_hosted)
-    ours = await bodies_for(model, histories)
-    leave_it_to_the_libraries(monkeypatch)
-    assert ours == await bodies_for(model, histories)
+    async with httpx2.AsyncClient() as stock:
+        monkeypatch.setattr(HttpPool, "client_for", lambda *_: stock)
+        assert ours == await conversation(model, on_text)
 
 
 @pytest.fixture
@@ -200,6 +142,40 @@ async def test_a_login_in_the_url_is_sent_as_basic_authentication(model):
         server.default = "welcome"
         assert await ask(model, server.url.replace("//", "//team:p%40ss@")) == "welcome"
     assert server.requests[0].headers["authorization"] == "Basic " + base64.b64encode(b"team:p@ss").decode()
+
+
+async def test_no_cookie_is_sent_back_and_netrc_is_not_read(model, tmp_path, monkeypatch):
+    @web.middleware
+    async def baking(request, handler):
+        response = await handler(request)
+        response.set_cookie("visit", "1")
+        return response
+
+    (tmp_path / "netrc").write_text("default login anonymous password unused\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    async with ModelServer(middlewares=[baking]) as server, fresh_models() as models:
+        server.script(Fault(500), "one", "two")
+        for _ in range(3):
+            with suppress(ModelFailure):
+                await models.ask(Endpoint(model, server.url, "a-test-key"), HI)
+    assert [(seen.headers.get("cookie"), seen.api_key) for seen in server.requests] == [
+        (None, "a-test-key")
+    ] * 3
+
+
+async def test_broken_characters_are_repaired_in_both_directions(model):
+    @web.middleware
+    async def garbling(request, handler):
+        return web.Response(body=(await handler(request)).body.replace(b"MOON", b"\xf0\x9f"))
+
+    tool = Tool("odd", "\ud83d", {"properties": {"n": {"title": "\ud83d", "default": math.inf}}}, None, "lua")
+    async with ModelServer(middlewares=[garbling]) as server, fresh_models() as models:
+        server.script("half a MOON")
+        step = await models.ask(Endpoint(model, server.url), Request("", HI.messages, [tool]))
+    assert (step["message"]["text"], server.requests[0].tools["odd"]["description"]) == (
+        "half a \ufffd",
+        "\ufffd",
+    )
 
 
 async def test_compressed_answers_and_errors_are_read(model):

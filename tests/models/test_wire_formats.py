@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+from unittest.mock import Mock
 
+import aiohttp
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.model import WIRES, Answer, Fault, Hold, ModelServer, call, overflow, quota
-from tests.support.model_openai import Chat
-from worker.agent.models import Models
+from tests.support.model_anthropic import Messages
+from tests.support.model_openai import Chat, Responses
+from worker.agent.models import Models, compatible, messages
 from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.bus.queue.lease import LeaseLost
 from worker.core import fence
@@ -157,6 +160,47 @@ async def test_faults_are_told_apart_and_never_retried_here(ask, server):
 async def test_half_an_answer_is_a_passing_fault(ask, server, how):
     server.script(Answer(LONG, breaks=how))
     assert (await failure_of(ask())).passing
+
+
+@pytest.mark.parametrize("junk", [None, 7, "text", [7], [{"message": 7, "type": "message"}]])
+async def test_an_answer_that_trips_the_sdk_is_a_passing_fault(ask, server, monkeypatch, junk):
+    broken = dict.fromkeys(("choices", "output", "content", "usage", "message", "response"), junk)
+    for wire, kind in ((Chat, ""), (Responses, "response.created"), (Messages, "message_start")):
+        monkeypatch.setattr(wire, "whole", lambda *_: broken)
+        monkeypatch.setattr(wire, "events", lambda *_, kind=kind: [(kind, broken | {"type": kind})])
+    server.script("replaced above")
+    assert (await failure_of(ask())).passing
+
+
+@pytest.mark.parametrize("kind", [TypeError, AttributeError, KeyError, ValueError])
+async def test_a_bug_in_on_text_is_not_blamed_on_the_server(models, endpoint, server, kind):
+    server.script(LONG)
+    with pytest.raises(kind, match="ours"):
+        await models.ask(endpoint, Request("", [user("hi")], []), Mock(side_effect=kind("ours")))
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [(messages, "outgoing"), (messages, "incoming"), (aiohttp.ClientSession, "request")]
+)
+async def test_a_bug_in_converting_or_sending_is_not_blamed_on_the_server(
+    ask, server, monkeypatch, owner, name
+):
+    monkeypatch.setattr(owner, name, Mock(side_effect=TypeError("ours")))
+    server.script("ok")
+    with pytest.raises(TypeError, match="ours"):
+        await ask()
+
+
+async def test_a_bug_in_repairing_an_answer_is_not_blamed_on_the_server(models, server, monkeypatch):
+    monkeypatch.setattr(compatible, "_repair", Mock(side_effect=KeyError("ours")))
+    server.script("ok")
+    with pytest.raises(KeyError, match="ours"):
+        await models.ask(Endpoint("any", server.url), Request("", [user("hi")], []))
+
+
+async def test_a_request_that_trips_the_sdk_before_it_is_sent_is_our_bug(ask):
+    with pytest.raises(TypeError):
+        await ask(max_tokens=object())
 
 
 async def test_text_is_passed_on_while_the_model_still_writes(models, endpoint, server):

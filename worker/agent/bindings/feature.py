@@ -100,7 +100,7 @@ class AgentFeature(Feature):
     def announce_model(self) -> None:
         """Log which model answers. Raises `SetupError` if somebody chose it and it plainly cannot work.
 
-        The other models get a warning, since a bot may never ask them. Nothing is imported or downloaded.
+        The other models get a warning, since a bot may never ask them. Nothing is asked or downloaded.
         """
         profiles = self._profiles()
         (setting, endpoint), *others = profiles.models().items()

@@ -1,11 +1,9 @@
 """Works out from a model's name and the environment which server to ask, and with which key."""
 
-import importlib.util
 import os
-import pkgutil
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from worker.agent.models.step import Endpoint, ModelFailure
@@ -21,12 +19,12 @@ _HOMES = {"ANTHROPIC": "https://api.anthropic.com", "OPENAI": "https://api.opena
 _COMPATIBLE_SERVERS = ("ollama", "vllm", "litellm", "openrouter")
 
 OWN_PREFIXES = (*_VENDORS, "local")
-"""The others are left to pydantic-ai."""
+"""The providers whose URL, key and HTTP client we choose. pydantic-ai sets up all others."""
 _COMMON_PREFIXES = (*OWN_PREFIXES, "azure", "bedrock", "deepseek", "google", "groq", "ollama", "openrouter")
 
 
 class ModelSetupError(ModelFailure, SetupError):
-    """The model cannot be used as it is set up: one line in a command, `nil, message` in a run."""
+    """The model is set up wrongly. A command prints this as one line; a handler gets `nil, message`."""
 
     def __init__(self, model: str, problem: str, *, passing: bool = False) -> None:
         super().__init__(f"model {model}: {problem}", passing=passing)
@@ -34,6 +32,8 @@ class ModelSetupError(ModelFailure, SetupError):
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """An `Endpoint` with the environment filled in: the provider, model, server and key to use."""
+
     prefix: str
     name: str
     url: str | None = None
@@ -97,20 +97,24 @@ def locate(endpoint: Endpoint) -> Address:
 
 
 def check_provider(address: Address) -> None:
-    """Goes by the names of pydantic-ai's files, since importing it and an SDK would take seconds."""
-    package = importlib.util.find_spec("pydantic_ai")
-    assert package and package.origin
-    modules = pkgutil.iter_modules([str(Path(package.origin).with_name("providers"))])
-    family = re.split(r"[-/]", address.prefix)[0]
-    known = family and any(module.name.split("_")[0] == family for module in modules)
-    # `openai-chta` is of a known family, and so is `openai-responses`, which is no slip.
-    if not known or any(one_slip_apart(address.prefix, own) for own in OWN_PREFIXES):
-        raise unknown_provider(address)
+    """For a provider that is not our own. Asking pydantic-ai imports it, which takes seconds."""
+    is_typo = address.prefix not in _COMMON_PREFIXES and any(
+        one_slip_apart(address.prefix, common) for common in _COMMON_PREFIXES
+    )
+    if is_typo or not _is_known_to_pydantic_ai(address.prefix):
+        hint = did_you_mean(address.prefix, _COMMON_PREFIXES) or f"; use one of {', '.join(OWN_PREFIXES)}"
+        raise ModelSetupError(str(address), f'unknown provider "{address.prefix}"{hint}')
 
 
-def unknown_provider(address: Address) -> ModelSetupError:
-    hint = did_you_mean(address.prefix, _COMMON_PREFIXES) or f"; use one of {', '.join(OWN_PREFIXES)}"
-    return ModelSetupError(str(address), f'unknown provider "{address.prefix}"{hint}')
+def _is_known_to_pydantic_ai(prefix: str) -> bool:
+    from pydantic_ai.providers import infer_provider_class
+
+    try:
+        with suppress(ImportError):  # it is known, and its first use will name the missing package
+            infer_provider_class(prefix)
+    except ValueError:
+        return False
+    return True
 
 
 def _with_provider(endpoint: Endpoint) -> tuple[str, str]:

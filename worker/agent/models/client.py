@@ -12,9 +12,8 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from worker.agent.models import messages, structured
-from worker.agent.models.address import OWN_PREFIXES, Address
-from worker.agent.models.failures import classify
-from worker.agent.models.folding import fold
+from worker.agent.models.address import Address
+from worker.agent.models.failures import as_model_failure, our_code
 from worker.agent.models.step import ModelFailure, Request, Step
 from worker.core import data
 from worker.core.data import mend_text
@@ -55,12 +54,9 @@ class ModelClient:
     async def _attempt(
         self, request: Request, on_text: Callable[[str], None] | None, *, enforce: bool
     ) -> Step:
-        prefix = self._address.prefix
-        history = messages.outgoing(
-            fold(request.messages) if prefix in OWN_PREFIXES else request.messages, prefix
-        )
+        history = messages.outgoing(request.messages, self._address.prefix)
         settings, parameters = self._settings(request), _parameters(request, enforce=enforce)
-        try:
+        with as_model_failure(self._address, streams=on_text is not None):
             if on_text is None:
                 response = await direct.model_request(
                     self._model, history, model_settings=settings, model_request_parameters=parameters
@@ -77,8 +73,6 @@ class ModelClient:
                         if not watcher.accepts(event):
                             break
                     response = stream.get()
-        except Exception as error:
-            raise classify(error, self._address) from error
         return self._step(request, response)
 
     def _settings(self, request: Request) -> ModelSettings:
@@ -91,7 +85,7 @@ class ModelClient:
         }
         if prefix == "anthropic":
             settings["max_tokens"] = max_tokens or _ANTHROPIC_MAX_TOKENS
-            # Marks on blocks, which proxies pass on more reliably than the request-wide switch.
+            # Proxies pass on cache marks on single blocks more reliably than the switch for a whole request.
             settings["anthropic_cache_instructions"] = settings["anthropic_cache_messages"] = True
         elif prefix == "openai":
             settings["max_tokens"] = max_tokens and max(max_tokens, _RESPONSES_MIN_TOKENS)
@@ -139,19 +133,26 @@ def _parameters(request: Request, *, enforce: bool) -> ModelRequestParameters:
         # Strict mode would rewrite the schema; the agent checks the arguments against the real one.
         ToolDefinition(
             name=tool.name,
-            description=tool.description,
-            parameters_json_schema={"type": "object", "properties": {}} | tool.schema,
+            description=mend_text(tool.description),
+            parameters_json_schema={"type": "object", "properties": {}} | _sendable(tool.schema),
             strict=False,
         )
         for tool in request.tools
     ]
-    output = OutputObjectDefinition(request.schema, "answer") if enforce and request.schema else None
+    output = (
+        OutputObjectDefinition(_sendable(request.schema), "answer") if enforce and request.schema else None
+    )
     return ModelRequestParameters(
         function_tools=tools,
         instruction_parts=[ai.InstructionPart(instructions)] if instructions else [],
         output_mode="native" if output else "text",
         output_object=output,
     )
+
+
+def _sendable(schema: data.Json) -> data.Json:
+    """Without the lone surrogates and infinite numbers that the SDKs refuse to encode."""
+    return data.loads(data.dumps(schema))
 
 
 class _Watcher:
@@ -161,6 +162,7 @@ class _Watcher:
         self._on_text = on_text
         self._text = self._reasoning = ""
 
+    @our_code()
     def accepts(self, event: ai.ModelResponseStreamEvent) -> bool:
         match event:
             case (

@@ -1,10 +1,14 @@
-"""Says what a failed request means: whether it will pass, and what the user can do."""
+"""Says what a failed request means: whose fault it is, whether it will pass, and what the user can do."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 
 from pydantic_ai import exceptions as ai
 
-from worker.agent.models.address import Address
+from worker.agent.models.address import OWN_PREFIXES, Address
 from worker.agent.models.step import ModelFailure
 from worker.core.data import mend_text
 from worker.core.secrets import mask
@@ -16,9 +20,63 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _QUOTA = re.compile(r"insufficient_quota|credit balance is too low|API usage limits", re.IGNORECASE)
+_OURS = "Raised in moonbus's own code during a model request."
+_PROGRAMMING_ERRORS = (TypeError, AttributeError, LookupError, NameError, AssertionError)
 
 
-def classify(error: Exception, address: Address) -> ModelFailure:
+class NotAnAnswer(Exception):
+    """The server reported success, and sent something else than a model's answer."""
+
+
+@dataclass(slots=True)
+class Attempt:
+    """What our HTTP client and `as_model_failure` tell each other, with the libraries between them."""
+
+    streams: bool
+    may_be_answered: bool
+
+
+current_attempt: ContextVar[Attempt] = ContextVar("current_attempt")
+
+
+@contextmanager
+def as_model_failure(address: Address, *, streams: bool) -> Iterator[None]:
+    """Around one request: turns what the libraries raise into a `ModelFailure`, and lets our bugs through.
+
+    A broken answer can make an SDK raise a `TypeError` too. Before there is an answer, we must be its cause.
+    """
+    # Other providers use their own HTTP clients, so we do not see their answers arrive.
+    attempt = Attempt(streams, may_be_answered=address.prefix not in OWN_PREFIXES)
+    outer = current_attempt.set(attempt)
+    try:
+        yield
+    except Exception as error:
+        for cause in _causes(error):  # the libraries wrap some exceptions in their own
+            too_early = isinstance(cause, _PROGRAMMING_ERRORS) and not attempt.may_be_answered
+            if too_early or _OURS in getattr(cause, "__notes__", ()):
+                raise cause from cause.__cause__
+            if isinstance(cause, NotAnAnswer):
+                raise _classify(cause, address) from error
+        raise _classify(error, address) from error
+    finally:
+        current_attempt.reset(outer)
+
+
+@contextmanager
+def our_code() -> Iterator[None]:
+    """Around code of ours that runs during a request, so that its exceptions are not blamed on the server."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(_OURS)
+        raise
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    return [error, *_causes(error.__cause__)] if error.__cause__ else [error]
+
+
+def _classify(error: Exception, address: Address) -> ModelFailure:
     code, passing, meaning = _meaning(error, address)
     detail = " ".join(mask(mend_text(_detail(error))).split())[:_MAX_DETAIL]
     status = f" (HTTP {error.status_code})" if isinstance(error, ai.ModelHTTPError) else ""
@@ -56,10 +114,7 @@ def _meaning(error: Exception, address: Address) -> tuple[str, bool, str]:
 
 def _detail(error: Exception) -> str:
     if isinstance(error, ai.ModelConnectionError):
-        cause: BaseException = error
-        while cause.__cause__:  # the SDKs call a refused connection a timeout
-            cause = cause.__cause__
-        return str(cause)
+        return str(_causes(error)[-1])  # the outer ones say only that the connection failed
     body = getattr(error, "body", None)
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner

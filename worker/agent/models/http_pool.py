@@ -1,24 +1,26 @@
-"""Carries the requests of OpenAI's and Anthropic's SDKs, straight over aiohttp and behind the fence.
+"""HTTP clients for OpenAI's and Anthropic's SDKs, which send through one aiohttp session behind the fence.
 
-The SDKs still say what is sent, and what an answer or an error means. Their own way to the socket leads
-through retries, hooks and httpx, none of which we use, and costs four times what aiohttp does.
+The SDKs' own `DefaultAioHttpClient` takes no aiohttp options, and httpx's request hook runs before there is
+a connection, which is too early for the fence. So this is an httpx transport of our own.
 """
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
 
 import aiohttp
 import httpx2
 from yarl import URL
 
+from worker.agent.models.failures import NotAnAnswer, current_attempt
 from worker.core import data
 from worker.core.fence import fenced
 from worker.core.proxy import proxy_for
 
 _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 5
+# aiohttp has unpacked the body already, and httpx would keep a cookie and send it back.
+_HIDDEN_HEADERS = (b"content-encoding", b"content-length", b"set-cookie", b"set-cookie2")
 
 
 class HttpPool:
@@ -27,12 +29,10 @@ class HttpPool:
     def __init__(self) -> None:
         self._tls = httpx2.create_ssl_context()
 
-    def client(self, sdk: Any, kind: type, **options: Any) -> Any:
-        """One of the SDK's clients, of which only `post` can send anything."""
-        dead_end = httpx2.AsyncClient(transport=httpx2.AsyncBaseTransport(), trust_env=False)
-        client = kind(**options, http_client=dead_end, timeout=None)
-        client.post = _Route(self, sdk, client).post
-        return client
+    def client_for(self, base_url: str) -> httpx2.AsyncClient:
+        """It follows no redirect, since one could lead past `[http] allow`. It needs no closing."""
+        transport = _OverAiohttp(self, proxy_for(URL(base_url)))
+        return httpx2.AsyncClient(transport=transport, follow_redirects=False, trust_env=False)
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
@@ -48,52 +48,27 @@ class HttpPool:
         await self.session.close()
 
 
-class _Route:
-    """From one client to its server."""
+class _OverAiohttp(httpx2.AsyncBaseTransport):
+    def __init__(self, pool: HttpPool, proxy: str | None) -> None:
+        self._pool = pool
+        self._proxy = proxy
 
-    def __init__(self, transport: HttpPool, sdk: Any, client: Any) -> None:
-        self._transport = transport
-        self._client = client
-        self._absent = (sdk.Omit, sdk.NotGiven)
-        base = URL(str(client.base_url))
-        self._base = str(base.with_user(None)).rstrip("/")
-        self._proxy = proxy_for(base)
-        self._headers = _folded(client.auth_headers) | _folded(client.default_headers)
-        if base.user or base.password:
-            self._headers["authorization"] = aiohttp.encode_basic_auth(base.user or "", base.password or "")
-
-    async def post(
-        self,
-        path: str,
-        *,
-        cast_to: Any,
-        body: dict[str, Any],
-        options: dict[str, Any],
-        stream: bool,
-        stream_cls: Any,
-    ) -> Any:
-        """Stands in for the client's, with what its `create` methods pass."""
-        url = self._base + path
-        headers = self._given(self._headers | _folded(options.get("headers", {})))
-        content = data.dumps(self._given(body | options.get("extra_json", {}))).encode()
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         with _as_httpx_errors():
-            response = await self._transport.session.post(
-                url,
-                data=content,
-                headers=headers,
+            response = await self._pool.session.request(
+                request.method,
+                str(request.url.copy_with(userinfo=b"")),  # httpx has put the login in a header
+                data=await request.aread(),
+                headers=[pair for pair in request.headers.multi_items() if pair[0] != "accept-encoding"],
                 proxy=self._proxy,
-                allow_redirects=False,  # one could lead past `[http] allow`
+                allow_redirects=False,
             )
-            if response.status >= 300:
-                refusal = _for_sdk(response, url, content=await response.read())
-                raise self._client._make_status_error_from_response(refusal)
-            if not stream:
-                return cast_to.construct(**_object_in(await response.read()))
-        events = _for_sdk(response, url, stream=_Body(response))
-        return stream_cls(cast_to=stream_cls.__args__[0], response=events, client=self._client)
-
-    def _given(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if not isinstance(value, self._absent)}
+            attempt = current_attempt.get()
+            attempt.may_be_answered = True
+            if response.status < 300 and not attempt.streams and response.content_type != "text/event-stream":
+                return httpx2.Response(response.status, json=_object_in(await response.read()))
+        headers = [pair for pair in response.raw_headers if pair[0].lower() not in _HIDDEN_HEADERS]
+        return httpx2.Response(response.status, headers=headers, stream=_Body(response))
 
 
 class _Body(httpx2.AsyncByteStream):
@@ -109,26 +84,17 @@ class _Body(httpx2.AsyncByteStream):
         self._response.release()
 
 
-def _folded(headers: dict[str, Any]) -> dict[str, Any]:
-    return {name.lower(): value for name, value in headers.items()}
-
-
-def _for_sdk(response: aiohttp.ClientResponse, url: str, **body: Any) -> httpx2.Response:
-    # aiohttp has unpacked the body already.
-    headers = [(name, value) for name, value in response.raw_headers if name.lower() != b"content-encoding"]
-    return httpx2.Response(response.status, headers=headers, request=httpx2.Request("POST", url), **body)
-
-
-def _object_in(content: bytes) -> dict[str, Any]:
+def _object_in(content: bytes) -> data.Json:
+    """Unlike the SDKs, this repairs broken characters, and shows a page that is no answer at all."""
     with suppress(ValueError):
         if isinstance(answer := data.parse(content), dict):
             return answer
-    raise ValueError(f"its answer is not a JSON object: {content[:10_000].decode(errors='replace')}")
+    raise NotAnAnswer(f"its answer is not a JSON object: {content[:10_000].decode(errors='replace')}")
 
 
 @contextmanager
 def _as_httpx_errors() -> Iterator[None]:
-    """Those are what the SDKs and pydantic-ai know as a failed connection."""
+    """The SDKs and pydantic-ai recognise a failed connection only by httpx's exceptions."""
     try:
         yield
     except (aiohttp.ClientError, ConnectionError) as error:

@@ -1,7 +1,7 @@
 """Our messages to pydantic-ai's and back.
 
-A message's `thinking` is the layout of the provider's answer: its reasoning, and the place and ids of
-its texts and calls, which providers check together. Without it the message is still a valid plain one.
+Providers check that reasoning comes back in its place among an answer's texts and calls, with their ids.
+A message's `thinking` records that order, here called its layout. Without it the message is still valid.
 """
 
 import re
@@ -78,7 +78,7 @@ def _make_ids_unique(messages: list[ai.ModelMessage]) -> None:
 
 def _request_part(message: Message) -> ai.ModelRequestPart:
     text = mend_text(message["text"])
-    blank = not text.strip()  # which Anthropic refuses
+    blank = not text.strip()  # Anthropic refuses blank text
     if message["role"] != "tool":
         return ai.UserPromptPart("(empty message)" if blank else text)
     return ai.ToolReturnPart(
@@ -129,7 +129,7 @@ def _call(part: ai.ToolCallPart, taken: set[str]) -> RequestedCall:
         arguments = None
     call_id = mend_text(part.tool_call_id)
     return RequestedCall(
-        id=f"{call_id}_{len(taken)}" if call_id in taken else call_id,  # some servers number none
+        id=f"{call_id}_{len(taken)}" if call_id in taken else call_id,  # some servers repeat an id
         name=mend_text(part.tool_name),
         arguments=arguments if isinstance(arguments, dict) else mend_text(raw),
     )

@@ -37,7 +37,7 @@ class Models:
         self._building = asyncio.Lock()
 
     def check(self, endpoint: Endpoint) -> None:
-        """Raise `ModelSetupError` for what is plainly wrong, such as a missing key. Takes no time."""
+        """Raise `ModelSetupError` for what is plainly wrong, such as a missing key. Asks no server."""
         if (address := locate(endpoint)).prefix == "local":
             check_servable(address)
         elif address.prefix not in OWN_PREFIXES:

@@ -10,11 +10,10 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider, infer_provider_class
 
-from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError, unknown_provider
-from worker.agent.models.folding import unfold
+from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError, check_provider
 from worker.agent.models.http_pool import HttpPool
 
-_NO_KEY = "none"  # the SDKs insist on one
+_NO_KEY = "none"  # the SDKs insist on a key, even for a server that wants none
 
 
 class Providers:
@@ -23,7 +22,7 @@ class Providers:
     def __init__(self) -> None:
         self._http = HttpPool()
         self._lock = threading.Lock()
-        # A profile's temperature is meant for the models that take one.
+        # A profile's temperature may meet a model that takes none. Leaving it out is no cause for a warning.
         warnings.filterwarnings("ignore", category=UnsupportedSettingWarning)
         warnings.filterwarnings("ignore", "Sampling parameters", UserWarning)
 
@@ -36,8 +35,15 @@ class Providers:
     async def close(self) -> None:
         await self._http.close()
 
-    def _client(self, sdk: Any, kind: type, address: Address, **options: Any) -> Any:
-        return self._http.client(sdk, kind, base_url=address.url, api_key=address.key or _NO_KEY, **options)
+    def _sdk_options(self, address: Address) -> dict[str, Any]:
+        assert address.url
+        return {
+            "base_url": address.url,
+            "api_key": address.key or _NO_KEY,
+            "http_client": self._http.client_for(address.url),
+            "max_retries": 0,  # the agent retries
+            "timeout": None,  # `Models` limits the whole step
+        }
 
     def _anthropic(self, address: Address) -> Model:
         import anthropic
@@ -46,8 +52,7 @@ class Providers:
 
         # The SDK's newer version of the API has no `temperature` or `top_p`, whatever the model.
         version = {"anthropic-version": "2023-06-01"}
-        client = self._client(anthropic, anthropic.AsyncAnthropic, address, default_headers=version)
-        _send_unfolded(client.beta.messages, "messages")
+        client = anthropic.AsyncAnthropic(**self._sdk_options(address), default_headers=version)
         return AnthropicModel(address.name, provider=AnthropicProvider(anthropic_client=client))
 
     def _openai(self, address: Address) -> Model:
@@ -57,10 +62,7 @@ class Providers:
 
         from worker.agent.models.compatible import CompatibleChatModel
 
-        client = self._client(openai, openai.AsyncOpenAI, address)
-        _send_unfolded(client.chat.completions, "messages")
-        _send_unfolded(client.responses, "input")
-        provider = OpenAIProvider(openai_client=client)
+        provider = OpenAIProvider(openai_client=openai.AsyncOpenAI(**self._sdk_options(address)))
         if address.prefix == "openai":
             return OpenAIResponsesModel(address.name, provider=provider)
         # Compatible servers know `max_tokens`; OpenAI's own models, also behind a proxy, want the new name.
@@ -72,32 +74,13 @@ class Providers:
         return CompatibleChatModel(address.name, provider=provider, profile=profile)
 
 
-def _send_unfolded(resource: Any, history: str) -> None:
-    """In `extra_body`, which the SDKs leave alone. OpenAI's would hold each message and tool against its
-    type hints, which costs more than all else in a long conversation and changes nothing in plain data.
-    """
-    create = resource.create
-
-    async def create_unfolded(*, extra_body: dict[str, Any] | None = None, **options: Any) -> Any:
-        plain = {name: options[name] for name in (history, "tools") if name in options}
-        plain[history] = unfold(plain[history])
-        return await create(**options | dict.fromkeys(plain, ()), extra_body=plain | (extra_body or {}))
-
-    resource.create = create_unfolded
-
-
 def _other(address: Address) -> Model:
     def provider(name: str) -> Provider[Any]:
         kind: Any = infer_provider_class(name)
         made: Provider[Any] = kind(api_key=address.key) if address.key else kind()
         return made
 
-    try:
-        infer_provider_class(address.prefix)
-    except ValueError:
-        raise unknown_provider(address) from None
-    except ImportError as error:
-        raise ModelSetupError(str(address), str(error)) from None
+    check_provider(address)
     try:
         return infer_model(str(address), provider) if address.key else infer_model(str(address))
     except (UserError, ImportError, TypeError) as error:

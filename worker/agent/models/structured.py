@@ -17,7 +17,7 @@ def instruction(schema: dict[str, Json]) -> str:
 
 
 def is_enforceable(schema: dict[str, Json] | None) -> bool:
-    """Providers enforce only objects, and some close each one, which would empty a free-form one."""
+    """Providers enforce only objects. Some forbid unlisted keys, which would empty a free-form object."""
     return schema is not None and schema.get("type") == "object" and not _has_free_form(schema)
 
 

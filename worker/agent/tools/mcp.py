@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import mcp_types
 
 _FIRST_WAIT_SECONDS = 15
-_RESERVED = ("lua", "python", "builtin", "global")  # a tool filter takes these words beside server names
+_RESERVED = ("lua", "python", "builtin", "global")  # a filter is named after a server or one of these
 
 
 class McpServers:
