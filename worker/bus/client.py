@@ -12,16 +12,13 @@ from worker.bus.script import Scripts
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
+from worker.core.errors import BacklogFull
 from worker.core.event import MAX_EVENT_BYTES, Event
 from worker.core.run import Action
 from worker.core.telemetry import metrics
 
 DEDUPE_SECONDS = 25 * 3600  # some senders retry for 24 hours
 _RESEND_SECONDS = 60
-
-
-class BacklogFull(Exception):
-    """The bus takes no more events for now. The sender should try again later."""
 
 
 class Note(NamedTuple):

@@ -17,6 +17,10 @@ class Failure(Exception):
         self.code = code
 
 
+class BacklogFull(Exception):
+    """The bus takes no more events for now. The sender should try again later."""
+
+
 class Misuse(Exception):
     """The handler's author made a mistake. Lua raises it at the caller's line."""
 

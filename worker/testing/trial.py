@@ -7,10 +7,9 @@ from fnmatch import filter as matching
 from functools import partial
 from pathlib import Path
 
-from worker.bus.client import BacklogFull
 from worker.bus.dead_letters import DeadLetter
 from worker.core.data import Json
-from worker.core.errors import LuaError, Misuse, SetupError, did_you_mean
+from worker.core.errors import BacklogFull, LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
 from worker.core.foreign_json import Table, table
 from worker.core.run import Scope

@@ -2,10 +2,9 @@
 
 import sys
 
-from worker.bus.client import BacklogFull
 from worker.core import data
 from worker.core.config.settings import Settings
-from worker.core.errors import SetupError
+from worker.core.errors import BacklogFull, SetupError
 from worker.core.event import INTERNAL, MAX_EVENT_BYTES, Event, new_id
 from worker.core.files import decode_text
 from worker.operations.connect import open_bus

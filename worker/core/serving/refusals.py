@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from redis.exceptions import RedisError
 
-from worker.bus.client import BacklogFull
+from worker.core.errors import BacklogFull
 from worker.core.telemetry import metrics, tracing
 from worker.core.telemetry.logs import log
 
