@@ -8,7 +8,6 @@ from urllib.parse import parse_qs
 from worker.core.data import Json
 from worker.core.errors import Misuse
 from worker.core.foreign_json import string, table
-from worker.slack.inbound.delivery import thread_of
 
 TS = re.compile(r"\d+\.\d{6}")
 _THREAD = re.compile(r"slack:([^:\s]+):([^:\s]+)")
@@ -70,6 +69,10 @@ class Place:
         """A message in this place, as handlers see it."""
         root = self.thread_ts or ts
         return {"channel": self.channel, "ts": ts, "thread_ts": root, "thread": thread_of(self.channel, root)}
+
+
+def thread_of(channel: str, thread_ts: str) -> str:
+    return f"slack:{channel}:{thread_ts}"
 
 
 def order_of(ts: str) -> tuple[int, str, str]:

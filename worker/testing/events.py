@@ -4,9 +4,9 @@ from worker.core.errors import Misuse
 from worker.core.event import Event, new_id
 from worker.core.foreign_json import Table, string, table
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, alert_thread
-from worker.slack.inbound.delivery import is_dm, thread_of
+from worker.slack.inbound.delivery import is_dm
 from worker.slack.inbound.interactions import split_arguments
-from worker.slack.place import Place
+from worker.slack.place import Place, thread_of
 from worker.testing.workspace import Workspace
 
 CHANNEL = "C0TEST"

@@ -20,7 +20,7 @@ from worker.runtime.features import agent_of, create_features
 from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 from worker.slack.format import cards
-from worker.slack.inbound.interactions import CLICK
+from worker.slack.format.action_ids import CLICK
 from worker.testing.clock import PausedBus
 from worker.testing.events import event_of
 from worker.testing.mcp import UnstartedServers

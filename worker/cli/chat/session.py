@@ -13,8 +13,9 @@ from worker.bus.queue.census import has_parked_until
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.slack.format import cards
-from worker.slack.inbound.delivery import thread_of
-from worker.slack.inbound.interactions import CLICK, split_arguments
+from worker.slack.format.action_ids import CLICK
+from worker.slack.inbound.interactions import split_arguments
+from worker.slack.place import thread_of
 from worker.slack.stop import STOP_SECONDS
 from worker.slack.terminal.screen import Output
 from worker.slack.terminal.terminal import Terminal

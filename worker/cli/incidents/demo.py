@@ -15,7 +15,7 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification
-from worker.slack.inbound.delivery import thread_of
+from worker.slack.place import thread_of
 from worker.slack.terminal.screen import Output
 from worker.slack.terminal.terminal import Terminal
 

@@ -27,7 +27,7 @@ from worker.slack.bindings.stops import Stops, settle_stop
 from worker.slack.bindings.streaming import Streaming
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.client import WebApi
-from worker.slack.inbound.interactions import CLICK
+from worker.slack.format.action_ids import CLICK
 from worker.slack.place import Place
 from worker.slack.stop import is_stop
 from worker.slack.terminal.terminal import Terminal

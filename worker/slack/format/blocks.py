@@ -6,11 +6,11 @@ from collections.abc import Collection
 from worker.core.data import Json
 from worker.core.errors import Misuse
 from worker.core.foreign_json import string, table
+from worker.slack.format.action_ids import OWN_ACTIONS
 from worker.slack.format.escape import JOINER, escape, inert, link, mention_of, without_broadcasts
 from worker.slack.format.markdown import render
 from worker.slack.format.readable import unescaped
 from worker.slack.format.split import split
-from worker.slack.inbound.interactions import OWN_ACTIONS
 
 Block = dict[str, Json]
 

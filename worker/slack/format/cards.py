@@ -1,9 +1,9 @@
 """How a request for approval looks, before and after the decision."""
 
+from worker.slack.format.action_ids import OWN_ACTIONS
 from worker.slack.format.blocks import button, footnote
 from worker.slack.format.compose import Draft, Piece
 from worker.slack.format.escape import inert
-from worker.slack.inbound.interactions import OWN_ACTIONS
 
 APPROVE = OWN_ACTIONS + "approve"
 DENY = OWN_ACTIONS + "deny"

@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, field_validator
 
 from worker.core.config.file import ConfigTable
 from worker.core.data import Json
+from worker.slack.format.action_ids import CLICK
 from worker.slack.inbound.delivery import Delivery
-from worker.slack.inbound.interactions import CLICK
 
 
 def _ids(value: Json, initials: str, what: str) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from worker.core.event import Event
+from worker.slack.place import thread_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +35,6 @@ class Delivery:
         return replace(
             self, event=replace(self.event, thread=thread_of(self.channel, thread_ts), fields=fields)
         )
-
-
-def thread_of(channel: str, thread_ts: str) -> str:
-    return f"slack:{channel}:{thread_ts}"
 
 
 def is_dm(channel: str) -> bool:

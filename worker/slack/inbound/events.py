@@ -4,7 +4,8 @@ from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table, tables
 from worker.slack.format.readable import mentions, readable
 from worker.slack.identity import Identity, is_bot
-from worker.slack.inbound.delivery import Delivery, Sender, is_dm, thread_of
+from worker.slack.inbound.delivery import Delivery, Sender, is_dm
+from worker.slack.place import thread_of
 
 _WRITTEN = ("", "thread_broadcast", "file_share", "me_message", "bot_message")
 """Subtypes that somebody wrote. The others are Slack's notices, such as "has joined the channel"."""

@@ -7,13 +7,10 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table, tables
+from worker.slack.format.action_ids import CLICK, OWN_ACTIONS
 from worker.slack.format.readable import mentions, plain, readable
-from worker.slack.inbound.delivery import Delivery, Sender, is_dm, thread_of
-
-OWN_ACTIONS = "moonbus."
-"""Starts the action ids of our own buttons, so a handler's buttons may not use it."""
-CLICK = "moonbus.click"
-"""A click on a button of our own, such as Approve. It goes to a builtin handler."""
+from worker.slack.inbound.delivery import Delivery, Sender, is_dm
+from worker.slack.place import thread_of
 
 # A quote opens only at the start of a word or after "=", and closes only at the end of one,
 # so that "don't" and 5" are plain words. Keyboards turn quotes into any of the smart ones.

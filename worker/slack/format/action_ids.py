@@ -1,0 +1,6 @@
+"""The names that tell moonbus's own buttons from a handler's."""
+
+OWN_ACTIONS = "moonbus."
+"""Starts the action ids of our own buttons, so a handler's buttons may not use it."""
+CLICK = "moonbus.click"
+"""The event type of a click on one of our own buttons, such as Approve. It goes to a builtin handler."""
