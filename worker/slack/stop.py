@@ -10,6 +10,11 @@ STOP_SECONDS = 600
 _STOP = re.compile(r"stop[.!]*", re.IGNORECASE)
 
 
+def stop_key(thread: str, user: str) -> str:
+    """The name, for `Bus.key`, of the key that holds the ts of this person's latest "stop" in the thread."""
+    return f"stop:{thread}:{user}"
+
+
 def is_stop(event: Event) -> bool:
     """Whether a person wrote just "stop" in a thread."""
     fields = event.fields

@@ -16,7 +16,7 @@ from worker.slack.format import cards
 from worker.slack.format.action_ids import CLICK
 from worker.slack.inbound.interactions import split_arguments
 from worker.slack.place import thread_of
-from worker.slack.stop import STOP_SECONDS
+from worker.slack.stop import STOP_SECONDS, stop_key
 from worker.slack.terminal.screen import Output
 from worker.slack.terminal.terminal import Terminal
 
@@ -106,7 +106,7 @@ class Session:
             return False
         self._stoppable = False
         self._console.note("Stopping. Ctrl-C again leaves.")
-        key = self._bus.key("stop", thread_of(CHANNEL, self._root), self._user)
+        key = self._bus.key(stop_key(thread_of(CHANNEL, self._root), self._user))
         await self._bus.redis.set(key, self.terminal.new_ts(), ex=STOP_SECONDS)
         return True
 

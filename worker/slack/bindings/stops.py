@@ -11,6 +11,7 @@ from worker.core import data
 from worker.core.foreign_json import string
 from worker.core.run import Action, Scope
 from worker.slack.place import order_of
+from worker.slack.stop import stop_key
 
 _POLL_SECONDS = 0.25
 _OBEYED_SECONDS = 3600  # for the event, which may be far back in its thread's queue
@@ -62,7 +63,7 @@ class Stops:
     async def _poll(self) -> None:
         while watched := dict(self._watched):
             with suppress(RedisError):  # the run itself finds out and deals with it
-                keys = [self._bus.key("stop", turn.thread, turn.user) for turn in watched.values()]
+                keys = [self._bus.key(stop_key(turn.thread, turn.user)) for turn in watched.values()]
                 for (said, turn), ts in zip(watched.items(), await self._bus.redis.mget(keys), strict=True):
                     if ts and order_of(str(ts)) > order_of(turn.asked_ts) and said in self._watched:
                         obeyed = self._bus.key("slack", "stopped", turn.thread, turn.user)

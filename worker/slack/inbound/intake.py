@@ -16,7 +16,7 @@ from worker.slack.inbound.api import Api, ApiError
 from worker.slack.inbound.delivery import Delivery, Sender
 from worker.slack.inbound.events import message_in, read_event
 from worker.slack.inbound.interactions import read_action, read_command
-from worker.slack.stop import STOP_SECONDS, is_stop
+from worker.slack.stop import STOP_SECONDS, is_stop, stop_key
 
 REPLY_SECONDS = 7 * 24 * 3600
 """How long a reply's thread is remembered, since a reaction names only the reply."""
@@ -142,6 +142,5 @@ class Intake:
         event = delivery.event
         if not (event.thread and is_stop(event)):
             return []
-        return [
-            Note(self._bus.key("stop", event.thread, delivery.sender.id), event.fields["ts"], STOP_SECONDS)
-        ]
+        key = self._bus.key(stop_key(event.thread, delivery.sender.id))
+        return [Note(key, event.fields["ts"], STOP_SECONDS)]
