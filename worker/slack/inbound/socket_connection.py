@@ -26,7 +26,7 @@ _DISCONNECTS = {
 }
 
 
-class Connection:
+class SocketConnection:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, intake: Intake, trouble: SparseLog) -> None:
         self.settled = asyncio.Event()
         """Slack has said hello, or never will."""

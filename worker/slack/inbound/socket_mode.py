@@ -19,7 +19,7 @@ from worker.core.serving.refusals import SparseLog
 from worker.core.telemetry.logs import log
 from worker.slack.inbound.api import Api, ApiError
 from worker.slack.inbound.intake import Intake
-from worker.slack.inbound.socket_connection import DEAD_SECONDS, Connection
+from worker.slack.inbound.socket_connection import DEAD_SECONDS, SocketConnection
 
 CONNECTIONS = 2
 """Slack replaces each connection every few hours, and sends to whichever is open."""
@@ -36,7 +36,7 @@ class SocketMode:
         self._api = api
         self._intake = intake
         self._trouble = trouble
-        self._connections: dict[Connection, asyncio.Task[None]] = {}
+        self._connections: dict[SocketConnection, asyncio.Task[None]] = {}
         self._ever_connected = False
         self._problem = "connecting"
 
@@ -79,7 +79,7 @@ class SocketMode:
             backoff = 0 if has_lasted else min(max(2 * backoff, 0.25), MAX_BACKOFF_SECONDS)
             await asyncio.sleep(max(retry_after, backoff * random.uniform(0.5, 1)))
 
-    async def _connect(self) -> Connection:
+    async def _connect(self) -> SocketConnection:
         offer = await self._api.call("apps.connections.open", self._app_token)
         url = URL(re.sub("^ws", "http", string(offer.get("url"))))  # so that HTTPS_PROXY applies
         async with asyncio.timeout(DEAD_SECONDS):
@@ -90,12 +90,12 @@ class SocketMode:
                 max_msg_size=2 * MAX_BODY_BYTES,
                 timeout=aiohttp.ClientWSTimeout(ws_close=1),
             )
-        connection = Connection(socket, self._intake, self._trouble)
+        connection = SocketConnection(socket, self._intake, self._trouble)
         self._connections[connection] = task = asyncio.create_task(connection.run())
         task.add_done_callback(lambda _: self._connections.pop(connection))
         return connection
 
-    async def _follow(self, connection: Connection, previous: Connection | None) -> None:
+    async def _follow(self, connection: SocketConnection, previous: SocketConnection | None) -> None:
         """Return when `connection` needs a successor. Its predecessor serves until it is up."""
         await connection.settled.wait()
         if previous in self._connections:
