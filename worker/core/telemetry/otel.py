@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from worker.core.secrets import mask
-from worker.core.telemetry.tracing import Attributes, Kind
+from worker.core.telemetry.span_types import Attributes, Kind
 
 _W3C = TraceContextTextMapPropagator()
 

@@ -5,9 +5,9 @@ Spans carry names, counts and failure codes, never what people, models or tools 
 
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING
 
 from structlog.contextvars import bind_contextvars
 
@@ -15,9 +15,6 @@ from worker.core.telemetry.logs import log
 
 if TYPE_CHECKING:
     from worker.core.telemetry.otel import Tracer
-
-Attributes: TypeAlias = Mapping[str, str | int | None]
-Kind: TypeAlias = Literal["internal", "producer", "consumer"]
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _FLUSH_SECONDS = 2
