@@ -17,9 +17,10 @@ from worker.core.serving import health
 from worker.core.serving.refusals import Refusal, SparseLog
 from worker.core.telemetry.logs import log
 from worker.gateway.webhooks.routes import Webhooks, source_of
+from worker.slack.client import WebApi
 from worker.slack.inbound.access import Access
-from worker.slack.inbound.api import Api
 from worker.slack.inbound.intake import Intake
+from worker.slack.inbound.lookups import Lookups
 from worker.slack.inbound.socket_mode import SocketMode
 
 DRAIN_SECONDS = 5
@@ -66,8 +67,9 @@ class Gateway:
                 " or a webhook credential such as MOONBUS_WEBHOOK_TOKEN"
             )
         access = self.check(settings)
-        api = Api(settings.slack_api_url, settings.slack_bot_token)
-        intake = Intake(self._bus, api, access, self._trouble)
+        api = WebApi(settings.slack_api_url, settings.slack_bot_token)
+        lookups = Lookups(api)
+        intake = Intake(self._bus, lookups, access, self._trouble)
         runner = web.AppRunner(
             self._application(intake),
             access_log=None,
@@ -83,7 +85,8 @@ class Gateway:
         finally:
             self._is_listening = False
             await runner.cleanup()
-            await api.aclose()
+            await lookups.close()
+            await api.close()
 
     async def faults(self) -> list[str]:
         """Why an event would not be taken right now. Empty when the gateway is ready."""

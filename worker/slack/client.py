@@ -1,9 +1,10 @@
-"""Slack's Web API over one pool of connections.
+"""The client of Slack's Web API, for the worker, the gateway and the doctor.
 
 Nothing is retried here. A post whose connection dropped may have arrived, and only the journal can
-find that out, so the SDK's client, which would send it again, is left to the gateway.
+find that out. That is why slack-sdk's client is not used: by default it would send the post again.
 """
 
+import asyncio
 import math
 from typing import Protocol
 from urllib.parse import urlencode
@@ -22,11 +23,13 @@ from worker.slack.format.compose import Draft, Piece, compose
 from worker.slack.remedies import PASSING, RATE_LIMITED, explain
 
 TIMEOUT_SECONDS = 30
+_ASK_SECONDS = 10
 _CONNECTIONS = 256
 _LONGEST_PAUSE = 3600
 _SLACK_HOSTS = (".slack.com", ".slack-gov.com")
 _JSON = "application/json; charset=utf-8"
 _FORM = "application/x-www-form-urlencoded"
+_Headers = dict[str, str]
 
 
 class Pauses(Protocol):
@@ -41,8 +44,20 @@ class ServerError(Retry):
     """Slack answered that it failed. The call probably had no effect, but may have."""
 
 
+class ApiError(Exception):
+    """Why `WebApi.ask` got no answer. If it is `passing`, the same question may succeed later."""
+
+    def __init__(self, method: str, code: str, *, passing: bool, retry_after: float = 0) -> None:
+        super().__init__(f"Slack's {method} failed: {code}")
+        self.code = code
+        self.passing = passing
+        self.retry_after = retry_after
+
+
 class WebApi:
-    def __init__(self, url: str, token: str | None, pauses: Pauses) -> None:
+    def __init__(self, url: str, token: str | None, pauses: Pauses | None = None) -> None:
+        self.scopes: list[str] | None = None
+        """The scopes of the token in the latest `ask`, if Slack listed them."""
         self._url = URL(url)
         self._token = token
         self._pauses = pauses
@@ -51,24 +66,41 @@ class WebApi:
     def pieces(self, draft: Draft) -> list[Piece]:
         return compose(draft)
 
+    async def ask(self, method: str, arguments: dict[str, Json], token: str | None = None) -> dict[str, Json]:
+        """Call a method outside any run: no pause applies, no metric counts it, and it raises `ApiError`."""
+        if not (token := token or self._token):
+            raise ApiError(method, "SLACK_BOT_TOKEN is not set", passing=False)
+        try:
+            async with asyncio.timeout(_ASK_SECONDS):
+                response, content = await self._send(self._url / method, *_request(method, arguments, token))
+            if response.status != 200:
+                wait = _retry_after(response, default=0)
+                raise ApiError(method, f"HTTP {response.status}", passing=True, retry_after=wait)
+            answer = table(data.parse(content))
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise ApiError(method, str(error) or type(error).__name__, passing=True) from None
+        listed = response.headers.get("X-OAuth-Scopes")
+        self.scopes = None if listed is None else listed.replace(",", " ").split()
+        if not answer.get("ok"):
+            code = string(answer.get("error"), "no reason given")
+            raise ApiError(method, code, passing=code in PASSING + RATE_LIMITED)
+        return answer
+
     async def call(self, method: str, arguments: dict[str, Json]) -> dict[str, Json]:
+        """Call a method for a run: a refusal raises `Failure`, and a passing fault raises `Retry`."""
         if not self._token:
             raise Failure(f"SLACK_BOT_TOKEN is not set; it is needed for {method}", "not_authed")
-        if seconds := await self._pauses.left(method):
+        if self._pauses and (seconds := await self._pauses.left(method)):
             raise _rate_limited(method, seconds)
-        # Every method reads a form, but only those that write read JSON.
-        kind, body = (
-            (_JSON, data.dumps(arguments)) if method.startswith("chat.") else (_FORM, _form(arguments))
-        )
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind}
-        status, content = await self._post(method, self._url / method, body.encode(), headers)
+        body, headers = _request(method, arguments, self._token)
+        status, content = await self._post(method, self._url / method, body, headers)
         answer = _parsed(content)
         error = string(answer.get("error"))
         if answer.get("ok"):
             metrics.SLACK_CALLS.labels("ok").inc()
             return answer
         if error in RATE_LIMITED:
-            raise await self._pause(method, None)
+            raise await self._pause(method, 1)
         if error in PASSING or (not error and status == 200):
             metrics.SLACK_CALLS.labels("unavailable").inc()
             raise ServerError(f"Slack answered {method} with {error or 'something that is not its JSON'}")
@@ -96,7 +128,7 @@ class WebApi:
             await self._session.close()
 
     async def _post_to(self, what: str, address: str, body: bytes, kind: str) -> None:
-        """These URLs are credentials, so they stay out of messages. They get no token."""
+        """Post to a URL that Slack handed out. It is itself a credential, so no error shows it."""
         try:
             url = URL(address)
         except ValueError:
@@ -110,33 +142,28 @@ class WebApi:
         if status != 200 or error:
             raise Failure(f"Slack refused a call to {what}: {error or f'HTTP {status}'}", error or "failed")
 
-    async def _post(self, what: str, url: URL, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
+    async def _post(self, what: str, url: URL, body: bytes, headers: _Headers) -> tuple[int, bytes]:
         try:
-            async with self._pool().post(url, data=body, headers=headers, allow_redirects=False) as response:
-                content = await response.read()
+            response, content = await self._send(url, body, headers)
         except (aiohttp.ClientError, TimeoutError) as error:
             metrics.SLACK_CALLS.labels("unavailable").inc()
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 raise Retry(f"cannot connect to {url.host} ({type(error).__name__})", unsent=True) from None
             raise Retry(f"Slack did not answer {what} ({type(error).__name__})") from None
         if response.status == 429:
-            raise await self._pause(what, response.headers.get("Retry-After"))
+            raise await self._pause(what, max(_retry_after(response, default=1), 0.1))
         if response.status >= 500 or response.status == 408:
             metrics.SLACK_CALLS.labels("unavailable").inc()
             raise ServerError(f"Slack answered {what} with HTTP {response.status}")
         return response.status, content
 
-    async def _pause(self, method: str, retry_after: str | None) -> Retry:
-        try:
-            asked = float(retry_after or 1)
-        except ValueError:
-            asked = 1
-        seconds = min(max(asked, 0.1), _LONGEST_PAUSE) if math.isfinite(asked) else 1
+    async def _pause(self, method: str, seconds: float) -> Retry:
         metrics.SLACK_CALLS.labels("rate_limited").inc()
-        await self._pauses.begin(method, seconds)
+        if self._pauses:
+            await self._pauses.begin(method, seconds)
         return _rate_limited(method, seconds)
 
-    def _pool(self) -> aiohttp.ClientSession:
+    async def _send(self, url: URL, body: bytes, headers: _Headers) -> tuple[aiohttp.ClientResponse, bytes]:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=_CONNECTIONS),
@@ -145,7 +172,22 @@ class WebApi:
                 trace_configs=[fenced()],
                 proxy=proxy_for(self._url),
             )
-        return self._session
+        async with self._session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            return response, await response.read()
+
+
+def _request(method: str, arguments: dict[str, Json], token: str) -> tuple[bytes, _Headers]:
+    # Every method accepts a form, but only the methods that write accept JSON.
+    kind, body = (_JSON, data.dumps(arguments)) if method.startswith("chat.") else (_FORM, _form(arguments))
+    return body.encode(), {"Authorization": f"Bearer {token}", "Content-Type": kind}
+
+
+def _retry_after(response: aiohttp.ClientResponse, default: float) -> float:
+    try:
+        seconds = float(response.headers.get("Retry-After", default))
+    except ValueError:
+        return default
+    return min(seconds, _LONGEST_PAUSE) if math.isfinite(seconds) else default
 
 
 def _rate_limited(method: str, seconds: float) -> Retry:

@@ -1,12 +1,10 @@
 """Whether Slack takes our tokens, and what they allow."""
 
-from contextlib import aclosing
-
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.gateway.service import Gateway
 from worker.operations.doctor.finding import Finding
-from worker.slack.inbound.api import Api, ApiError
+from worker.slack.client import ApiError, WebApi
 
 SCOPES = {
     "app_mentions:read": "mentions",
@@ -33,14 +31,17 @@ async def check_slack(settings: Settings) -> list[Finding]:
     if not settings.slack_bot_token:
         message = "SLACK_BOT_TOKEN is not set, so workers cannot post to Slack"
         return [Finding("fail" if listens else "warn", "slack token", message, f"set it; {_SETUP}")]
-    async with aclosing(Api(settings.slack_api_url, settings.slack_bot_token)) as api:
-        return [*await _check_bot(api, settings.slack_bot_token), await _check_way_in(api, settings)]
+    api = WebApi(settings.slack_api_url, settings.slack_bot_token)
+    try:
+        return [*await _check_bot(api), await _check_way_in(api, settings)]
+    finally:
+        await api.close()
 
 
-async def _check_bot(api: Api, token: str) -> list[Finding]:
+async def _check_bot(api: WebApi) -> list[Finding]:
     remedy = "copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"
     try:
-        me = await api.call("auth.test", token)
+        me = await api.ask("auth.test", {})
     except ApiError as error:
         return [_refusal("slack token", "SLACK_BOT_TOKEN", error, remedy)]
     if not me.get("bot_id"):
@@ -67,11 +68,11 @@ def _check_scopes(granted: list[str] | None) -> list[Finding]:
     return missing or [Finding("ok", "slack scopes", f"all {len(SCOPES)} are granted")]
 
 
-async def _check_way_in(api: Api, settings: Settings) -> Finding:
+async def _check_way_in(api: WebApi, settings: Settings) -> Finding:
     try:
         Gateway.check(settings)
         if settings.slack_app_token:
-            await api.call("apps.connections.open", settings.slack_app_token)  # the URL goes unused
+            await api.ask("apps.connections.open", {}, settings.slack_app_token)  # the URL goes unused
             return Finding("ok", "slack events", "over Socket Mode; the app token works")
     except SetupError as error:
         return Finding("fail", "slack events", str(error), _SETUP)

@@ -10,12 +10,13 @@ from worker.core.foreign_json import string, table
 from worker.core.serving.refusals import Refusal, SparseLog, publishing
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
+from worker.slack.client import ApiError
 from worker.slack.identity import Identity, has_only_bot_id
 from worker.slack.inbound.access import Access
-from worker.slack.inbound.api import Api, ApiError
 from worker.slack.inbound.delivery import Delivery, Sender
 from worker.slack.inbound.events import message_in, read_event
 from worker.slack.inbound.interactions import read_action, read_command
+from worker.slack.inbound.lookups import Lookups
 from worker.slack.stop import STOP_SECONDS, is_stop, stop_key
 
 REPLY_SECONDS = 7 * 24 * 3600
@@ -33,9 +34,9 @@ _EXCUSES = {
 
 
 class Intake:
-    def __init__(self, bus: Bus, api: Api, access: Access, trouble: SparseLog) -> None:
+    def __init__(self, bus: Bus, lookups: Lookups, access: Access, trouble: SparseLog) -> None:
         self._bus = bus
-        self._api = api
+        self._lookups = lookups
         self._access = access
         self._trouble = trouble
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -68,7 +69,7 @@ class Intake:
         if me.user and not has_only_bot_id(message_in(payload["event"])):
             return me
         try:
-            answer = await self._api.look_up("auth.test")
+            answer = await self._lookups.get("auth.test")
         except ApiError as error:
             # With our user id the worst case is a stray slack.bot_message. Without it, a mention
             # would be published as a plain message, and its twin then dropped as a repeat.
@@ -125,7 +126,7 @@ class Intake:
             return "external"
         # A reaction names no workspace, and on Enterprise Grid another workspace may be one of ours.
         try:
-            user = table((await self._api.look_up("users.info", user=sender.id)).get("user"))
+            user = table((await self._lookups.get("users.info", user=sender.id)).get("user"))
         except ApiError as error:
             if error.passing:
                 raise Refusal(503, f"the sender's organisation is not known, and {error}") from None

@@ -17,7 +17,7 @@ from worker.core.proxy import proxy_for
 from worker.core.serving.bodies import MAX_BODY_BYTES
 from worker.core.serving.refusals import SparseLog
 from worker.core.telemetry.logs import log
-from worker.slack.inbound.api import Api, ApiError
+from worker.slack.client import ApiError, WebApi
 from worker.slack.inbound.intake import Intake
 from worker.slack.inbound.socket_connection import DEAD_SECONDS, SocketConnection
 
@@ -31,7 +31,7 @@ _TOKEN_ERRORS = re.compile(
 
 
 class SocketMode:
-    def __init__(self, app_token: str, api: Api, intake: Intake, trouble: SparseLog) -> None:
+    def __init__(self, app_token: str, api: WebApi, intake: Intake, trouble: SparseLog) -> None:
         self._app_token = app_token
         self._api = api
         self._intake = intake
@@ -48,7 +48,8 @@ class SocketMode:
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Keep the connections open until `stop` is set. Raises SetupError for a token that never worked."""
-        keepers = [asyncio.create_task(self._keep_one_open()) for _ in range(CONNECTIONS)]
+        session = aiohttp.ClientSession()  # the WebSockets go to another host, which may need another proxy
+        keepers = [asyncio.create_task(self._keep_one_open(session)) for _ in range(CONNECTIONS)]
         tasks = [*keepers, asyncio.create_task(stop.wait())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -58,14 +59,15 @@ class SocketMode:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            await session.close()
 
-    async def _keep_one_open(self) -> None:
+    async def _keep_one_open(self, session: aiohttp.ClientSession) -> None:
         previous = None
         backoff = 0.0
         while True:
             started, retry_after = time.monotonic(), 0.0
             try:
-                connection = await self._connect()
+                connection = await self._connect(session)
             except ApiError as error:
                 self._report_api_error(error)
                 retry_after = error.retry_after
@@ -79,11 +81,11 @@ class SocketMode:
             backoff = 0 if has_lasted else min(max(2 * backoff, 0.25), MAX_BACKOFF_SECONDS)
             await asyncio.sleep(max(retry_after, backoff * random.uniform(0.5, 1)))
 
-    async def _connect(self) -> SocketConnection:
-        offer = await self._api.call("apps.connections.open", self._app_token)
+    async def _connect(self, session: aiohttp.ClientSession) -> SocketConnection:
+        offer = await self._api.ask("apps.connections.open", {}, self._app_token)
         url = URL(re.sub("^ws", "http", string(offer.get("url"))))  # so that HTTPS_PROXY applies
         async with asyncio.timeout(DEAD_SECONDS):
-            socket = await self._api.session.ws_connect(
+            socket = await session.ws_connect(
                 url,
                 proxy=proxy_for(url),
                 autoping=False,

@@ -1,0 +1,59 @@
+"""Remembers Slack's answers to the gateway's questions, such as which organisation a sender is from."""
+
+import asyncio
+import time
+
+from worker.core.foreign_json import Table
+from worker.slack.client import ApiError, WebApi
+
+MAX_ANSWERS = 10_000
+ANSWER_SECONDS = 3600
+FAILURE_SECONDS = 0.5
+"""How long a failure is remembered. Less means a call per event; more would fail Slack's first retry too."""
+LOOKUP_SECONDS = 1.5
+"""How much of Slack's three seconds a delivery may wait. A slower answer is still kept for the retry."""
+
+
+class Lookups:
+    def __init__(self, api: WebApi) -> None:
+        self._api = api
+        self._asked: dict[str, tuple[float, asyncio.Task[Table | ApiError]]] = {}
+
+    async def get(self, method: str, **arguments: str) -> Table:
+        """Slack's answer, or an `ApiError`. Callers that ask at the same time share one request."""
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                answer = await asyncio.shield(self._request(method, arguments))
+        except TimeoutError:
+            raise ApiError(method, f"no answer within {LOOKUP_SECONDS} s", passing=True) from None
+        if isinstance(answer, ApiError):
+            raise answer.with_traceback(None)
+        return answer
+
+    async def close(self) -> None:
+        tasks = [task for _, task in self._asked.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _request(self, method: str, arguments: Table) -> asyncio.Task[Table | ApiError]:
+        key = f"{method} {arguments}"
+        if key in self._asked:
+            asked, task = self._asked[key]
+            if not task.done() or time.monotonic() - asked < _lifetime(task.result()):
+                return task
+        if len(self._asked) >= MAX_ANSWERS:
+            del self._asked[next(iter(self._asked))]
+        task = asyncio.create_task(self._answer_or_error(method, arguments))
+        self._asked[key] = (time.monotonic(), task)
+        return task
+
+    async def _answer_or_error(self, method: str, arguments: Table) -> Table | ApiError:
+        try:
+            return await self._api.ask(method, arguments)
+        except ApiError as error:
+            return error
+
+
+def _lifetime(answer: Table | ApiError) -> float:
+    return max(FAILURE_SECONDS, answer.retry_after) if isinstance(answer, ApiError) else ANSWER_SECONDS
