@@ -103,6 +103,13 @@ async def test_an_edit_keeps_the_encoding_line_ends_and_mode(encoding, newline):
     assert file.stat().st_mode & 0o777 == 0o750
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+async def test_an_edit_keeps_the_byte_order(encoding):
+    Path("run.sh").write_text("\ufeffcafé old", encoding)
+    await use("file_edit", path="run.sh", old_string="old", new_string="new")
+    assert Path("run.sh").read_text(encoding) == "\ufeffcafé new"
+
+
 @pytest.mark.parametrize(("old", "count"), [("e", 3), ("absent", 0), ("", 0)])
 async def test_an_ambiguous_edit_changes_nothing(old, count):
     with pytest.raises(Failure, match=f"occurs {count} times"):

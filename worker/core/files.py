@@ -1,6 +1,5 @@
 """Reads text files as people really save them."""
 
-import codecs
 import re
 from pathlib import Path
 
@@ -8,12 +7,9 @@ from worker.core.errors import SetupError
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS_BY_NUL = {0: ["utf_16_be", "utf_32"], 1: ["utf_16_le"]}
+"""UTF-16 without a byte order mark is often valid UTF-8 too. A NUL as first or second byte gives it away."""
 _LINE_NUMBER = re.compile(r"line (\d+),? column|:(\d+): ")
 _PASTED = (
     (r"^\s*```", "remove the ``` lines of the code fence"),
@@ -39,7 +35,20 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def decode_text(content: bytes) -> str:
-    return _decode(content).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return content.decode(encoding_of(content)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encoding_of(content: bytes) -> str:
+    """The codec that reads `content`. If none does, one that will raise `UnicodeDecodeError` for it."""
+    from charset_normalizer import from_bytes  # slow to import, and `moonbus --help` reads no file
+
+    allowed = _ENCODINGS_BY_NUL.get(content[:2].find(0), _ENCODINGS)
+    # An empty sample turns off the scoring of how natural the text looks, which misreads valid UTF-8.
+    match = from_bytes(
+        content, steps=1, chunk_size=0, cp_isolation=allowed, preemptive_behaviour=False
+    ).best()
+    # Damaged UTF-16 would pass as Windows-1252, with its byte order mark as two letters.
+    return match.encoding if match and not str(match).startswith(("ÿþ", "þÿ")) else allowed[0]
 
 
 def syntax_hint(text: str, message: str) -> str:
@@ -54,15 +63,3 @@ def shipped(name: str) -> Path:
     package = Path(__file__).parent.parent
     installed = package / "shipped" / name
     return installed if installed.exists() else package.parent / name
-
-
-def _decode(content: bytes) -> str:
-    for mark, encoding in _BOMS:
-        if content.startswith(mark):
-            return content.decode(encoding)
-    if b"\0" in content[:2]:
-        return content.decode("utf-16-be" if content[0] == 0 else "utf-16-le")
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        return content.decode("cp1252")

@@ -1,6 +1,5 @@
 """What the file tools do. Everything here blocks, and runs in a thread."""
 
-import codecs
 import itertools
 import shutil
 import threading
@@ -15,7 +14,7 @@ import regex
 from worker.agent.tools.folders import Folders
 from worker.core import globs
 from worker.core.errors import Failure, SetupError
-from worker.core.files import MAX_FILE_BYTES, read_text
+from worker.core.files import MAX_FILE_BYTES, encoding_of, read_text
 
 _GREP_SECONDS = 20
 _MAX_SHOWN_LINE = 500
@@ -75,8 +74,10 @@ class Files:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise Failure(f"{path}: larger than the limit of {MAX_FILE_BYTES:,} bytes")
         content = file.read_bytes()
-        encoding = _encoding_of(content)
+        encoding = encoding_of(content)
         try:
+            if content.decode(encoding).encode(encoding) != content:
+                encoding += "_be"  # "utf_16" and "utf_32" read either byte order, but write little-endian
             text = content.decode(encoding)
             if "\r\n" in text and text.count("\r\n") == text.count("\n"):  # file_read shows these as \n
                 old_string, new_string = (regex.sub(r"\r?\n", "\r\n", s) for s in (old_string, new_string))
@@ -141,16 +142,6 @@ def _regular(file: Path) -> Path:
         problem = "a folder" if file.is_dir() else "not a regular file" if file.exists() else "no such file"
         raise Failure(f"{file.name}: {problem}")
     return file
-
-
-def _encoding_of(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16-le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
 
 
 def _replace(file: Path, content: bytes) -> None:
