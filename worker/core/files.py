@@ -52,7 +52,7 @@ def encoding_of(content: bytes) -> str:
 
 
 def syntax_hint(text: str, message: str) -> str:
-    """A suffix for a parser's `message` about `text`, if copying and pasting explains it. Else ""."""
+    """Advice to append to a parser's `message` if a pasted character, such as a smart quote, caused it."""
     number = _LINE_NUMBER.search(message)
     line = "".join(text.split("\n")[int(number[1] or number[2]) - 1 :][:1]) if number else text
     return next((f"; {hint}" for pattern, hint in _PASTED if re.search(pattern, line)), "")

@@ -48,7 +48,7 @@ class Gateway:
 
     @staticmethod
     def configured(settings: Settings) -> bool:
-        """Whether any way in has its credentials."""
+        """Whether Slack or at least one webhook has its credentials set."""
         return any(getattr(settings, credential) for credential in _CREDENTIALS)
 
     @staticmethod

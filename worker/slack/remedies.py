@@ -5,7 +5,7 @@ from worker.core.foreign_json import items, string, table
 
 PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org")
 RATE_LIMITED = ("ratelimited", "rate_limited")
-"""For both kinds, the remedy is to try again later."""
+"""For the errors in `PASSING` and `RATE_LIMITED`, the remedy is to try again later."""
 
 _TOKEN = "set SLACK_BOT_TOKEN to the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"
 

@@ -8,7 +8,7 @@ disable_created_metrics()  # type: ignore[no-untyped-call]
 
 SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 600)
 
-# The namespace, as Redis has it at the scrape. Every process reports the same values.
+# Read from Redis at each scrape, so every process of a namespace reports the same values.
 REDIS_UP = Gauge("moonbus_redis_up", "Whether Redis answered this scrape. If not, what it tells is NaN.")
 BACKLOG = Gauge("moonbus_backlog_events", "Events in Redis that are not finished.")
 BACKLOG_LIMIT = Gauge("moonbus_backlog_limit_events", "The backlog at which events are refused.")

@@ -16,7 +16,7 @@ _W3C = TraceContextTextMapPropagator()
 
 
 class Span:
-    """The parent of every span that its task begins until `end`."""
+    """An open span. Until `end`, it is the parent of every span that the same task begins."""
 
     def __init__(self, span: trace.Span) -> None:
         self._span = span

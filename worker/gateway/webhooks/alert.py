@@ -46,7 +46,7 @@ class Notification:
     members: list[Member]
     payload: dict[str, Json]
     left_out: tuple[Member, ...] = ()
-    """Members that count, but that the event has no room to list."""
+    """Members that are included in the counts, but that the event has no room to list."""
     truncated: int = 0
     """Members that the sender itself left out."""
 
@@ -64,7 +64,7 @@ class Notification:
 
     @property
     def identity(self) -> str:
-        """The same for a copy, whichever peer of a cluster sent it and whatever its values are by now."""
+        """Equal for all copies of a notification, even from another peer or with newer metric values."""
         members = sorted(
             (member.fingerprint, member.status, member.started_at or 0) for member in self.everyone
         )

@@ -81,7 +81,7 @@ def _key(payload: dict[str, Json], labels: dict[str, str]) -> str:
 
 
 def _in_organisation(payload: dict[str, Json], key: str) -> str:
-    """Each Grafana organisation has groups of its own. The first is the only one that most have."""
+    """Prefix a group's key with its Grafana organisation, unless that is the default one."""
     organisation = string(payload.get("orgId"))
     return key if organisation in ("", "0", "1") else f"org{organisation}:{key}"
 
@@ -92,7 +92,7 @@ def _shared(sets: list[dict[str, str]]) -> dict[str, str]:
 
 
 def _title(labels: dict[str, str], annotations: dict[str, str], members: list[Member]) -> str:
-    """Not Grafana's own title, which starts with a count and so changes within an episode."""
+    """A title for the group. Grafana's own starts with a count, and so would change within an episode."""
     names = sorted({member.labels.get("alertname", "") for member in members} - {""})
     name = labels.get("alertname") or ", ".join(names)
     return ": ".join(dict.fromkeys(filter(None, (name, annotations.get("summary")))))

@@ -14,7 +14,7 @@ from worker.gateway.webhooks.alert import FIRING, RESOLVED, Notification
 FORMAT = 1
 COPY_SECONDS = 300
 SILENCE_SECONDS = 26 * 3600
-"""Longer than a daily repeat_interval. A group that fires after such a silence lost its resolve."""
+"""A group that fires after this much silence starts a new episode. It outlasts a daily repeat_interval."""
 KEEP_SECONDS = {FIRING: 30 * 24 * 3600, RESOLVED: SILENCE_SECONDS}
 
 

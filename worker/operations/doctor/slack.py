@@ -21,7 +21,7 @@ SCOPES = {
     "usergroups:read": "groups as approvers",
     "users:read": "the names of people",
 }
-"""Those of the manifest, each with what needs it."""
+"""The scopes in the app's manifest, each with the feature that needs it."""
 _ESSENTIAL = ("app_mentions:read", "chat:write")
 _SETUP = "see docs/slack-setup.md"
 

@@ -30,9 +30,9 @@ class Access(ConfigTable):
     channels: _Channels | None = None
     users: _Users | None = None
     direct_messages: bool | None = None
-    """By default they are on, unless `channels` limits the bot."""
+    """Direct messages are answered by default, unless `channels` limits the bot."""
     allow_external: bool | frozenset[str] = False
-    """Everyone in shared channels, or the people of these workspaces and organisations."""
+    """True admits everyone in shared channels; a list admits only those workspaces and organisations."""
 
     @field_validator("allow_external", mode="before")
     @classmethod
@@ -47,7 +47,7 @@ class Access(ConfigTable):
         return self.channels is None or delivery.channel in self.channels
 
     def refusal(self, delivery: Delivery) -> str | None:
-        """Which list leaves this delivery out, if one does."""
+        """ "channel" or "user" if that list leaves this delivery out, else None."""
         if delivery.event.type == CLICK:
             return None  # a handler chose where to put the card and who may answer it
         if not self.listens_in(delivery):

@@ -1,4 +1,4 @@
-"""What a Slack payload comes to: an event, and what is needed to decide about publishing it."""
+"""An event read from a Slack payload, with the facts that decide whether it is published."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -38,5 +38,5 @@ class Delivery:
 
 
 def is_dm(channel: str) -> bool:
-    """By the id, because `app_mention`, reactions and clicks have no `channel_type`."""
+    """Judged by the channel's id, because `app_mention`, reactions and clicks have no `channel_type`."""
     return channel.startswith("D")

@@ -119,7 +119,7 @@ def _fields(inner: Table, message: Table, me: Identity) -> Table:
 
 
 def _moment(payload: Table) -> str:
-    """What a retry shares with its first delivery, and a second edit or reaction does not."""
+    """An id that is the same when Slack retries a delivery, but differs for a second edit or reaction."""
     inner = payload["event"]
     return string(payload.get("event_id")) + ":" + string(inner.get("event_ts"), inner.get("ts"))
 

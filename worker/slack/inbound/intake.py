@@ -139,7 +139,7 @@ class Intake:
         return None if sender.home.intersection(teams) or self._access.welcomes(*teams) else "external"
 
     def _stop_flag(self, delivery: Delivery) -> list[Note]:
-        """The event itself would wait behind the very turn that it is meant to stop."""
+        """Flag a "stop" in Redis, because its event has to queue behind the turn that it is meant to stop."""
         event = delivery.event
         if not (event.thread and is_stop(event)):
             return []

@@ -58,7 +58,7 @@ class SignedRequests:
 
 
 def _unparsed(request: web.Request, body: bytes) -> AsyncBoltRequest:
-    """Given the body, Bolt would parse it before checking who sent it, and raise on a malformed one."""
+    """Bolt's request, with the body set afterwards: the constructor would parse it, signed or not."""
     # Bolt also raises on a timestamp of hundreds of digits.
     headers = {name: request.headers.get(name, "")[:100] for name in _SIGNATURE_HEADERS}
     bolt_request = AsyncBoltRequest(body="", headers={**headers, "Content-Type": request.content_type})

@@ -1,4 +1,4 @@
-"""One Socket Mode connection: its envelopes, its acknowledgements and its pulse."""
+"""One Socket Mode connection: receives envelopes, acknowledges them, and pings Slack."""
 
 import asyncio
 import time
@@ -18,7 +18,7 @@ SILENT_SECONDS = 5
 """After this long without a frame, a connection no longer counts towards readiness."""
 DEAD_SECONDS = 10
 MAX_IN_FLIGHT = 1000
-"""Envelopes beyond it go unacknowledged, and Slack sends them again."""
+"""Envelopes that may wait for Redis at once. Further ones go unacknowledged, so Slack sends them again."""
 
 _DISCONNECTS = {
     "link_disabled": "Socket Mode is turned off in the app's settings",
@@ -29,9 +29,9 @@ _DISCONNECTS = {
 class SocketConnection:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, intake: Intake, trouble: SparseLog) -> None:
         self.settled = asyncio.Event()
-        """Slack has said hello, or never will."""
+        """Set once Slack has said hello, or the connection has ended without it."""
         self.ending = asyncio.Event()
-        """It has closed, or Slack has said that it will close soon."""
+        """Set once the connection has closed, or Slack has said that it will close soon."""
         self.problem: str | None = None
         """Why it ended, unless that was routine."""
         self.is_open = False

@@ -1,6 +1,6 @@
 """Socket Mode: Slack's payloads over WebSockets that we open, so that no public URL is needed.
 
-The SDK's client closes a connection before it opens the next, and logs a traceback per attempt.
+slack-sdk's client is not used: it closes a connection before it opens the next, which leaves a gap.
 """
 
 import asyncio
@@ -98,7 +98,7 @@ class SocketMode:
         return connection
 
     async def _follow(self, connection: SocketConnection, previous: SocketConnection | None) -> None:
-        """Return when `connection` needs a successor. Its predecessor serves until it is up."""
+        """Close `previous` once `connection` is up, and return when `connection` must be replaced in turn."""
         await connection.settled.wait()
         if previous in self._connections:
             self._connections[previous].cancel()
