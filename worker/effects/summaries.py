@@ -8,7 +8,7 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.run import Action
 from worker.core.secrets import mask
-from worker.core.telemetry.tracing import Attributes
+from worker.core.telemetry.span_types import Attributes
 
 TEXT_CHARACTERS = 1000
 """Of what people and models wrote, and of what a tool gave the model."""
