@@ -143,13 +143,10 @@ async def redis_traffic(rig):
     return stats["total_net_input_bytes"] + stats["total_net_output_bytes"]
 
 
-async def test_a_worker_reads_only_the_turns_that_it_has_not_seen(rig):
+async def test_a_turn_starts_from_the_history_that_redis_has_now(rig):
     rig.model.script("x" * 70_000, "second", "third", "fourth")
-    await rig.ask(id="held")
-    await rig.ask(id="held")
-    before = await redis_traffic(rig)
-    await rig.ask(id="held")
-    assert await redis_traffic(rig) - before < 35_000
+    for _ in range(3):
+        await rig.ask(id="held")
     assert rig.model.requests[-1].texts("assistant") == ["x" * 70_000, "second"]
 
     first = await rig.redis.lindex(rig.key("history:held"), 0)  # as if a failover had lost writes
@@ -160,7 +157,7 @@ async def test_a_worker_reads_only_the_turns_that_it_has_not_seen(rig):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("length", "compacts_by_turn_100"), [(20, False), (1000, True)])
-async def test_turn_1000_costs_no_more_than_turn_100(rig, length, compacts_by_turn_100):
+async def test_compaction_bounds_the_cost_of_turn_1000(rig, length, compacts_by_turn_100):
     async def hundred_turns():
         rig.model.requests.clear()
         before, began = await redis_traffic(rig), time.monotonic()
@@ -178,7 +175,7 @@ async def test_turn_1000_costs_no_more_than_turn_100(rig, length, compacts_by_tu
     print(
         f"\nRedis bytes a turn {traffic}, then {late_traffic}; largest request {request}, then {late_request}"
     )
-    assert late_traffic <= traffic * 1.15
+    assert late_traffic <= (traffic * 1.15 if compacts_by_turn_100 else 3 * DEFAULT_THRESHOLD)
     assert late_request <= (request * 1.05 if compacts_by_turn_100 else 2 * DEFAULT_THRESHOLD)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, cast
 from redis.asyncio import Redis
 
 from worker.bus.job import Job
-from worker.bus.script import Scripts
+from worker.bus.script import RedisScripts
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -37,7 +37,7 @@ class Bus:
         """Names a queue that only this process serves. It shares the namespace's other keys."""
         self.home = f"{{{settings.namespace}}}:"
         self.queue = self._prefix_of(private)
-        self.scripts = Scripts(redis)
+        self.scripts = RedisScripts(redis)
 
     def with_queue(self, private: str | None) -> Self:
         other = type(self)(self.redis, self.settings, private)

@@ -11,7 +11,7 @@ _FOLDER = Path(__file__).parent / "scripts"
 _RUN_ACTIONS = ("act", "commit")
 
 
-class Scripts:
+class RedisScripts:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._actions: tuple[Path, ...] = (_FOLDER / "actions.lua",)

@@ -20,8 +20,8 @@ from worker.core.event import Event
 from worker.core.telemetry import logs, metrics
 from worker.core.telemetry.logs import log
 from worker.runtime.handlers import STOP, Handler, Handlers
-from worker.runtime.head_start import HeadStart
 from worker.runtime.timeline import Timeline
+from worker.runtime.until_first_effect import ResumePoint
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 30
@@ -37,7 +37,7 @@ class Attempt:
         bus: Bus,
         lease: Lease,
         handlers: Handlers,
-        start: HeadStart,
+        start: ResumePoint,
         on_dead: Callable[[DeadLetter], None],
     ) -> None:
         self._start = start

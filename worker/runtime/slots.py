@@ -13,7 +13,7 @@ from worker.core.telemetry import logs, metrics
 from worker.core.telemetry.logs import log
 from worker.runtime.attempt import Attempt
 from worker.runtime.handlers import Handlers
-from worker.runtime.head_start import head_start
+from worker.runtime.until_first_effect import run_until_first_effect
 
 _BEGUN_AT_ONCE = 128
 """Half of the usual slots, so that Redis finishes and refills one half while the other runs."""
@@ -93,7 +93,7 @@ class Slots:
     def _begin(self, leases: list[Lease]) -> None:
         handlers, over = self._handlers(), []
         for lease in leases:
-            start = head_start(self._bus, lease, handlers)
+            start = run_until_first_effect(self._bus, lease, handlers)
             logs.handling.set(None)
             if start:
                 attempt = Attempt(self._bus, lease, handlers, start, self._on_dead)

@@ -18,39 +18,39 @@ from worker.runtime.handlers import STOP, Handlers
 
 
 @dataclass(slots=True)
-class HeadStart:
-    """What an `Attempt` goes on from."""
+class ResumePoint:
+    """How far the job got on the spot, which is where its `Attempt` goes on."""
 
     job: Job | None = None
     ended: int = 0
-    """How many of the event's handlers."""
+    """How many of the event's handlers have run to their end."""
     begun: dict[str, Begun] = field(default_factory=dict)
-    """The next one, by name, if it has run up to its first effect or an error."""
+    """The next handler, by its name, if it has run up to its first effect or an error."""
 
 
-def head_start(bus: Bus, lease: Lease, handlers: Handlers) -> HeadStart | None:
+def run_until_first_effect(bus: Bus, lease: Lease, handlers: Handlers) -> ResumePoint | None:
     """None if the job needs nothing more than to be finished."""
     if lease.resumed or tracing.tracer:
-        return HeadStart()
+        return ResumePoint()
     try:
         return _run(bus, Job.decode(lease.job_id, lease.record), handlers)
     except (Exception, TooNew):
-        return HeadStart()  # the attempt meets the same fault, and knows what to do about it
+        return ResumePoint()  # the attempt meets the same fault, and knows what to do about it
 
 
-def _run(bus: Bus, job: Job, handlers: Handlers) -> HeadStart | None:
+def _run(bus: Bus, job: Job, handlers: Handlers) -> ResumePoint | None:
     event = job.event
     if job.handler or handlers.preparing(event.type):
-        return HeadStart(job)
+        return ResumePoint(job)
     for ended, handler in enumerate(handlers.matching(event.type)):
         if handler.function is None or pacing.resting():
-            return HeadStart(job, ended)
+            return ResumePoint(job, ended)
         started = time.monotonic()
         logs.handling.set((event, handler.name))
         seed = key_of(bus.run_id(job.id, handler.name))
         begun = handlers.program.begin(handler.function, event.as_table(), seed, event.time)
         if (returned := begun.returned) is None:
-            return HeadStart(job, ended, {handler.name: begun})
+            return ResumePoint(job, ended, {handler.name: begun})
         metrics.count_run("stop" if returned == STOP else "done", time.monotonic() - started)
         if returned == STOP:
             break
