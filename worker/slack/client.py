@@ -88,13 +88,11 @@ class WebApi:
 
     async def call(self, method: str, arguments: dict[str, Json]) -> dict[str, Json]:
         """Call a method for a run: a refusal raises `Failure`, and a passing fault raises `Retry`."""
-        if not self._token:
+        if not (token := self._token):
             raise Failure(f"SLACK_BOT_TOKEN is not set; it is needed for {method}", "not_authed")
         if self._pauses and (seconds := await self._pauses.left(method)):
             raise _rate_limited(method, seconds)
-        body, headers = _request(method, arguments, self._token)
-        status, content = await self._post(method, self._url / method, body, headers)
-        answer = _parsed(content)
+        status, answer = await self._post(method, self._url / method, *_request(method, arguments, token))
         error = string(answer.get("error"))
         if answer.get("ok"):
             metrics.SLACK_CALLS.labels("ok").inc()
@@ -118,9 +116,8 @@ class WebApi:
 
     async def upload(self, filename: str, content: bytes) -> str:
         offer = await self.call("files.getUploadURLExternal", {"filename": filename, "length": len(content)})
-        await self._post_to(
-            "an upload URL", string(offer.get("upload_url")), content, "application/octet-stream"
-        )
+        url = string(offer.get("upload_url"))
+        await self._post_to("an upload URL", url, content, "application/octet-stream")
         return string(offer.get("file_id"))
 
     async def close(self) -> None:
@@ -136,13 +133,13 @@ class WebApi:
         is_slacks = url.scheme == "https" and f".{url.host}".endswith(_SLACK_HOSTS)
         if not is_slacks and (url.scheme, url.host) != (self._url.scheme, self._url.host):
             raise Failure(f"{what} must be on one of Slack's hosts, not on {url.host or 'none'}", "denied")
-        status, content = await self._post(what, url, body, {"Content-Type": kind})
-        error = string(_parsed(content).get("error"))
+        status, answer = await self._post(what, url, body, {"Content-Type": kind})
+        error = string(answer.get("error"))
         metrics.SLACK_CALLS.labels("refused" if status != 200 or error else "ok").inc()
         if status != 200 or error:
             raise Failure(f"Slack refused a call to {what}: {error or f'HTTP {status}'}", error or "failed")
 
-    async def _post(self, what: str, url: URL, body: bytes, headers: _Headers) -> tuple[int, bytes]:
+    async def _post(self, what: str, url: URL, body: bytes, headers: _Headers) -> tuple[int, dict[str, Json]]:
         try:
             response, content = await self._send(url, body, headers)
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -155,7 +152,10 @@ class WebApi:
         if response.status >= 500 or response.status == 408:
             metrics.SLACK_CALLS.labels("unavailable").inc()
             raise ServerError(f"Slack answered {what} with HTTP {response.status}")
-        return response.status, content
+        try:
+            return response.status, table(data.parse(content))
+        except ValueError:
+            return response.status, {}
 
     async def _pause(self, method: str, seconds: float) -> Retry:
         metrics.SLACK_CALLS.labels("rate_limited").inc()
@@ -195,16 +195,5 @@ def _rate_limited(method: str, seconds: float) -> Retry:
 
 
 def _form(arguments: dict[str, Json]) -> str:
-    def field(value: Json) -> str:
-        return (
-            value if isinstance(value, str) else data.dumps(int(value) if isinstance(value, bool) else value)
-        )
-
-    return urlencode({name: field(value) for name, value in arguments.items() if value is not None})
-
-
-def _parsed(content: bytes) -> dict[str, Json]:
-    try:
-        return table(data.parse(content))
-    except ValueError:
-        return {}
+    given = {name: int(v) if isinstance(v, bool) else v for name, v in arguments.items() if v is not None}
+    return urlencode({name: v if isinstance(v, str) else data.dumps(v) for name, v in given.items()})

@@ -17,18 +17,15 @@ LOOKUP_SECONDS = 1.5
 class Lookups:
     def __init__(self, api: WebApi) -> None:
         self._api = api
-        self._asked: dict[str, tuple[float, asyncio.Task[Table | ApiError]]] = {}
+        self._asked: dict[str, tuple[float, asyncio.Task[Table]]] = {}
 
     async def get(self, method: str, **arguments: str) -> Table:
         """Slack's answer, or an `ApiError`. Callers that ask at the same time share one request."""
         try:
             async with asyncio.timeout(LOOKUP_SECONDS):
-                answer = await asyncio.shield(self._request(method, arguments))
+                return await asyncio.shield(self._request(method, arguments))
         except TimeoutError:
             raise ApiError(method, f"no answer within {LOOKUP_SECONDS} s", passing=True) from None
-        if isinstance(answer, ApiError):
-            raise answer.with_traceback(None)
-        return answer
 
     async def close(self) -> None:
         tasks = [task for _, task in self._asked.values()]
@@ -36,24 +33,20 @@ class Lookups:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _request(self, method: str, arguments: Table) -> asyncio.Task[Table | ApiError]:
+    def _request(self, method: str, arguments: Table) -> asyncio.Task[Table]:
         key = f"{method} {arguments}"
         if key in self._asked:
             asked, task = self._asked[key]
-            if not task.done() or time.monotonic() - asked < _lifetime(task.result()):
+            if not task.done() or time.monotonic() - asked < _lifetime(task.exception()):
                 return task
         if len(self._asked) >= MAX_ANSWERS:
             del self._asked[next(iter(self._asked))]
-        task = asyncio.create_task(self._answer_or_error(method, arguments))
+        task = asyncio.create_task(self._api.ask(method, arguments))
+        # Or asyncio would log a failure that comes after every caller has given up.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._asked[key] = (time.monotonic(), task)
         return task
 
-    async def _answer_or_error(self, method: str, arguments: Table) -> Table | ApiError:
-        try:
-            return await self._api.ask(method, arguments)
-        except ApiError as error:
-            return error
 
-
-def _lifetime(answer: Table | ApiError) -> float:
-    return max(FAILURE_SECONDS, answer.retry_after) if isinstance(answer, ApiError) else ANSWER_SECONDS
+def _lifetime(error: BaseException | None) -> float:
+    return max(FAILURE_SECONDS, error.retry_after) if isinstance(error, ApiError) else ANSWER_SECONDS
