@@ -7,7 +7,7 @@ loses its run meanwhile, would otherwise send when it wakes.
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 
-from aiohttp import TraceConfig
+from aiohttp import BaseConnector, ClientSession, ClientTimeout, DummyCookieJar, TraceConfig
 
 from worker.core.errors import Interrupt
 
@@ -21,12 +21,14 @@ async def check() -> None:
         await look()
 
 
-def fenced() -> TraceConfig:
-    """For the `trace_configs` of a session. aiohttp sends these signals before it writes."""
+def fenced_session(connector: BaseConnector, timeout: ClientTimeout) -> ClientSession:
+    """An HTTP session that checks the lease before each write. Many runs share it, so it keeps no cookies."""
     trace = TraceConfig()
     trace.on_request_headers_sent.append(_before_writing)
     trace.on_request_chunk_sent.append(_before_writing)
-    return trace
+    return ClientSession(
+        connector=connector, timeout=timeout, cookie_jar=DummyCookieJar(), trace_configs=[trace]
+    )
 
 
 async def _before_writing(*_: object) -> None:

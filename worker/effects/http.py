@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,7 +17,7 @@ from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
-from worker.core.fence import fenced
+from worker.core.fence import fenced_session
 from worker.core.run import Scope, outcome_unknown
 from worker.core.secrets import mask
 from worker.effects.allowed_hosts import AllowedHosts
@@ -39,7 +39,7 @@ _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade")
 _HARMLESS_HEADERS = ("accept", "content-type", "user-agent", "idempotency-key")
-"""All that follows a redirect to another origin, since any other header may be a credential."""
+"""The only headers that follow a redirect to another origin. Any other may be a credential."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,27 @@ class _Request:
             headers = {name: value for name, value in headers.items() if name != "content-type"}
             return _Request("GET", url, headers, None, repeatable=True)
         return replace(self, url=url, headers=headers)
+
+    async def send_once(
+        self, outgoing: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """A middleware. If aiohttp saw one of these two errors, it would resend a PUT or a DELETE."""
+        try:
+            return await send(outgoing)
+        except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+            raise self.failure(error) from None
+
+    def failure(self, error: Exception) -> Failure:
+        """What to tell the handler. The error's own text would show the whole URL."""
+        if isinstance(error, aiohttp.ClientSSLError):
+            return Failure(f"{self.name}: TLS failed; check the server's certificate", "tls")
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return Failure(f"{self.name}: cannot connect ({error.strerror})", "unavailable")
+        if isinstance(error, ValueError):
+            problem = "the URL is malformed, or has a password as well as an Authorization header"
+            return Failure(f"{self.name}: {problem}", "invalid")
+        code = "unavailable" if self.repeatable else "outcome_unknown"
+        return Failure(f"{self.name}: no complete answer ({type(error).__name__})", code)
 
 
 class HttpFeature(Feature):
@@ -149,32 +170,23 @@ class HttpFeature(Feature):
         return await self._send(request)
 
     async def _send(self, request: _Request) -> Json:
-        send = partial(
-            self._client().request, headers=request.headers, data=request.body, allow_redirects=False
-        )
         try:
-            async with send(request.method, request.url) as response:
+            async with self._client().request(
+                request.method,
+                request.url,
+                headers=request.headers,
+                data=request.body,
+                allow_redirects=False,
+                middlewares=[request.send_once],
+            ) as response:
                 return await _read(request, response)
-        except aiohttp.ClientSSLError:
-            raise Failure(f"{request.name}: TLS failed; check the server's certificate", "tls") from None
-        except aiohttp.ClientConnectorError as error:
-            raise Failure(f"{request.name}: cannot connect ({error.strerror})", "unavailable") from None
-        except ValueError:
-            problem = "the URL is malformed, or has a password as well as an Authorization header"
-            raise Failure(f"{request.name}: {problem}", "invalid") from None
-        except (aiohttp.ClientError, OSError) as error:  # its text would show the whole URL
-            code = "unavailable" if request.repeatable else "outcome_unknown"
-            raise Failure(f"{request.name}: no complete answer ({type(error).__name__})", code) from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise request.failure(error) from None
 
     def _client(self) -> aiohttp.ClientSession:
         if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),  # with a limit, one slow host would hold up the rest
-                cookie_jar=aiohttp.DummyCookieJar(),
-                trace_configs=[fenced()],
-                timeout=aiohttp.ClientTimeout(),
-            )
-            self._session._retry_connection = False  # it would resend a PUT or a DELETE by itself
+            connector = aiohttp.TCPConnector(limit=0)  # with a limit, one slow host would hold up the rest
+            self._session = fenced_session(connector, aiohttp.ClientTimeout())
         return self._session
 
 
@@ -237,8 +249,6 @@ async def _read(request: _Request, response: aiohttp.ClientResponse) -> Json:
 def _json_in(response: dict[str, Json]) -> Json:
     body = response["body"]
     if "json" in response["headers"].get("content-type", "") or body.lstrip().startswith(("{", "[")):
-        try:
+        with suppress(ValueError):
             return data.parse(body)
-        except ValueError:
-            return None
     return None

@@ -15,7 +15,7 @@ from yarl import URL
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Retry
-from worker.core.fence import fenced
+from worker.core.fence import fenced_session
 from worker.core.foreign_json import string, table
 from worker.core.proxy import proxy_for
 from worker.core.telemetry import metrics
@@ -59,6 +59,7 @@ class WebApi:
         self.scopes: list[str] | None = None
         """The scopes of the token in the latest `ask`, if Slack listed them."""
         self._url = URL(url)
+        self._proxy = proxy_for(self._url)
         self._token = token
         self._pauses = pauses
         self._session: aiohttp.ClientSession | None = None
@@ -165,14 +166,11 @@ class WebApi:
 
     async def _send(self, url: URL, body: bytes, headers: _Headers) -> tuple[aiohttp.ClientResponse, bytes]:
         if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=_CONNECTIONS),
-                timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS / 3),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                trace_configs=[fenced()],
-                proxy=proxy_for(self._url),
-            )
-        async with self._session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS, connect=TIMEOUT_SECONDS / 3)
+            self._session = fenced_session(aiohttp.TCPConnector(limit=_CONNECTIONS), timeout)
+        async with self._session.post(
+            url, data=body, headers=headers, proxy=self._proxy, allow_redirects=False
+        ) as response:
             return response, await response.read()
 
 

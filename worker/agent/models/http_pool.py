@@ -14,7 +14,7 @@ from yarl import URL
 
 from worker.agent.models.failures import NotAnAnswer, current_attempt
 from worker.core import data
-from worker.core.fence import fenced
+from worker.core.fence import fenced_session
 from worker.core.proxy import proxy_for
 
 _CONNECT_SECONDS = 10
@@ -36,13 +36,9 @@ class HttpPool:
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            # The worker's concurrency is the only limit.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=self._tls),
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            trace_configs=[fenced()],
-        )
+        # The worker's concurrency is the only limit.
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=self._tls)
+        return fenced_session(connector, aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS))
 
     async def close(self) -> None:
         await self.session.close()
