@@ -29,14 +29,14 @@ class NotAnAnswer(Exception):
 
 
 @dataclass(slots=True)
-class Attempt:
-    """What our HTTP client and `as_model_failure` tell each other, with the libraries between them."""
+class Exchange:
+    """One model request, as both `as_model_failure` and our HTTP client, below the SDKs, need to see it."""
 
     streams: bool
     may_be_answered: bool
 
 
-current_attempt: ContextVar[Attempt] = ContextVar("current_attempt")
+current_exchange: ContextVar[Exchange] = ContextVar("current_exchange")
 
 
 @contextmanager
@@ -46,20 +46,20 @@ def as_model_failure(address: Address, *, streams: bool) -> Iterator[None]:
     A broken answer can make an SDK raise a `TypeError` too. Before there is an answer, we must be its cause.
     """
     # Other providers use their own HTTP clients, so we do not see their answers arrive.
-    attempt = Attempt(streams, may_be_answered=address.prefix not in OWN_PREFIXES)
-    outer = current_attempt.set(attempt)
+    exchange = Exchange(streams, may_be_answered=address.prefix not in OWN_PREFIXES)
+    outer = current_exchange.set(exchange)
     try:
         yield
     except Exception as error:
         for cause in _causes(error):  # the libraries wrap some exceptions in their own
-            too_early = isinstance(cause, _PROGRAMMING_ERRORS) and not attempt.may_be_answered
+            too_early = isinstance(cause, _PROGRAMMING_ERRORS) and not exchange.may_be_answered
             if too_early or _OURS in getattr(cause, "__notes__", ()):
                 raise cause from cause.__cause__
             if isinstance(cause, NotAnAnswer):
                 raise _classify(cause, address) from error
         raise _classify(error, address) from error
     finally:
-        current_attempt.reset(outer)
+        current_exchange.reset(outer)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from worker.agent.models.failures import NotAnAnswer, current_attempt
+from worker.agent.models.failures import NotAnAnswer, current_exchange
 from worker.core import data
 from worker.core.fence import fenced_session
 from worker.core.proxy import proxy_for
@@ -59,9 +59,10 @@ class _OverAiohttp(httpx2.AsyncBaseTransport):
                 proxy=self._proxy,
                 allow_redirects=False,
             )
-            attempt = current_attempt.get()
-            attempt.may_be_answered = True
-            if response.status < 300 and not attempt.streams and response.content_type != "text/event-stream":
+            exchange = current_exchange.get()
+            exchange.may_be_answered = True
+            is_stream = exchange.streams or response.content_type == "text/event-stream"
+            if response.status < 300 and not is_stream:
                 return httpx2.Response(response.status, json=_object_in(await response.read()))
         headers = [pair for pair in response.raw_headers if pair[0].lower() not in _HIDDEN_HEADERS]
         return httpx2.Response(response.status, headers=headers, stream=_Body(response))
