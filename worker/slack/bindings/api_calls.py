@@ -5,8 +5,9 @@ from functools import partial
 
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, Retry
-from worker.core.foreign_json import Table
-from worker.core.run import Scope, outcome_unknown
+from worker.core.foreign_json import Table, table
+from worker.core.run import outcome_unknown
+from worker.effects.call import Call
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.reading import logged, read
 from worker.slack.place import Place
@@ -17,8 +18,9 @@ _ONLY_READS = re.compile(
 )
 
 
-async def react(posts: Posts, scope: Scope, place: Place, name: str) -> None:
-    arguments = {"channel": place.channel, "timestamp": place.ts, "name": name.strip().strip(":")}
+async def react(posts: Posts, call: Call, given: Table) -> bool:
+    place = Place.of_message(given["target"])
+    arguments = {"channel": place.channel, "timestamp": place.ts, "name": given["name"].strip().strip(":")}
 
     async def add() -> None:
         try:
@@ -27,10 +29,12 @@ async def react(posts: Posts, scope: Scope, place: Place, name: str) -> None:
             if failure.code != "already_reacted":
                 raise logged(failure, arguments) from None
 
-    await scope.once("slack.react", arguments, add)
+    await call.scope.once("slack.react", arguments, add)
+    return True
 
 
-async def call(posts: Posts, scope: Scope, method: str, arguments: Table) -> Json:
+async def any_method(posts: Posts, call: Call, given: Table) -> Json:
+    scope, method, arguments = call.scope, given["method"], table(given.get("arguments"))
     if not _METHOD.fullmatch(method):
         raise Misuse(f'"{method[:80]}" is not the name of a Web API method, such as "pins.add"')
     subject = [method, arguments.get("channel")]

@@ -6,8 +6,8 @@ import re
 import time
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import asdict, dataclass
+from functools import partial
 
 from worker.bus.client import Bus
 from worker.core import data
@@ -18,6 +18,7 @@ from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
+from worker.effects.call import Call
 from worker.slack.bindings import options
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.posts import Posts
@@ -39,14 +40,6 @@ class Rules:
     requester: str
     approvers: list[str] | None
     allow_self: bool
-
-    @classmethod
-    def from_terms(cls, terms: Table) -> Self:
-        return cls(terms["requester"], terms["approvers"], terms["allow_self"])
-
-    def terms(self, seconds: float) -> Table:
-        rules = {"requester": self.requester, "approvers": self.approvers, "allow_self": self.allow_self}
-        return {"v": FORMAT, "expires": time.time() + seconds} | rules
 
     @property
     def deciders(self) -> list[str]:
@@ -75,7 +68,8 @@ class Approvals:
             return decision
 
         answer = scope.child("answer")
-        await answer.expect("slack.confirm", question, seconds, rules.terms(seconds))
+        terms = {"v": FORMAT, "expires": time.time() + seconds, **asdict(rules)}
+        await answer.expect("slack.confirm", question, seconds, terms)
         names = await self._names(scope.child("names"), rules.requester, *rules.deciders)
         draft = cards.card(question, answer.key, _small_print(rules, names, seconds), mention)
         card = (await self._posts.reply(scope.child("card"), target, draft))[-1]
@@ -91,16 +85,15 @@ class Approvals:
             await self._posts.update(scope.child("closed"), Place.of(card.message), [closed])
         return decision
 
-    async def click(self, scope: Scope) -> None:
-        fields = scope.event.fields
+    async def click(self, call: Call) -> None:
+        scope, fields = call.scope, call.scope.event.fields
         action, user = table(fields.get("action")), string(fields.get("user"))
         key = string(action.get("value"))
         if not user or action.get("id") not in (cards.APPROVE, cards.DENY):
             return
         try:
-            await scope.child("check").once(
-                "slack.click", key, lambda: self._check(key, user, scope.event.time)
-            )
+            check = partial(self._check, key, user, scope.event.time)
+            await scope.child("check").once("slack.click", key, check)
             value = data.dumps({"approved": action["id"] == cards.APPROVE, "user": user})
             if not await scope.child("answer").commit(Action("wait.answer", {"key": key, "value": value})):
                 raise Failure(_OVER)
@@ -110,13 +103,13 @@ class Approvals:
                 await whisper(self._posts, scope.child("note"), fields, Draft(refusal.message))
 
     async def _check(self, key: str, user: str, clicked: float) -> None:
-        """Raises a Failure, worded for who clicked, unless the click counts."""
+        """Unless the click counts, raises a `Failure` whose message is for the person who clicked."""
         terms = table(await self._bus.terms(key))
         if terms.get("v", FORMAT) > FORMAT:
             raise TooNew("an approval", terms["v"])
         if "requester" not in terms or clicked > terms["expires"]:
             raise Failure(_OVER)
-        rules = Rules.from_terms(terms)
+        rules = Rules(terms["requester"], terms["approvers"], terms["allow_self"])
         if user == rules.requester and rules.approvers is not None and not rules.allow_self:
             raise Failure("You made this request, so somebody else has to decide on it.")
         if user in rules.deciders:

@@ -10,8 +10,10 @@ from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
 from worker.slack.bindings.approvals import Approvals, question_about
+from worker.slack.bindings.posts import Posts
+from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.bindings.stops import Stops
-from worker.slack.bindings.streaming import THINKING, LiveMessage, Streaming
+from worker.slack.bindings.streaming import THINKING, LiveMessage
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.format.compose import Draft
 from worker.slack.place import TS, Place, order_of
@@ -20,7 +22,8 @@ from worker.slack.place import TS, Place, order_of
 @dataclass(frozen=True, slots=True)
 class SlackChat:
     approvals: Approvals
-    streaming: Streaming
+    posts: Posts
+    budget: UpdateBudget | None
     stops: Stops
     thread_cache: ThreadCache
 
@@ -43,12 +46,12 @@ class SlackChat:
             return Decision(False, None, f"nobody could be asked: {failure}")
 
     async def open_reply(self, scope: Scope, target: Json) -> LiveReply:
-        sent = await self.streaming.posts.reply(scope.child("post"), target, Draft(THINKING, pending=True))
+        sent = await self.posts.reply(scope.child("post"), target, Draft(THINKING, pending=True))
         place = Place.of(sent[0].message)
         if scope.event.type == "slack.command":  # its other replies, such as a deploy's, invite no follow-ups
             await scope.child("asked").commit(Action("slack.asked", {"thread": place.thread}))
-        if self.streaming.budget:
-            await self.streaming.budget.reserve(scope.key)
+        if self.budget:
+            await self.budget.reserve(scope.key)
         fields = scope.event.fields
 
         async def stopped() -> None:
@@ -57,7 +60,7 @@ class SlackChat:
             else:
                 await asyncio.Event().wait()
 
-        return LiveMessage(self.streaming, scope, place, stopped)
+        return LiveMessage(self.posts, self.budget, scope, place, stopped)
 
     async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[Table]:
         place = Place.of(target)
@@ -70,10 +73,7 @@ class SlackChat:
 
         messages: list[Table] = await scope.once("slack.thread", place.thread, read)
         event, ts = scope.event, scope.event.fields.get("ts")
-        if (
-            event.type in ("slack.mention", "slack.message")
-            and event.thread == place.thread
-            and isinstance(ts, str)
-        ):
+        is_answering = event.type in ("slack.mention", "slack.message") and event.thread == place.thread
+        if is_answering and isinstance(ts, str):
             return [message for message in messages if order_of(message["ts"]) <= order_of(ts)]
         return messages

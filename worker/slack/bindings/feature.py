@@ -1,6 +1,6 @@
 """The effects of the `slack` module, and how its parts fit together."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -16,24 +16,24 @@ from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excerpt
 from worker.lua.program import Program
-from worker.slack.bindings import api_calls, channels, message_events, options, uploads, whispers
+from worker.slack.bindings import api_calls, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
+from worker.slack.bindings.channels import with_replies
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import SharedPauses, UpdateBudget
 from worker.slack.bindings.stops import Stops, settle_stop
-from worker.slack.bindings.streaming import Streaming
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.client import WebApi
 from worker.slack.format.action_ids import CLICK
 from worker.slack.place import Place
 from worker.slack.stop import is_stop
 from worker.slack.terminal.terminal import Terminal
-from worker.slack.transport import Transport
 
 _DEFAULT_HISTORY = 1000
+_Fetch = Callable[[Place, TimeRange], Awaitable[tuple[list[Table], bool]]]
 
 
 def _summary_of_post(address: Json, posted: Action | None) -> Facts:
@@ -51,17 +51,15 @@ class SlackFeature(Feature):
 
     def __init__(self, settings: Settings, bus: Bus, terminal: Terminal | None = None) -> None:
         super().__init__(settings, bus)
-        transport: Transport = terminal or WebApi(
-            settings.slack_api_url, settings.slack_bot_token, SharedPauses(bus)
-        )
-        self._transport = transport
+        transport = terminal or WebApi(settings.slack_api_url, settings.slack_bot_token, SharedPauses(bus))
         self._directory = Directory(transport)
         self._posts = Posts(bus, transport, self._directory)
         self._messages = Messages(transport, self._directory)
         attended = not terminal or terminal.screen.attended
         self.chat = SlackChat(
             Approvals(bus, self._posts, self._directory, attended=attended),
-            Streaming(transport, self._posts, None if terminal else UpdateBudget(bus)),
+            self._posts,
+            None if terminal else UpdateBudget(bus),
             Stops(bus),
             ThreadCache(bus, self._messages),
         )
@@ -72,19 +70,19 @@ class SlackFeature(Feature):
             "slack.post": self._reply,
             "slack.update": self._update,
             "slack.whisper": self._whisper,
-            "slack.react": self._react,
-            "slack.upload": self._upload,
+            "slack.react": partial(api_calls.react, self._posts),
+            "slack.upload": partial(uploads.upload, self._posts),
             "slack.thread": self._thread,
-            "slack.history": self._history,
-            "slack.messages": self._with_replies,
+            "slack.history": partial(self._channel, "slack.history", self._messages.fetch),
+            "slack.messages": partial(self._channel, "slack.messages", partial(with_replies, self._messages)),
             "slack.user": self._user,
             "slack.in_group": self._in_group,
             "slack.confirm": self._confirm,
-            "slack.call": self._call,
+            "slack.call": partial(api_calls.any_method, self._posts),
         }
 
     def builtins(self) -> Mapping[str, Builtin]:
-        return {CLICK: self._click} | dict.fromkeys(message_events.MESSAGES, self._arrive)
+        return {CLICK: self.chat.approvals.click} | dict.fromkeys(message_events.MESSAGES, self._arrive)
 
     def prepares(self, event_type: str) -> bool:
         return event_type in message_events.MESSAGES
@@ -94,10 +92,7 @@ class SlackFeature(Feature):
 
     async def close(self) -> None:
         await self.chat.stops.close()
-        await self._transport.close()
-
-    async def _click(self, call: Call) -> None:
-        await self.chat.approvals.click(call.scope)
+        await self._posts.transport.close()
 
     async def _arrive(self, call: Call) -> bool:
         event = call.scope.event
@@ -119,48 +114,25 @@ class SlackFeature(Feature):
         await whispers.whisper(self._posts, call.scope, arguments["target"], options.draft(arguments))
         return True
 
-    async def _react(self, call: Call, arguments: Table) -> Json:
-        await api_calls.react(
-            self._posts, call.scope, Place.of_message(arguments["target"]), arguments["name"]
-        )
-        return True
-
-    async def _upload(self, call: Call, arguments: Table) -> Json:
-        content = bytes.fromhex(arguments["hex"]) if "hex" in arguments else arguments["content"].encode()
-        scope, place = await self._posts.locate(call.scope, arguments["target"])
-        filename = arguments["filename"]
-        return await uploads.upload(
-            self._posts, scope, place, filename, content, arguments.get("title") or filename
-        )
-
     async def _thread(self, call: Call, arguments: Table) -> Json:
         span = options.span(arguments, MAX_MESSAGES)
         scope, place = await self._posts.locate(call.scope, arguments["target"])
         if not place.thread_ts:
             return {"messages": [], "truncated": False}
-        return await scope.once("slack.thread", place.thread, partial(self._read, place, span))
+        read = partial(self._read, self._messages.fetch, place, span)
+        return await scope.once("slack.thread", place.thread, read)
 
-    async def _history(self, call: Call, arguments: Table) -> Json:
+    async def _channel(self, effect: str, fetch: _Fetch, call: Call, arguments: Table) -> Json:
         place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)
-        return await call.scope.once("slack.history", place.channel, partial(self._read, place, span))
+        return await call.scope.once(effect, place.channel, partial(self._read, fetch, place, span))
 
-    async def _with_replies(self, call: Call, arguments: Table) -> Json:
-        place, span = Place.of(arguments["target"]), options.span(arguments, _DEFAULT_HISTORY)
-
-        async def read() -> Json:
-            messages, truncated = await channels.with_replies(self._messages, place, span)
-            return {"messages": await self._messages.shown(place, messages), "truncated": truncated}
-
-        return await call.scope.once("slack.messages", place.channel, read)
-
-    async def _read(self, place: Place, span: TimeRange) -> Json:
-        messages, truncated = await self._messages.fetch(place, span)
+    async def _read(self, fetch: _Fetch, place: Place, span: TimeRange) -> Json:
+        messages, truncated = await fetch(place, span)
         return {"messages": await self._messages.shown(place, messages), "truncated": truncated}
 
     async def _user(self, call: Call, arguments: Table) -> Json:
-        return await call.scope.once(
-            "slack.user", arguments["id"], partial(self._directory.user, arguments["id"])
-        )
+        look_up = partial(self._directory.user, arguments["id"])
+        return await call.scope.once("slack.user", arguments["id"], look_up)
 
     async def _in_group(self, call: Call, arguments: Table) -> Json:
         check = partial(self._directory.in_group, arguments["user"], arguments["group"])
@@ -169,8 +141,3 @@ class SlackFeature(Feature):
     async def _confirm(self, call: Call, arguments: Table) -> Json:
         target, question, given = arguments["target"], arguments["question"], table(arguments["options"])
         return asdict(await self.chat.approvals.confirm(call.scope, target, question, given))
-
-    async def _call(self, call: Call, arguments: Table) -> Json:
-        return await api_calls.call(
-            self._posts, call.scope, arguments["method"], table(arguments.get("arguments"))
-        )

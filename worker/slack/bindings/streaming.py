@@ -1,9 +1,8 @@
 """An answer that grows in one message: a journalled post, best-effort edits, and a journalled last one."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
 
 from redis.exceptions import RedisError
 
@@ -14,7 +13,6 @@ from worker.slack.bindings.posts import MAX_CHARACTERS, Posts, edit_of
 from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.format.compose import MESSAGE_CHARACTERS, Draft
 from worker.slack.place import Place
-from worker.slack.transport import Transport
 
 THINKING = "_Thinking…_"
 
@@ -23,30 +21,23 @@ _CUT = "\n\n_The rest is too long for Slack._"
 _FIRST_EDIT_SECONDS = 0.2  # a quick answer, or a replay, is over by then and needs only the final edit
 
 
-@dataclass(frozen=True, slots=True)
-class Streaming:
-    """What the streams of one worker share."""
-
-    transport: Transport
-    posts: Posts
-    budget: UpdateBudget | None
-    """None in the terminal, which has no rate limit."""
-
-    @property
-    def interval(self) -> float:
-        return 1 if self.budget else 0.05
-
-
 class LiveMessage:
-    """Implements `core.chat.LiveReply`."""
+    """Implements `core.chat.LiveReply`. `budget` is None in the terminal, which has no rate limit."""
 
     def __init__(
-        self, shared: Streaming, scope: Scope, place: Place, stopped: Callable[[], Awaitable[None]]
+        self,
+        posts: Posts,
+        budget: UpdateBudget | None,
+        scope: Scope,
+        place: Place,
+        stopped: Callable[[], Coroutine[None, None, None]],
     ) -> None:
-        self._shared = shared
+        self.stopped = stopped
+        self._posts = posts
+        self._budget = budget
+        self._interval = 1 if budget else 0.05
         self._scope = scope
         self._place = place
-        self._stopped = stopped
         self._text = ""
         self._tools: list[str] = []
         self._shown = THINKING
@@ -61,17 +52,14 @@ class LiveMessage:
         self._tools = names
         self._wake()
 
-    async def stopped(self) -> None:
-        await self._stopped()
-
     async def finish(self, text: str) -> None:
         await self.close()
         if len(text) > MAX_CHARACTERS:
             text = text[: MAX_CHARACTERS - len(_CUT)] + _CUT
-        posts, place = self._shared.posts, self._place
+        posts, place = self._posts, self._place
         pieces = await posts.pieces(Draft(text if text.strip() else _NO_ANSWER))
-        if self._shared.budget:
-            await self._shared.budget.reserve(self._scope.key)
+        if self._budget:
+            await self._budget.reserve(self._scope.key)
         try:
             await posts.update(self._scope.child("final"), place, pieces)
         except Failure:  # such as when somebody deleted the message: the answer is still wanted
@@ -84,12 +72,12 @@ class LiveMessage:
 
     def _wake(self) -> None:
         if not self._closed.is_set() and (not self._editing or self._editing.done()):
-            delay = self._shared.interval if self._editing else _FIRST_EDIT_SECONDS
+            delay = self._interval if self._editing else _FIRST_EDIT_SECONDS
             self._editing = asyncio.create_task(self._keep_up(delay))
 
     async def _keep_up(self, delay: float) -> None:
         while await self._stays_open(delay) and self._wanted() != self._shown:
-            delay = self._shared.interval
+            delay = self._interval
             try:
                 await self._edit()
             except (Interrupt, RedisError) as fault:
@@ -104,16 +92,16 @@ class LiveMessage:
         return not self._closed.is_set()
 
     async def _edit(self) -> None:
-        if self._shared.budget and not await self._shared.budget.take(self._scope.key):
+        if self._budget and not await self._budget.take(self._scope.key):
             return
         wanted = self._wanted()
-        piece, *_ = await self._shared.posts.pieces(Draft(wanted, pending=True))
+        piece, *_ = await self._posts.pieces(Draft(wanted, pending=True))
         await self._scope.guard()  # the worker that took the run over may have finished the message
-        await self._shared.transport.call("chat.update", edit_of(self._place, piece))
+        await self._posts.transport.call("chat.update", edit_of(self._place, piece))
         self._shown = wanted
 
     def _wanted(self) -> str:
         if self._tools:
             return "_Using_ " + ", ".join(f"`{name}`" for name in dict.fromkeys(self._tools)) + "…"
-        text = self._text[: MESSAGE_CHARACTERS if self._shared.budget else MAX_CHARACTERS]
+        text = self._text[: MESSAGE_CHARACTERS if self._budget else MAX_CHARACTERS]
         return text if text.strip() else THINKING

@@ -2,18 +2,18 @@
 
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table, tables
-from worker.core.run import Scope
+from worker.effects.call import Call
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.reading import logged
 from worker.slack.format.blocks import plain_text
-from worker.slack.place import Place
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
 
 
-async def upload(
-    posts: Posts, scope: Scope, place: Place, filename: str, content: bytes, title: str
-) -> Table:
+async def upload(posts: Posts, call: Call, given: Table) -> Table:
+    content = bytes.fromhex(given["hex"]) if "hex" in given else given["content"].encode()
+    filename, title = given["filename"], given.get("title") or given["filename"]
+    scope, place = await posts.locate(call.scope, given["target"])
     if not 0 < len(content) <= MAX_FILE_BYTES:
         problem = f"the file has {len(content):,} bytes; it must have from 1 to {MAX_FILE_BYTES:,}"
         raise Failure(problem, "too_large" if content else "empty")
