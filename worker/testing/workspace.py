@@ -15,8 +15,6 @@ class Workspace(Terminal):
         super().__init__(self, bus.now)
         self.posted: dict[str, Table] = {}
         """The bot's messages as they stand now, by ts."""
-        self.cards: dict[str, str] = {}
-        """The key of each open card's wait, by its ts."""
 
     def keep(self, channel: str, thread_ts: str | None, ts: str, user: str, text: str) -> None:
         super().keep(channel, thread_ts, ts, user, text)
@@ -24,9 +22,7 @@ class Workspace(Terminal):
             self.posted[ts] = Place(channel, thread_ts).message(ts) | {"text": text}
 
     def show(self, output: Output) -> None:
-        self.cards.pop(output.ts, None)
-        if output.approval:
-            self.cards[output.ts] = output.approval
+        """Nobody watches a test. It reads `posted` and `cards` instead."""
 
     async def call(self, method: str, arguments: Table) -> Table:
         try:

@@ -53,7 +53,7 @@ class Console(Protocol):
 
 
 class Session:
-    """It is the terminal's screen, so that it knows of the open cards."""
+    """It is also the terminal's `Screen`, so that it can tell whether any handler has answered."""
 
     attended = True
 
@@ -64,16 +64,11 @@ class Session:
         self._console = console
         self._user = FIRST_USER
         self._root: str | None = None
-        self._cards: dict[str, str] = {}
-        """The key of each open card's wait, by its ts."""
         self._outputs = 0
         self._stoppable = False
 
     def show(self, output: Output) -> None:
         self._outputs += 1
-        self._cards.pop(output.ts, None)
-        if output.approval:
-            self._cards[output.ts] = output.approval
         if output.channel not in ("", CHANNEL) and not output.pending:
             self._console.note(f"In {output.channel}:")
         self._console.show(output)
@@ -92,9 +87,9 @@ class Session:
 
     async def wind_up(self, drained: Drained) -> None:
         """Let parked runs end, though nobody is left to answer them."""
-        while self._cards or await self._has_sleepers():
-            for ts, key in list(self._cards.items()):
-                del self._cards[ts]
+        while self.terminal.cards or await self._has_sleepers():
+            for ts, key in list(self.terminal.cards.items()):
+                del self.terminal.cards[ts]
                 await self._bus.answer(key, {"approved": False, "user": self._user})
             await asyncio.sleep(_POLL_SECONDS)
             await drained()
@@ -112,12 +107,12 @@ class Session:
 
     def _label(self) -> str:
         name = "you" if self._user == FIRST_USER else self._user
-        return f"{name} (approve? y/n)> " if self._cards else f"{name}> "
+        return f"{name} (approve? y/n)> " if self.terminal.cards else f"{name}> "
 
     def _event_for(self, line: str) -> Event | None:
         common = {"channel": CHANNEL, "user": self._user, "is_dm": True}
-        if self._cards and (action := _ANSWERS.get(line.lower())):
-            key = next(iter(self._cards.values()))
+        if self.terminal.cards and (action := _ANSWERS.get(line.lower())):
+            key = next(iter(self.terminal.cards.values()))
             return Event(CLICK, fields=common | {"action": {"id": action, "value": key}})
         if not (command := _SLASH_COMMAND.fullmatch(line)):
             return self._message(line, common)

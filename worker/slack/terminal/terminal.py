@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table, string, tables
 from worker.slack.format import cards
@@ -23,6 +24,8 @@ class Terminal:
     def __init__(self, screen: Screen | None = None, clock: Callable[[], float] = time.time) -> None:
         self.screen = screen or Printer()
         self.groups: dict[str, set[str]] = {}
+        self.cards: dict[str, str] = {}
+        """The key of each open card's wait, by the card's ts."""
         self._messages: dict[str, Table] = {}
         self._files: dict[str, str] = {}
         self._clock = clock
@@ -77,42 +80,37 @@ class Terminal:
     def _post(self, arguments: Table) -> Table:
         channel, ts, text = arguments["channel"], self.new_ts(), _text_of(arguments)
         self.keep(channel, arguments.get("thread_ts"), ts, BOT, text)
-        approval = next(
-            (each["value"] for each in _elements(arguments) if each.get("action_id") == cards.APPROVE), None
-        )
-        self.screen.show(
-            Output(printable(text), channel, ts, bool(arguments.get("pending")), approval=approval)
-        )
+        approve = (each["value"] for each in _elements(arguments) if each.get("action_id") == cards.APPROVE)
+        if approval := next(approve, None):
+            self.cards[ts] = approval
+        self._show(text, channel=channel, ts=ts, pending=bool(arguments.get("pending")), approval=approval)
         return {"channel": channel, "ts": ts}
 
     def _update(self, arguments: Table) -> Table:
         channel, ts, text = arguments["channel"], arguments["ts"], _text_of(arguments)
         self.keep(channel, self._messages.get(ts, {}).get("thread_ts"), ts, BOT, text)
         is_verdict = "markdown" not in arguments and bool(arguments.get("blocks"))
-        text = (
-            plain(string(_elements(arguments)[-1].get("text")))
-            if is_verdict and _elements(arguments)
-            else text
-        )
-        self.screen.show(
-            Output(printable(text), channel, ts, bool(arguments.get("pending")), is_remark=is_verdict)
-        )
+        if is_verdict and (elements := _elements(arguments)):
+            text = plain(string(elements[-1].get("text")))
+        self.cards.pop(ts, None)
+        self._show(text, channel=channel, ts=ts, pending=bool(arguments.get("pending")), is_remark=is_verdict)
         return {"channel": channel, "ts": ts}
 
     def _whisper(self, arguments: Table) -> Table:
-        self.screen.show(Output(printable(_text_of(arguments))))
+        self._show(_text_of(arguments))
         return {}
 
     def _react(self, arguments: Table) -> Table:
-        self.screen.show(Output(printable(f":{arguments['name']}:"), is_remark=True))
+        self._show(f":{arguments['name']}:", is_remark=True)
         return {}
 
     def _share(self, arguments: Table) -> Table:
         for file in tables(arguments["files"]):
-            self.screen.show(
-                Output(printable(f"[file: {file['title']}]\n\n{self._files.pop(file['id'], '')}"))
-            )
+            self._show(f"[file: {file['title']}]\n\n{self._files.pop(file['id'], '')}")
         return {}
+
+    def _show(self, text: str, **details: Json) -> None:
+        self.screen.show(Output(printable(text), **details))
 
     def _replies(self, arguments: Table) -> Table:
         channel = self._in(arguments["channel"])
