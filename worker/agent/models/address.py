@@ -97,7 +97,9 @@ def locate(endpoint: Endpoint) -> Address:
 
 
 def check_provider(address: Address) -> None:
-    """For a provider that is not our own. Asking pydantic-ai imports it, which takes seconds."""
+    """Raises `ModelSetupError` if it is unknown. Unless it is our own, this imports pydantic-ai, slowly."""
+    if address.prefix in OWN_PREFIXES:
+        return
     is_typo = address.prefix not in _COMMON_PREFIXES and any(
         one_slip_apart(address.prefix, common) for common in _COMMON_PREFIXES
     )

@@ -27,9 +27,10 @@ def outgoing(messages: list[Message], prefix: str) -> list[ai.ModelMessage]:
         if message["role"] == "assistant":
             # Reasoning is worth its tokens only within its turn, and means nothing to another provider.
             layout = message.get("thinking", []) if index > turn_start else []
-            if parts := _response_parts(message, [each for each in layout if each.get("by") == prefix]):
-                provider = next((part.provider_name for part in parts if part.provider_name), None)
-                converted.append(ai.ModelResponse(parts, provider_name=provider))
+            parts = _laid_out(message, [each for each in layout if each.get("by") == prefix])
+            if kept := [part for part in parts if not isinstance(part, ai.TextPart) or part.content.strip()]:
+                provider = next((part.provider_name for part in kept if part.provider_name), None)
+                converted.append(ai.ModelResponse(kept, provider_name=provider))
         elif converted and isinstance(converted[-1], ai.ModelRequest):
             converted[-1].parts = [*converted[-1].parts, _request_part(message)]
         else:
@@ -87,13 +88,6 @@ def _request_part(message: Message) -> ai.ModelRequestPart:
         _legal(message["id"]),
         outcome="failed" if message.get("failed") else "success",
     )
-
-
-def _response_parts(
-    message: AssistantMessage, layout: list[dict[str, Json]]
-) -> list[ai.TextPart | ai.ThinkingPart | ai.ToolCallPart]:
-    parts = _laid_out(message, layout)
-    return [part for part in parts if not isinstance(part, ai.TextPart) or part.content.strip()]
 
 
 def _laid_out(

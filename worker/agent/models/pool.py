@@ -6,14 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from worker.agent.models.address import (
-    OWN_PREFIXES,
-    SMALL_MODEL,
-    Address,
-    check_provider,
-    default_model,
-    locate,
-)
+from worker.agent.models.address import SMALL_MODEL, Address, check_provider, default_model, locate
 from worker.agent.models.local.process import LocalServer, check_servable
 from worker.agent.models.step import Endpoint, ModelFailure, Request, Step
 from worker.core import fence
@@ -40,7 +33,7 @@ class Models:
         """Raise `ModelSetupError` for what is plainly wrong, such as a missing key. Asks no server."""
         if (address := locate(endpoint)).prefix == "local":
             check_servable(address)
-        elif address.prefix not in OWN_PREFIXES:
+        else:
             check_provider(address)
 
     def describe(self, endpoint: Endpoint) -> str:
@@ -68,8 +61,13 @@ class Models:
         await fence.check()  # building the first client takes seconds, in which the lease may be lost
         started, outcome = time.monotonic(), "cancelled"
         try:
-            step = await self._ask_in_time(address, client, request, on_text)
+            async with asyncio.timeout(self._timeout):
+                step = await client.ask(request, on_text)
             outcome = "ok"
+        except TimeoutError:
+            outcome = "timeout"
+            problem = f"no whole answer within {self._timeout:g} s (MOONBUS_MODEL_TIMEOUT_SECONDS)"
+            raise ModelFailure(f"model {address}: {problem}", outcome, passing=True) from None
         except ModelFailure as failure:
             outcome = failure.code
             raise
@@ -87,20 +85,6 @@ class Models:
         providers, self._providers = self._providers, None
         if providers:
             await providers.close()
-
-    async def _ask_in_time(
-        self,
-        address: Address,
-        client: "ModelClient",
-        request: Request,
-        on_text: Callable[[str], None] | None,
-    ) -> Step:
-        try:
-            async with asyncio.timeout(self._timeout):
-                return await client.ask(request, on_text)
-        except TimeoutError:
-            problem = f"no whole answer within {self._timeout:g} s (MOONBUS_MODEL_TIMEOUT_SECONDS)"
-            raise ModelFailure(f"model {address}: {problem}", "timeout", passing=True) from None
 
     async def _client_for(self, address: Address) -> "ModelClient":
         if address.prefix == "local":

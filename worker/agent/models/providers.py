@@ -77,7 +77,7 @@ class Providers:
 def _other(address: Address) -> Model:
     def provider(name: str) -> Provider[Any]:
         kind: Any = infer_provider_class(name)
-        made: Provider[Any] = kind(api_key=address.key) if address.key else kind()
+        made: Provider[Any] = kind(api_key=address.key)
         return made
 
     check_provider(address)

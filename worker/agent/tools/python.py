@@ -87,7 +87,8 @@ def _tool(function: Any) -> Tool:
     code = getattr(inspect.unwrap(function), "__code__", None)
     place = f"{Path(code.co_filename).name}:{code.co_firstlineno}" if code else function.__name__
     try:
-        options = _options(function)
+        defaults = {"name": function.__name__, "description": inspect.getdoc(function) or function.__name__}
+        options = _read(_Options, defaults | function.moonbus_tool)
         approval = _approval(options.approval)
         shape, context = _signature(function)
         schema = _schema(shape, options)
@@ -104,11 +105,6 @@ def _tool(function: Any) -> Tool:
         idempotent=options.idempotent,
         timeout=options.timeout,
     )
-
-
-def _options(function: Any) -> _Options:
-    defaults = {"name": function.__name__, "description": inspect.getdoc(function) or function.__name__}
-    return _read(_Options, defaults | function.moonbus_tool)
 
 
 def _approval(given: bool | dict[str, Json]) -> dict[str, Json] | None:

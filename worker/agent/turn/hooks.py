@@ -96,11 +96,11 @@ class Hooks:
     async def _filter(self, scope: Scope, tool: AnyTool, side: str, fields: Json, value: Json) -> Json:
         fields |= {"server_name": tool.server, "tool_name": tool.name, "filter_type": side}
         fields |= {"session_id": self.session_id, "timestamp": int(scope.now)}
-        show, read = (_show_arguments, _read_arguments) if side == "input" else (_show_output, _read_output)
         for index, listener in enumerate(self._filters(tool, side), 1):
             try:
-                answer = await self.call(listener, scope.child(index), fields | show(value))
-                value = value if answer is None else read(answer, value)
+                answer = await self.call(listener, scope.child(index), fields | _shown(side, value))
+                if answer is not None:
+                    value = _read_arguments(answer, value) if side == "input" else _read_output(answer)
             except Failure as failure:
                 metrics.HOOK_FAILURES.labels("filter").inc()
                 log.warning("a filter failed", filter=listener.place, tool=tool.name, error=failure.message)
@@ -147,8 +147,8 @@ def _sections(value: Json) -> Json:
     raise Failure("sections must be a list of {name, content}")
 
 
-def _show_arguments(arguments: Json) -> dict[str, Json]:
-    return {"parameters": arguments, "arguments": arguments}
+def _shown(side: str, value: Json) -> dict[str, Json]:
+    return {"parameters": value, "arguments": value} if side == "input" else {"result": {"output": value}}
 
 
 def _read_arguments(answer: Json, before: Json) -> Json:
@@ -167,11 +167,7 @@ def _read_arguments(answer: Json, before: Json) -> Json:
     return arguments
 
 
-def _show_output(text: Json) -> dict[str, Json]:
-    return {"result": {"output": text}}
-
-
-def _read_output(answer: Json, _before: Json) -> Json:
+def _read_output(answer: Json) -> Json:
     result = answer.get("result", answer) if isinstance(answer, dict) else answer
     output = result.get("output") if isinstance(result, dict) else result
     if output is None or isinstance(output, bool):

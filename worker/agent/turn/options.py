@@ -45,15 +45,10 @@ class Options(BaseModel):
         if fault["type"] == "extra_forbidden":
             raise Misuse(f'unknown option "{name}"{did_you_mean(name, cls.names())}')
         problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        for theirs, ours in (
-            ("valid ", ""),
-            ("dictionary", "table"),
-            ("an instance of Function", "a function"),
-        ):
-            problem = problem.replace(theirs, ours)
-        raise Misuse(
-            f'option "{".".join(str(p + 1 if isinstance(p, int) else p) for p in fault["loc"])}" {problem}'
-        )
+        problem = problem.replace("valid ", "").replace("dictionary", "table")
+        problem = problem.replace("an instance of Function", "a function")
+        place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+        raise Misuse(f'option "{place}" {problem}')
 
 
 class AskOptions(Options):
@@ -87,11 +82,8 @@ class AskOptions(Options):
     @field_validator("thread", "reply_to")
     @classmethod
     def _target(cls, target: Json) -> Json:
-        if not (
-            target.get("channel") or target.get("thread")
-            if isinstance(target, dict)
-            else isinstance(target, str) and target
-        ):
+        is_placed = isinstance(target, dict) and (target.get("channel") or target.get("thread"))
+        if not (is_placed or (isinstance(target, str) and target)):
             raise ValueError('must be a Slack event, a posted message or a "slack:CHANNEL:TS" string')
         return target
 

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from worker.agent.models.step import RequestedCall, Step
+from worker.agent.models.step import RequestedCall
 from worker.core.chat import LiveReply
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
@@ -20,44 +20,33 @@ class Progress:
     def __init__(self, conversation: str | None, reply: LiveReply | None) -> None:
         self.text = ""
         """What has been streamed of the current step."""
+        self.watched = reply is not None
         self._conversation = conversation
         self._reply = reply
         self._tools_in_use: list[str] = []
         self._stop = asyncio.create_task(reply.stopped()) if reply else None
 
-    @property
-    def watched(self) -> bool:
-        return self._reply is not None
+    def note(self, name: str, **fields: object) -> None:
+        log.debug(name, conversation=self._conversation, **fields)
 
     def message_chunk(self, text: str) -> None:
-        self._emit("agent.message_chunk", characters=len(text))
+        self.note("agent.message_chunk", characters=len(text))
         self.text = text
         if self._reply:
             self._reply.show_text(text)
 
-    def usage(self, step: Step) -> None:
-        tokens = {"input_tokens": step["input_tokens"], "output_tokens": step["output_tokens"]}
-        self._emit("usage", model=step["model"], **tokens)
-
-    def permission_request(self, call: RequestedCall) -> None:
-        self._emit("permission.request", tool=call["name"], call=call["id"])
-
     def tool_call(self, call: RequestedCall) -> None:
-        self._emit("tool.call", tool=call["name"], call=call["id"])
+        self.note("tool.call", tool=call["name"], call=call["id"])
         self._tools_in_use.append(call["name"])
         self._show_tools()
 
     def tool_result(self, call: RequestedCall, outcome: str, seconds: float) -> None:
-        self._emit("tool.result", tool=call["name"], call=call["id"], outcome=outcome)
+        self.note("tool.result", tool=call["name"], call=call["id"], outcome=outcome)
         metrics.TOOL_CALLS.labels(call["name"], "ok" if outcome == "ok" else "failed").inc()
         metrics.TOOL_SECONDS.labels(call["name"]).observe(seconds)
         self._tools_in_use.remove(call["name"])
         if self._tools_in_use:  # the last one stays on show until the model writes again
             self._show_tools()
-
-    def session_end(self, outcome: str) -> None:
-        self._emit("session.end", outcome=outcome)
-        metrics.TURNS.labels(outcome).inc()
 
     async def unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T | None:
         """The result of `work`, or None if the asker said "stop" before it ended."""
@@ -96,7 +85,4 @@ class Progress:
 
     def _show_tools(self) -> None:
         if self._reply:
-            self._reply.show_tools(list(dict.fromkeys(self._tools_in_use)))
-
-    def _emit(self, name: str, **fields: object) -> None:
-        log.debug(name, conversation=self._conversation, **fields)
+            self._reply.show_tools(list(self._tools_in_use))

@@ -41,7 +41,8 @@ class Stepper:
     async def _unless_stopped(self, scope: Scope, request: Request, shown: bool) -> Step:
         self.progress.text = ""
         if step := await self.progress.unless_stopped(partial(self._from_either, scope, request, shown)):
-            self.progress.usage(step)
+            tokens = {"input_tokens": step["input_tokens"], "output_tokens": step["output_tokens"]}
+            self.progress.note("usage", model=step["model"], **tokens)
             return step
         return Step(
             message={"role": "assistant", "text": self.progress.text},

@@ -72,7 +72,7 @@ class ToolCaller:
     async def _get_approval(self, scope: Scope, tool: AnyTool, call: RequestedCall, arguments: Json) -> None:
         if tool.approval is None:
             return
-        self.progress.permission_request(call)
+        self.progress.note("permission.request", tool=call["name"], call=call["id"])
         decision = await self.chat.approve(
             scope, self.plan.request.lineage.approvals_to, tool.name, arguments, tool.approval
         )

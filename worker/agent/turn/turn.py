@@ -13,6 +13,7 @@ from worker.core.chat import Chat, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse
 from worker.core.run import Action, Scope, WithAction
+from worker.core.telemetry import metrics
 
 _NOTICES = {
     "cancelled": "_Stopped._",
@@ -97,7 +98,8 @@ class Turn:
         scope, stepper = self._scope, loop.stepper
         if self._request.conversation is None and any(message.get("set_aside") for message in loop.messages):
             await loop.large_results.discard(scope.child("discard"))
-        stepper.progress.session_end(outcome)
+        stepper.progress.note("session.end", outcome=outcome)
+        metrics.TURNS.labels(outcome).inc()
         await self._hooks.notify(
             scope.child("finish"),
             "agent_response_finish",
