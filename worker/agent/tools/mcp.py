@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import TYPE_CHECKING
@@ -27,29 +28,25 @@ class McpServers:
     """Lives as long as the process. The MCP SDK is imported only if a server is configured."""
 
     def __init__(self, config: Config) -> None:
-        self._servers = []
+        self.all: list[McpServer] = []
         for name, written in config.section("mcp", dict[str, McpTable]).items():
             table = McpTable(**config.expand(written.model_dump(), f"mcp.{name}"))
             if name in _RESERVED:
                 raise SetupError(f"{config.path}: mcp.{name}: this name is reserved; choose another")
             if table.url and not table.url.startswith(("http://", "https://")):
                 raise SetupError(f"{config.path}: mcp.{name}.url: must start with http:// or https://")
-            self._servers.append(McpServer(name, table, config.folder))
+            self.all.append(McpServer(name, table, config.folder))
         self._patience_ends: float | None = None
 
     @property
-    def all(self) -> list[McpServer]:
-        return list(self._servers)
-
-    @property
     def names(self) -> list[str]:
-        return [server.name for server in self._servers]
+        return [server.name for server in self.all]
 
     def start(self) -> None:
         """Begin to connect, in the background. `tools` and `problems` do this too."""
         if self._patience_ends is None:
             self._patience_ends = asyncio.get_running_loop().time() + _FIRST_WAIT_SECONDS
-            for server in self._servers:
+            for server in self.all:
                 server.start()
 
     async def tools(self, taken: Collection[str] = ()) -> list[Tool]:
@@ -59,15 +56,11 @@ class McpServers:
         `SERVER_NAME`.
         """
         self.start()
-        if untried := [asyncio.create_task(s.tried.wait()) for s in self._servers if not s.tried.is_set()]:
-            assert self._patience_ends is not None
-            try:
-                await asyncio.wait(untried, timeout=self._patience_ends - asyncio.get_running_loop().time())
-            finally:
-                for waiting in untried:
-                    waiting.cancel()
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._patience_ends):
+                await self.problems()
         found: dict[str, Tool] = {}
-        for server in self._servers:
+        for server in self.all:
             for offered in server.offered:
                 own = server.table.prefix + offered.name
                 choices = (_legal(own), _legal(f"{server.name}_{own}"), _hashed(f"{server.name}_{own}"))
@@ -80,12 +73,12 @@ class McpServers:
     async def problems(self) -> dict[str, str | None]:
         """For each server, why it cannot be reached, or None."""
         self.start()
-        for server in self._servers:
+        for server in self.all:
             await server.tried.wait()
-        return {server.name: server.problem for server in self._servers}
+        return {server.name: server.problem for server in self.all}
 
     async def close(self) -> None:
-        await asyncio.gather(*(server.close() for server in self._servers))
+        await asyncio.gather(*(server.close() for server in self.all))
 
 
 def _tool(name: str, server: McpServer, offered: "mcp_types.Tool") -> Tool:

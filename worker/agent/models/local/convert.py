@@ -84,18 +84,11 @@ def _add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], source: Path
 
 
 def _tensors(file: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    with file.open("rb") as stream:
-        header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
-        header.pop("__metadata__", None)
-        origin = stream.tell()
-        for name, entry in track(header.items(), "Converting", console=Console(stderr=True), transient=True):
-            start, end = entry["data_offsets"]
-            stream.seek(origin + start)
-            content = stream.read(end - start)
-            if entry["dtype"] == "BF16":  # the upper half of a float32; numpy has no such type
-                weights = (np.frombuffer(content, "<u2").astype(np.uint32) << 16).view(np.float32)
-            else:
-                weights = np.frombuffer(content, {"F16": "<f2", "F32": "<f4"}[entry["dtype"]]).astype(
-                    np.float32
-                )
-            yield name, weights.reshape(entry["shape"])
+    tensors = gguf.SafetensorsLocal(file).tensors
+    for name, tensor in track(tensors.items(), "Converting", console=Console(stderr=True), transient=True):
+        content = np.asarray(tensor.mmap_bytes())
+        if tensor.dtype == "BF16":  # the upper half of a float32; numpy has no such type
+            weights = (content.view("<u2").astype(np.uint32) << 16).view(np.float32)
+        else:
+            weights = content.view({"F16": "<f2", "F32": "<f4"}[tensor.dtype]).astype(np.float32)
+        yield name, weights.reshape(tensor.shape)
