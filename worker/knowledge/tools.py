@@ -1,5 +1,7 @@
 """The agent's tools over the knowledge base."""
 
+from functools import partial
+
 from worker.core.data import Json
 from worker.core.run import Scope
 from worker.core.tool import Tool
@@ -9,7 +11,7 @@ _RESULTS = 5  # fewer than a handler gets, since each costs tokens
 
 
 def offered_unasked(base_exists: bool) -> tuple[str, ...]:
-    """The others, which would only distract a model, go to a turn that names them."""
+    """The tools that a turn gets without naming them. Any others would only distract the model."""
     return ("search", "get") if base_exists else ()
 
 
@@ -33,29 +35,12 @@ def knowledge_tools(base: KnowledgeBase) -> list[Tool]:
         "source": {"type": "string", "description": "Only in this source. Usually left out."},
     }
     get_parameters = {"id": {"type": "string", "description": "The id of a search result."}}
+    search_schema = {"type": "object", "properties": search_parameters, "required": ["query"]}
+    get_schema = {"type": "object", "properties": get_parameters, "required": ["id"]}
+    no_arguments = {"type": "object", "properties": {}}
+    tool = partial(Tool, server="builtin", read_only=True)
     return [
-        Tool(
-            "search",
-            "Search the team's runbooks and documents.",
-            {"type": "object", "properties": search_parameters, "required": ["query"]},
-            search,
-            "builtin",
-            read_only=True,
-        ),
-        Tool(
-            "get",
-            "Read a whole document that search found.",
-            {"type": "object", "properties": get_parameters, "required": ["id"]},
-            get,
-            "builtin",
-            read_only=True,
-        ),
-        Tool(
-            "sources",
-            "List the collections of documents that search covers.",
-            {"type": "object", "properties": {}},
-            sources,
-            "builtin",
-            read_only=True,
-        ),
+        tool("search", "Search the team's runbooks and documents.", search_schema, search),
+        tool("get", "Read a whole document that search found.", get_schema, get),
+        tool("sources", "List the collections of documents that search covers.", no_arguments, sources),
     ]

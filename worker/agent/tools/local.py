@@ -1,6 +1,6 @@
 """The `local` group of tools: this machine's files and commands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -46,61 +46,43 @@ def local_tools(local: LocalConfig, settings: Settings) -> list[Tool]:
     protected = [settings.handlers_folder, settings.config.path, Path(".env"), Path(".moonbus")]
     folders = Folders(home, local.read_folders, writable, protected)
     files = Files(folders, local.file_read_config.max_output_bytes)
-    return [*_readers(files), *_writers(files), _shell(local.shell_config, home)]
+    return [*_file_tools(files), _shell(local.shell_config, home)]
 
 
-def _readers(files: Files) -> list[Tool]:
+def _file_tools(files: Files) -> list[Tool]:
     folder = _text("The folder; by default the working folder.")
-    tools: list[tuple[str, str, Callable[..., str], Json, list[str]]] = [
-        (
-            "file_read",
-            "Read a text file.",
-            files.read,
-            {
-                "path": _text("The file."),
-                "offset": {"type": "integer", "minimum": 0, "description": "The first line to read, from 1."},
-                "limit": {"type": "integer", "minimum": 1, "description": "How many lines to read."},
-            },
-            ["path"],
-        ),
-        ("list_dir", "List a folder. The names of folders end in /.", files.list_dir, {"path": folder}, []),
-        (
-            "glob",
-            "Find files by name.",
-            files.glob,
-            {"pattern": _text("Such as *.log or **/*.yaml."), "path": folder},
-            ["pattern"],
-        ),
-        (
-            "grep",
-            "Find lines in files. Gives path:line:text.",
-            files.grep,
-            {
-                "pattern": _text("A regular expression."),
-                "path": _text("A file or folder; by default the working folder."),
-                "glob": _text("Only in files with such a name, such as *.log."),
-            },
-            ["pattern"],
-        ),
-    ]
-    return [
-        Tool(name, description, _schema(properties, required), partial(_run, work), "builtin", read_only=True)
-        for name, description, work, properties, required in tools
-    ]
-
-
-def _writers(files: Files) -> list[Tool]:
+    read = {
+        "path": _text("The file."),
+        "offset": {"type": "integer", "minimum": 0, "description": "The first line to read, from 1."},
+        "limit": {"type": "integer", "minimum": 1, "description": "How many lines to read."},
+    }
+    glob = {"pattern": _text("Such as *.log or **/*.yaml."), "path": folder}
+    grep = {
+        "pattern": _text("A regular expression."),
+        "path": _text("A file or folder; by default the working folder."),
+        "glob": _text("Only in files with such a name, such as *.log."),
+    }
     write = {"path": _text("The file."), "content": _text("Its whole new text.")}
     edit = {
         "path": _text("The file."),
         "old_string": _text("Text that occurs exactly once in the file."),
         "new_string": _text("What to put in its place."),
     }
-    tool = partial(Tool, server="builtin", approval={})
+    reader, writer = partial(_file_tool, read_only=True), partial(_file_tool, approval={})
     return [
-        tool("file_write", "Create or replace a file.", _schema(write, [*write]), partial(_run, files.write)),
-        tool("file_edit", "Replace a passage of a file.", _schema(edit, [*edit]), partial(_run, files.edit)),
+        reader("file_read", "Read a text file.", files.read, read, ["path"]),
+        reader("list_dir", "List a folder. The names of folders end in /.", files.list_dir, {"path": folder}),
+        reader("glob", "Find files by name.", files.glob, glob, ["pattern"]),
+        reader("grep", "Find lines in files. Gives path:line:text.", files.grep, grep, ["pattern"]),
+        writer("file_write", "Create or replace a file.", files.write, write, required=write),
+        writer("file_edit", "Replace a passage of a file.", files.edit, edit, required=edit),
     ]
+
+
+def _file_tool(
+    name: str, about: str, work: Callable[..., str], fields: Json, required: Iterable[str] = (), **flags: Json
+) -> Tool:
+    return Tool(name, about, _schema(fields, [*required]), partial(_run, work), "builtin", **flags)
 
 
 def _shell(config: ShellConfig, home: Path) -> Tool:
