@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -16,7 +17,7 @@ from worker.core.errors import SetupError
 from worker.core.serving import health
 from worker.core.serving.refusals import Refusal, SparseLog
 from worker.core.telemetry.logs import log
-from worker.gateway.webhooks.routes import Webhooks, source_of
+from worker.gateway.webhooks.routes import source_of, take_webhook
 from worker.slack.client import WebApi
 from worker.slack.inbound.access import Access
 from worker.slack.inbound.intake import Intake
@@ -70,10 +71,12 @@ class Gateway:
         api = WebApi(settings.slack_api_url, settings.slack_bot_token)
         lookups = Lookups(api)
         intake = Intake(self._bus, lookups, access, self._trouble)
+        logger = logging.getLogger("moonbus.http")
+        logger.addFilter(_is_our_fault)
         runner = web.AppRunner(
             self._application(intake),
             access_log=None,
-            logger=_server_logger(),
+            logger=logger,
             shutdown_timeout=DRAIN_SECONDS,
             auto_decompress=False,  # signatures cover the bytes as sent
         )
@@ -124,7 +127,7 @@ class Gateway:
         application = web.Application()
         application.add_routes(health.routes(self.faults))
         application.router.add_post("/slack/events", self._refusing(self._slack_handler(intake)))
-        webhooks = self._refusing(Webhooks(self._settings, self._bus).handle)
+        webhooks = self._refusing(partial(take_webhook, self._settings, self._bus))
         application.router.add_post("/webhooks/{name}{slash:/?}", webhooks)
         return application
 
@@ -148,12 +151,6 @@ class Gateway:
 
 async def _closed_to_slack(_request: web.Request) -> web.Response:
     raise Refusal(401, "this route is closed until SLACK_SIGNING_SECRET is set")
-
-
-def _server_logger() -> logging.Logger:
-    logger = logging.getLogger("moonbus.http")
-    logger.addFilter(_is_our_fault)
-    return logger
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:

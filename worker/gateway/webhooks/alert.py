@@ -2,12 +2,10 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.foreign_json import string, table
 
 FIRING, RESOLVED = "firing", "resolved"
 MAX_TITLE = 250
@@ -104,27 +102,6 @@ def alert_thread(source: str, key: str) -> str:
 
 def digest(value: Json) -> str:
     return hashlib.blake2b(data.dumps(value).encode(), digest_size=10).hexdigest()
-
-
-def read_time(value: Json) -> float | None:
-    """Unix seconds from RFC 3339. Go writes "no time" as the year 1."""
-    try:
-        moment = datetime.fromisoformat(string(value).upper())
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1970 else None
-
-
-def read_labels(value: Json) -> dict[str, str]:
-    pairs = table(value).items()
-    return {
-        name: item if isinstance(item, str) else data.dumps(item) for name, item in pairs if item is not None
-    }
-
-
-def read_url(*candidates: Json) -> str | None:
-    """The first web address. Handlers make links of it, so no other scheme gets through."""
-    return next((url for url in map(string, candidates) if url.startswith(("http://", "https://"))), None)
 
 
 def _end(status: str, started_at: float | None, ended_at: float | None) -> float | None:

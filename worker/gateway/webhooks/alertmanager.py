@@ -5,17 +5,8 @@ from itertools import accumulate
 
 from worker.core import data
 from worker.core.data import Json
-from worker.core.foreign_json import string, table, tables
-from worker.gateway.webhooks.alert import (
-    FIRING,
-    RESOLVED,
-    Member,
-    Notification,
-    digest,
-    read_labels,
-    read_time,
-    read_url,
-)
+from worker.core.foreign_json import read_labels, read_time, read_url, string, table, tables
+from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification, digest
 
 MAX_MEMBERS = 500
 MAX_MEMBER_BYTES = 512 * 1024

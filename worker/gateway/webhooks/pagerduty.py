@@ -2,16 +2,8 @@
 
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.foreign_json import string, table
-from worker.gateway.webhooks.alert import (
-    FIRING,
-    RESOLVED,
-    Member,
-    Notification,
-    alert_thread,
-    read_time,
-    read_url,
-)
+from worker.core.foreign_json import read_time, read_url, string, table
+from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification, alert_thread
 
 _STATUSES = {"incident.triggered": FIRING, "incident.reopened": FIRING, "incident.resolved": RESOLVED}
 

@@ -9,13 +9,7 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.foreign_json import string, table
-from worker.core.serving.bodies import (
-    MAX_BODY_BYTES,
-    parse_json,
-    parse_object,
-    parse_object_or_form,
-    read_body,
-)
+from worker.core.serving import bodies
 from worker.core.serving.refusals import Refusal, publishing
 from worker.core.telemetry import metrics
 from worker.gateway.webhooks.alert import Notification, digest
@@ -36,37 +30,31 @@ def source_of(request: web.Request) -> str:
     return name if name in VENDORS else "webhook"
 
 
-class Webhooks:
-    def __init__(self, settings: Settings, bus: Bus) -> None:
-        self._settings = settings
-        self._bus = bus
-
-    async def handle(self, request: web.Request) -> web.Response:
-        source = source_of(request)
-        body = await read_body(
-            request, MAX_GROUP_BYTES if source in ("alertmanager", "grafana") else MAX_BODY_BYTES
-        )
-        authenticate(source, request.headers, body, self._settings)
-        news, dedupe = _read(source, request, body)
-        async with publishing(source, request.headers.get("traceparent")):
-            if isinstance(news, Notification):
-                is_new = await publish_alert(self._bus, news, dedupe)
-            else:
-                is_new = await self._bus.publish(news, dedupe=dedupe)
-        outcome = "published" if is_new else "repeat"
-        metrics.DELIVERIES.labels(source, outcome).inc()
-        return web.Response(text=outcome + "\n")
+async def take_webhook(settings: Settings, bus: Bus, request: web.Request) -> web.Response:
+    source = source_of(request)
+    limit = MAX_GROUP_BYTES if source in ("alertmanager", "grafana") else bodies.MAX_BODY_BYTES
+    body = await bodies.read_body(request, limit)
+    authenticate(source, request.headers, body, settings)
+    news, dedupe = _read(source, request, body)
+    async with publishing(source, request.headers.get("traceparent")):
+        if isinstance(news, Notification):
+            is_new = await publish_alert(bus, news, dedupe)
+        else:
+            is_new = await bus.publish(news, dedupe=dedupe)
+    outcome = "published" if is_new else "repeat"
+    metrics.DELIVERIES.labels(source, outcome).inc()
+    return web.Response(text=outcome + "\n")
 
 
 def _read(source: str, request: web.Request, body: bytes) -> tuple[Notification | Event, str | None]:
     """What the request says, and the key by which a second delivery of it is known."""
     if source == "webhook":
-        event = _named(request, parse_json(body))
+        event = _named(request, bodies.parse_json(body))
         return event, _dedupe(event.type, request.headers.get("Idempotency-Key"))
     if source == "github":
-        event = _github(request, parse_object_or_form(body, request.content_type))
+        event = _github(request, bodies.parse_object_or_form(body, request.content_type))
         return event, _dedupe(event.type, request.headers.get("X-GitHub-Delivery"))
-    payload = parse_object(body)
+    payload = bodies.parse_object(body)
     if source == "pagerduty":
         ids = request.headers.get("X-Webhook-Id"), string(table(payload.get("event")).get("id"))
         return read_pagerduty(payload), _dedupe(source, *ids)
