@@ -1,21 +1,12 @@
 """Finds the misspelt names inside handlers, which would otherwise show only when that line runs."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 from worker.agent.bindings.literal_options import KnownNames
 from worker.checking import api
 from worker.checking.faults import Fault
 from worker.core.errors import did_you_mean
 from worker.lua.outline import CallSite
-
-
-@dataclass(frozen=True, slots=True)
-class Names:
-    """What a project has defined."""
-
-    agent: KnownNames
-    config_keys: Collection[str]
 
 
 def misused_api(file: str, call: CallSite) -> Iterator[Fault]:
@@ -32,10 +23,10 @@ def misused_api(file: str, call: CallSite) -> Iterator[Fault]:
                     yield Fault(f'{file}:{value.line}: {name}: unknown option "{key}"{hint}')
 
 
-def unknown_names(file: str, call: CallSite, names: Names) -> Iterator[Fault]:
-    name = f"{call.module}.{call.function}"
-    if name == "config.get" and call.arguments:
+def unknown_names(file: str, call: CallSite, agent: KnownNames, keys: Collection[str]) -> Iterator[Fault]:
+    """`keys` are those of the config file's `[handlers]` table."""
+    if (call.module, call.function) == ("config", "get") and call.arguments:
         key = (call.arguments[0].string or "").partition(".")[0]
-        if key and key not in names.config_keys and (hint := did_you_mean(key, names.config_keys, 0.85)):
+        if key and key not in keys and (hint := did_you_mean(key, keys, 0.85)):
             yield Fault(f'{file}:{call.line}: config.get: [handlers] has no "{key}"{hint}', is_certain=False)
-    yield from map(Fault, names.agent.faults_in(file, call))
+    yield from map(Fault, agent.faults_in(file, call))

@@ -100,10 +100,10 @@ class Inspection:
         del values[key[-1]]
 
     def _check_names(self, agent: AgentFeature, calls: list[tuple[str, CallSite]]) -> None:
-        names = code.Names(agent.known, table(self._settings.config.values.get("handlers")))
+        keys = table(self._settings.config.values.get("handlers"))
         tests = sources.name_of(self._folder / "tests", self._folder) + "/"  # they may define their own
         for file, call in calls:
-            for fault in () if file.startswith(tests) else code.unknown_names(file, call, names):
+            for fault in () if file.startswith(tests) else code.unknown_names(file, call, agent.known, keys):
                 if self._is_whole or "did you mean" in fault.text:
                     self.faults.append(fault)
 

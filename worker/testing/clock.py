@@ -54,9 +54,6 @@ class PausedBus(Bus):
                     await schedule.fire(self, tick)
             await settle()
 
-    async def discard(self) -> None:
-        await self.delete_keys(self.home)
-
     async def _next_timer(self) -> float:
         first: Any = await self.redis.zrange(f"{self.queue}timers", 0, 0, withscores=True)
         return float(first[0][1]) if first else math.inf
@@ -65,7 +62,7 @@ class PausedBus(Bus):
         if moment <= self._now:
             return
         # Keys expire by Redis's own clock, so they are aged first.
-        keys = await self._keys()
+        keys = list({key async for key in self.redis.scan_iter(f"{self.home}*", count=10_000)})
         async with self.redis.pipeline(transaction=False) as batch:
             for key in keys:
                 batch.pttl(key)
@@ -74,6 +71,3 @@ class PausedBus(Bus):
                     batch.pexpire(key, left - round((moment - self._now) * 1000))
             await batch.execute()
         self._now = moment
-
-    async def _keys(self) -> list[str]:
-        return list({key async for key in self.redis.scan_iter(f"{self.home}*", count=10_000)})

@@ -61,7 +61,7 @@ async def _run(settings: Settings, redis: Redis, path: Path, position: int) -> l
     try:
         return await Trial(bus, path, position).run()
     finally:
-        await bus.discard()
+        await bus.delete_keys(bus.home)
 
 
 def _capture_logs() -> list[str]:

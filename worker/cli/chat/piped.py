@@ -3,8 +3,8 @@
 import asyncio
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import chain
 
 from worker.slack.terminal.screen import Output, printable
@@ -33,9 +33,8 @@ class Piped:
             threading.Thread(target=_read_stdin, args=arguments, daemon=True).start()
         return await self._lines.get()
 
-    @contextmanager
-    def answering(self) -> Iterator[None]:
-        yield
+    def answering(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 def _read_stdin(loop: asyncio.AbstractEventLoop, lines: asyncio.Queue[str | None]) -> None:
