@@ -70,7 +70,8 @@ class State:
         self._values = Values(self._lua, self._sandbox["shapes"])
         if fault := self._sandbox["start"](self._values.marker):
             raise SetupError(fault)
-        self._new_task, self._resume = self._sandbox["new_task"], self._sandbox["resume"]
+        self._files, self._tasks = self._sandbox["files"], self._sandbox["tasks"]
+        self._new_task, self._resume = self._tasks["new"], self._tasks["resume"]
         self._cpu_clock, self._watch = CpuClock(), Watch(self._lua)
 
     def memory_used(self) -> int:
@@ -79,7 +80,7 @@ class State:
     def compile(self, name: str, source: str) -> Function:
         """The file as a function with globals of its own."""
         with self._mutex:
-            chunk, fault = self._sandbox["compile"](name, source, sources.keep_callers(source))
+            chunk, fault = self._files["compile"](name, source, sources.keep_callers(source))
         if fault:
             hint = syntax_hint(source, fault) if "near '`'" in fault or _ODD_BYTE.search(fault) else ""
             if not hint and _ODD_BYTE.search(fault):
@@ -89,27 +90,27 @@ class State:
 
     def add_library(self, name: str, chunk: Function) -> None:
         with self._mutex:
-            self._sandbox["add_library"](name, chunk.reference)
+            self._files["add_library"](name, chunk.reference)
 
     def discarding(self, chunk: Function) -> Function:
         """A function that runs the file and returns nothing."""
         with self._mutex:
-            return Function(self._sandbox["discarding"](chunk.reference))
+            return Function(self._files["discarding"](chunk.reference))
 
     def describing(self, chunk: Function, writable: Sequence[str]) -> Function:
         """A function that runs the file and returns its globals and its result."""
         with self._mutex:
-            return Function(self._sandbox["describing"](chunk.reference, *writable))
+            return Function(self._files["describing"](chunk.reference, *writable))
 
     def functions_of(self, file: str) -> dict[str, Function]:
         with self._mutex:
-            found = self._sandbox["functions_of"](file)
+            found = self._files["functions_of"](file)
             return {name: Function(function) for name, function in sorted(found.items())}
 
     def functions_changed(self, file: str) -> bool:
         """Whether `functions_of` differs from when this was last asked."""
         with self._mutex:
-            return bool(self._sandbox["functions_changed"](file))
+            return bool(self._files["functions_changed"](file))
 
     def task(
         self, function: Function, arguments: Sequence[Json], mode: Literal["load", "run", "script"], seed: str
@@ -144,12 +145,12 @@ class State:
         return Stop(kind, values)
 
     def _error(self, task: Task, meter: Meter, now: float) -> LuaError:
-        self._sandbox["inspect"](task)
+        self._tasks["inspect"](task)
         time_fault = _RUN_FAULT if meter.seconds >= RUN_SECONDS else _STRETCH_FAULT
         state_is_full = self._lua.get_memory_used() - meter.bytes > STATE_BYTES - RUN_BYTES
         memory_fault = _STATE_FAULT if state_is_full else _MEMORY_FAULT
-        self._capped(self._sandbox["unwind"], task, meter, now, used=STRETCH_SECONDS / 2)
-        message, traceback = self._sandbox["report"](task, time_fault, memory_fault)
+        self._capped(self._tasks["unwind"], task, meter, now, used=STRETCH_SECONDS / 2)
+        message, traceback = self._tasks["report"](task, time_fault, memory_fault)
         if limit := task["stopped"]:
             metrics.LUA_STOPPED.labels(limit).inc()
         if meter.bytes > RUN_BYTES // 2:

@@ -22,16 +22,7 @@ return {
     require("encode").use_marker(marker)
     return files.load_shipped(shipped.modules, shipped.lib)
   end,
-  compile = files.compile,
-  add_library = files.add_library,
-  discarding = files.discarding,
-  describing = files.describing,
-  functions_of = files.functions_of,
-  functions_changed = files.functions_changed,
-  new_task = tasks.new,
-  resume = tasks.resume,
-  inspect = tasks.inspect,
-  unwind = tasks.unwind,
-  report = tasks.report,
+  files = files,
+  tasks = tasks,
   take_output = require("output").take,
 }

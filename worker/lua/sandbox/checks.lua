@@ -34,18 +34,20 @@ function checks.did_you_mean(name, known)
   return nearest and ' (did you mean "' .. nearest .. '"?)' or ""
 end
 
-local function list_of(value, item_type)
-  if type(value) ~= "table" or rawequal(value, shapes.null) then
-    return nil
-  end
-  local copy = {}
-  for index, key in ipairs(order.keys(value)) do
-    if key ~= index or item_type and type(value[key]) ~= item_type then
+local function list_of(item_type)
+  return function(value)
+    if type(value) ~= "table" or rawequal(value, shapes.null) then
       return nil
     end
-    copy[index] = value[key]
+    local copy = {}
+    for index, key in ipairs(order.keys(value)) do
+      if key ~= index or item_type and type(value[key]) ~= item_type then
+        return nil
+      end
+      copy[index] = value[key]
+    end
+    return shapes.array(copy)
   end
-  return shapes.array(copy)
 end
 
 local function exactly(name)
@@ -69,6 +71,9 @@ local TYPES = {
   table = { "a table", exactly("table") },
   ["function"] = { "a function", exactly("function") },
   number = { "a number", finite },
+  list = { "a list", list_of() },
+  strings = { "a list of strings", list_of("string") },
+  functions = { "a list of functions", list_of("function") },
 }
 
 local function define(name, description, accept)
@@ -92,15 +97,6 @@ define("count", "a whole number above 0", function(value)
 end)
 define("seconds", "a number of seconds, from 0 to ten years", function(value)
   return finite(value) and value >= 0 and value <= MAX_SECONDS and value or nil
-end)
-define("list", "a list", function(value)
-  return list_of(value)
-end)
-define("strings", "a list of strings", function(value)
-  return list_of(value, "string")
-end)
-define("functions", "a list of functions", function(value)
-  return list_of(value, "function")
 end)
 
 local function describe(value)

@@ -33,7 +33,7 @@ local function before(a, b)
   return identity(a) < identity(b)
 end
 
-local function less(a, b)
+function order.ascending(a, b)
   return a < b
 end
 
@@ -47,7 +47,7 @@ function order.keys(source)
     all_strings = all_strings and type(key) == "string"
   end
   if not sorted then
-    sort(keys, not all_strings and before or count > MAX_UNWATCHED_SORT and less or nil)
+    sort(keys, not all_strings and before or count > MAX_UNWATCHED_SORT and order.ascending or nil)
   end
   return keys
 end

@@ -1,5 +1,5 @@
 -- The `table` library. Its C loops trust any length that they are told, so here they get short pieces.
-local expect_table = require("shapes").expect_table
+local ascending, expect_table = require("order").ascending, require("shapes").expect_table
 
 local concat, move, unpack, metatable_of = table.concat, table.move, table.unpack, debug.getmetatable
 
@@ -87,10 +87,6 @@ function tables.unpack(list, first, last)
     return unpack(tables.move(list, first, last, 1, {}), 1, last - first + 1)
   end
   return unpack(list, first, last)
-end
-
-local function ascending(a, b)
-  return a < b
 end
 
 local function merge(from, to, first, middle, last, less)
