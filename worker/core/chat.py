@@ -29,7 +29,7 @@ class LiveReply(Protocol):
         """Return when the asker has said "stop". Cancel it when the turn ends."""
 
     async def finish(self, text: str) -> None:
-        """Replace what was shown with the final text."""
+        """Replace what was shown with the final text, which must not be blank."""
 
     async def close(self) -> None:
         """Stop updating. Call it however the attempt ends."""

@@ -83,8 +83,6 @@ actions["store.list"] = function(args)
   local key = PREFIX .. args.key
   if kind_of(key) == "string" then
     return wrong_kind(args, "a value that was set, not pushed")
-  elseif args.last == 0 then
-    return "[]"
   end
   return array(redis.call("LRANGE", key, args.last and -args.last or 0, -1))
 end

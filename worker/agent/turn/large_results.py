@@ -13,7 +13,7 @@ from worker.core.tool import Tool
 PAGING_TOOL = "read_result"
 PAGE_CHARACTERS = 16_000
 MOST_KEPT = 16
-"""Per conversation."""
+"""How many results of one conversation are kept."""
 
 _SCHEMA = {
     "type": "object",

@@ -82,7 +82,6 @@ end
 ---
 ---     kit.register("tool", { name = name, run = run }, "agent.tool")
 function kit.register(kind, value, name)
-  name = name or kind
   if limits.task.mode == "run" then
     kit.fail(name, "can only be used while a file loads; move it to the top level of the file")
   end

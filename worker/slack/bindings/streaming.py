@@ -16,7 +16,6 @@ from worker.slack.place import Place
 
 THINKING = "_Thinking…_"
 
-_NO_ANSWER = "_The model gave no answer._"
 _CUT = "\n\n_The rest is too long for Slack._"
 _FIRST_EDIT_SECONDS = 0.2  # a quick answer, or a replay, is over by then and needs only the final edit
 
@@ -57,7 +56,7 @@ class LiveMessage:
         if len(text) > MAX_CHARACTERS:
             text = text[: MAX_CHARACTERS - len(_CUT)] + _CUT
         posts, place = self._posts, self._place
-        pieces = await posts.pieces(Draft(text if text.strip() else _NO_ANSWER))
+        pieces = await posts.pieces(Draft(text))
         if self._budget:
             await self._budget.reserve(self._scope.key)
         try:

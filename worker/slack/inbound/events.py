@@ -79,11 +79,8 @@ def _reaction(payload: Table, me: Identity) -> Delivery | None:
     if me.wrote(inner):
         return None
     item = table(inner.get("item"))
-    channel, ts, item_user = (
-        string(item.get("channel")),
-        string(item.get("ts")),
-        string(inner.get("item_user")),
-    )
+    channel, ts = string(item.get("channel")), string(item.get("ts"))
+    item_user = string(inner.get("item_user"))
     fields = {
         "channel": channel,
         "ts": ts,
