@@ -13,10 +13,9 @@ import aiohttp
 from yarl import URL
 
 from worker.core import data
-from worker.core.data import Json
 from worker.core.errors import Failure, Retry
 from worker.core.fence import fenced_session
-from worker.core.foreign_json import string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.proxy import proxy_for
 from worker.core.telemetry import metrics
 from worker.slack.format.compose import Draft, Piece, compose
@@ -67,7 +66,7 @@ class WebApi:
     def pieces(self, draft: Draft) -> list[Piece]:
         return compose(draft)
 
-    async def ask(self, method: str, arguments: dict[str, Json], token: str | None = None) -> dict[str, Json]:
+    async def ask(self, method: str, arguments: Table, token: str | None = None) -> Table:
         """Call a method outside any run: no pause applies, no metric counts it, and it raises `ApiError`."""
         if not (token := token or self._token):
             raise ApiError(method, "SLACK_BOT_TOKEN is not set", passing=False)
@@ -87,7 +86,7 @@ class WebApi:
             raise ApiError(method, code, passing=code in PASSING + RATE_LIMITED)
         return answer
 
-    async def call(self, method: str, arguments: dict[str, Json]) -> dict[str, Json]:
+    async def call(self, method: str, arguments: Table) -> Table:
         """Call a method for a run: a refusal raises `Failure`, and a passing fault raises `Retry`."""
         if not (token := self._token):
             raise Failure(f"SLACK_BOT_TOKEN is not set; it is needed for {method}", "not_authed")
@@ -140,7 +139,7 @@ class WebApi:
         if status != 200 or error:
             raise Failure(f"Slack refused a call to {what}: {error or f'HTTP {status}'}", error or "failed")
 
-    async def _post(self, what: str, url: URL, body: bytes, headers: _Headers) -> tuple[int, dict[str, Json]]:
+    async def _post(self, what: str, url: URL, body: bytes, headers: _Headers) -> tuple[int, Table]:
         try:
             response, content = await self._send(url, body, headers)
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -174,7 +173,7 @@ class WebApi:
             return response, await response.read()
 
 
-def _request(method: str, arguments: dict[str, Json], token: str) -> tuple[bytes, _Headers]:
+def _request(method: str, arguments: Table, token: str) -> tuple[bytes, _Headers]:
     # Every method accepts a form, but only the methods that write accept JSON.
     kind, body = (_JSON, data.dumps(arguments)) if method.startswith("chat.") else (_FORM, _form(arguments))
     return body.encode(), {"Authorization": f"Bearer {token}", "Content-Type": kind}
@@ -192,6 +191,6 @@ def _rate_limited(method: str, seconds: float) -> Retry:
     return Retry(f"Slack's rate limit on {method} lasts {seconds:.1f} s more", after=seconds, unsent=True)
 
 
-def _form(arguments: dict[str, Json]) -> str:
+def _form(arguments: Table) -> str:
     given = {name: int(v) if isinstance(v, bool) else v for name, v in arguments.items() if v is not None}
     return urlencode({name: v if isinstance(v, str) else data.dumps(v) for name, v in given.items()})

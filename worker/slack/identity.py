@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from worker.core.data import Json
-from worker.core.foreign_json import items, string, table, tables
+from worker.core.foreign_json import Table, items, string, table, tables
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,21 +15,21 @@ class Identity:
     bot: str = ""
 
     @classmethod
-    def named_in(cls, payload: dict[str, Json]) -> Self:
+    def named_in(cls, payload: Table) -> Self:
         grants = tables(payload.get("authorizations"))
         users = [grant.get("user_id") for grant in grants if grant.get("is_bot", True)]
         if not grants and len(legacy := items(payload.get("authed_users"))) == 1:
             users = legacy  # of several, nothing says which one is the bot
         return cls(user=string(*users), app=string(payload.get("api_app_id")))
 
-    def wrote(self, message: dict[str, Json]) -> bool:
+    def wrote(self, message: Table) -> bool:
         theirs = (string(message.get("user")), _app_of(message), string(message.get("bot_id")))
         return any(
             ours and ours == id for ours, id in zip((self.user, self.app, self.bot), theirs, strict=True)
         )
 
 
-def is_bot(message: dict[str, Json]) -> bool:
+def is_bot(message: Table) -> bool:
     # A modern app's message has a user and no subtype, and Slackbot's has no bot_id.
     return (
         bool(message.get("bot_id"))
@@ -39,10 +38,10 @@ def is_bot(message: dict[str, Json]) -> bool:
     )
 
 
-def has_only_bot_id(message: dict[str, Json]) -> bool:
+def has_only_bot_id(message: Table) -> bool:
     """Whether only our own bot id, which no payload carries, can tell if we wrote this."""
     return bool(message.get("bot_id")) and not message.get("user") and not _app_of(message)
 
 
-def _app_of(message: dict[str, Json]) -> str:
+def _app_of(message: Table) -> str:
     return string(message.get("app_id"), table(message.get("bot_profile")).get("app_id"))

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 
 from worker.core.data import Json
 from worker.core.errors import Misuse
-from worker.core.foreign_json import string, table
+from worker.core.foreign_json import Table, string, table
 
 TS = re.compile(r"\d+\.\d{6}")
 _THREAD = re.compile(r"slack:([^:\s]+):([^:\s]+)")
@@ -62,10 +62,10 @@ class Place:
     def thread(self) -> str:
         return thread_of(self.channel, self.thread_ts or "")
 
-    def address(self) -> dict[str, Json]:
+    def address(self) -> Table:
         return {"channel": self.channel} | ({"thread_ts": self.thread_ts} if self.thread_ts else {})
 
-    def message(self, ts: str) -> dict[str, Json]:
+    def message(self, ts: str) -> Table:
         """A message in this place, as handlers see it."""
         root = self.thread_ts or ts
         return {"channel": self.channel, "ts": ts, "thread_ts": root, "thread": thread_of(self.channel, root)}

@@ -1,7 +1,6 @@
 """What to do about each of Slack's refusals."""
 
-from worker.core.data import Json
-from worker.core.foreign_json import items, string, table
+from worker.core.foreign_json import Table, items, string, table
 
 PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org")
 RATE_LIMITED = ("ratelimited", "rate_limited")
@@ -33,7 +32,7 @@ _REMEDIES = {
 }
 
 
-def explain(method: str, answer: dict[str, Json]) -> str:
+def explain(method: str, answer: Table) -> str:
     error = string(answer.get("error"), "unknown_error")
     details = [string(detail) for detail in items(table(answer.get("response_metadata")).get("messages"))[:3]]
     if needed := string(answer.get("needed")):

@@ -4,8 +4,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from worker.core import data
-from worker.core.data import Json
-from worker.core.foreign_json import read_labels, read_time, read_url, string, table, tables
+from worker.core.foreign_json import Table, read_labels, read_time, read_url, string, table, tables
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification, digest
 
 MAX_MEMBERS = 500
@@ -17,7 +16,7 @@ _SEVERITIES = ("critical", "page", "error", "high", "major", "warning", "medium"
 _LEGACY_STATES = {"alerting": FIRING, "no_data": FIRING, "ok": RESOLVED}
 
 
-def read_group(source: str, payload: dict[str, Json]) -> Notification | None:
+def read_group(source: str, payload: Table) -> Notification | None:
     """The notification in `payload`, or None if it has another shape."""
     alerts = tables(payload.get("alerts"))
     stated = _status(payload)
@@ -46,12 +45,12 @@ def read_group(source: str, payload: dict[str, Json]) -> Notification | None:
     return _within_limits(notification, alerts)
 
 
-def _status(holder: dict[str, Json]) -> str | None:
+def _status(holder: Table) -> str | None:
     status = string(holder.get("status")).lower()
     return status if status in (FIRING, RESOLVED) else None
 
 
-def _member(alert: dict[str, Json], group_status: str) -> Member:
+def _member(alert: Table, group_status: str) -> Member:
     labels = read_labels(alert.get("labels"))
     return Member(
         fingerprint=string(alert.get("fingerprint")) or digest(sorted(labels.items())),
@@ -65,13 +64,13 @@ def _member(alert: dict[str, Json], group_status: str) -> Member:
     )
 
 
-def _key(payload: dict[str, Json], labels: dict[str, str]) -> str:
+def _key(payload: Table, labels: dict[str, str]) -> str:
     grouped_by = read_labels(payload.get("groupLabels")) or labels
     key = string(payload.get("groupKey")) or data.dumps(dict(sorted(grouped_by.items())))
     return _in_organisation(payload, key)
 
 
-def _in_organisation(payload: dict[str, Json], key: str) -> str:
+def _in_organisation(payload: Table, key: str) -> str:
     """Prefix a group's key with its Grafana organisation, unless that is the default one."""
     organisation = string(payload.get("orgId"))
     return key if organisation in ("", "0", "1") else f"org{organisation}:{key}"
@@ -96,7 +95,7 @@ def _worst_severity(members: list[Member]) -> str | None:
     return min(found, key=lambda severity: (ranks.get(severity.lower(), len(ranks)), severity), default=None)
 
 
-def _within_limits(notification: Notification, alerts: list[dict[str, Json]]) -> Notification:
+def _within_limits(notification: Notification, alerts: list[Table]) -> Notification:
     payload = dict(notification.payload)
     if isinstance(payload.get("message"), str):  # Grafana spells every member out in it
         payload["message"] = payload["message"][:MAX_MESSAGE]
@@ -110,7 +109,7 @@ def _within_limits(notification: Notification, alerts: list[dict[str, Json]]) ->
     return replace(notification, payload=payload, members=members[:room], left_out=tuple(members[room:]))
 
 
-def _read_legacy(payload: dict[str, Json]) -> Notification | None:
+def _read_legacy(payload: Table) -> Notification | None:
     """Grafana's alerting before version 8: one rule, with the series that matched it."""
     status = _LEGACY_STATES.get(string(payload.get("state")))
     name = string(payload.get("ruleName"), payload.get("title"))

@@ -1,14 +1,13 @@
 """PagerDuty's v3 webhooks. An incident is an alert group with one member."""
 
-from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.foreign_json import read_time, read_url, string, table
+from worker.core.foreign_json import Table, read_time, read_url, string, table
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification, alert_thread
 
 _STATUSES = {"incident.triggered": FIRING, "incident.reopened": FIRING, "incident.resolved": RESOLVED}
 
 
-def read_pagerduty(payload: dict[str, Json]) -> Notification | Event:
+def read_pagerduty(payload: Table) -> Notification | Event:
     happening = table(payload.get("event"))
     kind = "_".join(string(happening.get("event_type"), "unknown").split())
     subject = table(happening.get("data"))
@@ -22,9 +21,7 @@ def read_pagerduty(payload: dict[str, Json]) -> Notification | Event:
     return _notification(payload, incident, _STATUSES[kind], read_time(happening.get("occurred_at")))
 
 
-def _notification(
-    payload: dict[str, Json], incident: dict[str, Json], status: str, when: float | None
-) -> Notification:
+def _notification(payload: Table, incident: Table, status: str, when: float | None) -> Notification:
     key = string(incident["id"])
     found = {
         "service": table(incident.get("service")).get("summary"),

@@ -8,7 +8,7 @@ from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.foreign_json import string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.serving import bodies
 from worker.core.serving.refusals import Refusal, publishing
 from worker.core.telemetry import metrics
@@ -70,7 +70,7 @@ def _named(request: web.Request, payload: Json) -> Event:
     return Event(f"webhook.{name}", f"webhook:{name}:{thread}" if thread else None, payload, fields)
 
 
-def _github(request: web.Request, payload: dict[str, Json]) -> Event:
+def _github(request: web.Request, payload: Table) -> Event:
     kind = _checked(request.headers.get("X-GitHub-Event", ""), "the header X-GitHub-Event")
     repository = string(table(payload.get("repository")).get("full_name"))
     found = {"repository": repository, "action": string(payload.get("action"))}

@@ -2,8 +2,7 @@
 
 import re
 
-from worker.core.data import Json
-from worker.core.foreign_json import string, tables
+from worker.core.foreign_json import Table, string, tables
 from worker.slack.format import flatten
 
 MAX_CHARACTERS = 50_000
@@ -22,7 +21,7 @@ _PLACEHOLDERS = (
 )
 
 
-def readable(message: dict[str, Json], bot_user: str | None = None) -> str:
+def readable(message: Table, bot_user: str | None = None) -> str:
     """The message's text, blocks, attachments and file names, with Slack's escapes undone.
 
     Mentions stay as `<@U…>` and `<#C…>`, for a caller that can look names up; `bot_user`'s is removed.
@@ -37,12 +36,12 @@ def readable(message: dict[str, Json], bot_user: str | None = None) -> str:
     return text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - len(CUT)] + CUT
 
 
-def mentions(message: dict[str, Json]) -> list[str]:
+def mentions(message: Table) -> list[str]:
     """The users whom the author mentions, in order. A quoted or forwarded message mentions nobody."""
     return list(dict.fromkeys(_MENTION.findall(_own_words(message))))
 
 
-def calls_a_group(message: dict[str, Json]) -> bool:
+def calls_a_group(message: Table) -> bool:
     """Whether the author mentions a user group, @here, @channel or @everyone."""
     return bool(_GROUP.search(_own_words(message)))
 
@@ -57,7 +56,7 @@ def unescaped(markup: str) -> str:
     return markup.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-def _own_words(message: dict[str, Json]) -> str:
+def _own_words(message: Table) -> str:
     text = string(message.get("text"))
     layout = tables(message.get("blocks"))
     if text in _PLACEHOLDERS:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from worker.bus.client import Bus, Note
-from worker.core.data import Json
-from worker.core.foreign_json import string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.serving.refusals import Refusal, SparseLog, publishing
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
@@ -41,7 +40,7 @@ class Intake:
         self._trouble = trouble
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def take(self, payload: dict[str, Json]) -> dict[str, Json] | None:
+    async def take(self, payload: Table) -> Table | None:
         """Publish the payload's event, if it has one. Returns what to answer with, or raises Refusal."""
         async with publishing("slack"):
             delivery = await self._read(payload)
@@ -51,7 +50,7 @@ class Intake:
             return {"response_type": "ephemeral", "text": _EXCUSES[outcome]}
         return None
 
-    async def _read(self, payload: dict[str, Json]) -> Delivery | None:
+    async def _read(self, payload: Table) -> Delivery | None:
         kind = string(table(payload.get("event")).get("type"), payload.get("type"))
         if kind in _NOTICES:
             self._trouble.warn(kind, _NOTICES[kind])
@@ -64,7 +63,7 @@ class Intake:
             return read_action(payload)
         return read_command(payload) if "command" in payload else None
 
-    async def _identity(self, payload: dict[str, Json]) -> Identity:
+    async def _identity(self, payload: Table) -> Identity:
         me = Identity.named_in(payload)
         if me.user and not has_only_bot_id(message_in(payload["event"])):
             return me

@@ -8,8 +8,7 @@ import aiohttp
 from aiohttp import WSMsgType
 
 from worker.core import data
-from worker.core.data import Json
-from worker.core.foreign_json import string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.serving.refusals import Refusal, SparseLog
 from worker.slack.inbound.intake import Intake
 
@@ -107,7 +106,7 @@ class SocketConnection:
             task.add_done_callback(self._in_flight.discard)
         return None
 
-    async def _take(self, envelope: dict[str, Json]) -> None:
+    async def _take(self, envelope: Table) -> None:
         acknowledgement = {"envelope_id": envelope["envelope_id"]}
         try:
             if answer := await self._intake.take(table(envelope.get("payload"))):
