@@ -10,7 +10,7 @@ from worker import lua
 from worker.runtime.features import LUA_MODULES
 
 TESTS = "t"
-"""Stands for a module: what each test gets, and the function `test`."""
+"""The name under which the test API is listed as a module: `t`, and the function `test`."""
 
 _FOLDER = Path(lua.__file__).parent
 _BLOCK = re.compile(r"((?:^---.*\n)+)(.*)", re.MULTILINE)
@@ -114,7 +114,7 @@ def _type_and_rest(text: str) -> tuple[str, str]:
 
 
 def _split(text: str, separator: str) -> list[str]:
-    """Outside of brackets."""
+    """Split at each separator that is not inside brackets."""
     parts, depth = [""], 0
     for character in text:
         depth += (character in _OPENING) - (character in _CLOSING)

@@ -20,7 +20,7 @@ def foreign_tables(config: Config) -> Iterator[Fault]:
 
 
 def unset_variables(config: Config) -> Iterator[Fault]:
-    """Each is then given a value, so that what needs it can be checked too."""
+    """Report each unset `${VAR}`, then give it a dummy value so that the checks can go on."""
     read = {name: value for name, value in config.values.items() if name in TABLES or not is_table(value)}
     for variable in sorted(Config(config.path, read).variables() - os.environ.keys()):
         line = _line_with(config.path, rf"[^#]*\$\{{{variable}\}}")

@@ -36,7 +36,7 @@ def key_in(message: str) -> list[str]:
 
 
 def line_of(path: Path, key: list[str]) -> int | None:
-    """Of the deepest part of `key` that is written in the file. TOML and JSON both name parts in order."""
+    """The line of the deepest part of `key` in the file. TOML and JSON both name the parts in order."""
     text, at = re.sub(r"(?m)^\s*?#.*", lambda comment: "\n" * comment[0].count("\n"), read_text(path)), None
     for part in key:
         pattern = re.compile(

@@ -63,7 +63,7 @@ class Inspection:
         self._is_whole = False
 
     def _outlines(self) -> Iterator[tuple[str, Outline]]:
-        """Of every file that compiles, scripted agents and tests too."""
+        """The name and outline of every file that compiles, including scripted agents and tests."""
         for path in sources.lua_files(self._folder, "**/*"):
             if path.relative_to(self._folder).parts[0] in ("knowledge", "skills"):
                 continue

@@ -3,4 +3,4 @@
 INTERRUPTED = 130
 """The exit status after Ctrl-C, as shells have it."""
 GRACE_SECONDS = 0.2
-"""For the runs in flight when the person leaves."""
+"""How long the runs in flight get to finish when the person leaves."""

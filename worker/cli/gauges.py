@@ -15,7 +15,7 @@ _PULSE_SECONDS = 0.25
 
 
 async def measure_queue(bus: Bus) -> None:
-    """At each scrape and in gateways too, so that a backlog shows when no worker is left to tell."""
+    """Called at each scrape, in gateways too, so that a backlog shows even when no worker is alive."""
     try:
         async with asyncio.timeout(_CENSUS_SECONDS):
             census = await Census.take(bus)

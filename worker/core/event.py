@@ -9,7 +9,7 @@ from worker.core.data import Json
 
 MAX_EVENT_BYTES = 2 * 1024 * 1024
 MAX_NAME_LENGTH = 512
-"""Of an event's type, thread and id."""
+"""The limit on each of an event's type, thread and id."""
 
 INTERNAL = "moonbus."
 """Events whose type starts so are for our own handlers, and never reach Lua."""
@@ -45,7 +45,7 @@ class Event:
 
     @property
     def origin(self) -> dict[str, Json]:
-        """The table of the event that this one of our own serves, as a child agent's does; else its own."""
+        """This event as a table; for an internal one, such as a child agent's, the event that caused it."""
         serves_another = (
             self.type.startswith(INTERNAL) and isinstance(self.data, dict) and "origin" in self.data
         )

@@ -11,13 +11,13 @@ from worker.core.secrets import mask
 from worker.core.telemetry.span_types import Attributes
 
 TEXT_CHARACTERS = 1000
-"""Of what people and models wrote, and of what a tool gave the model."""
+"""How much is kept of what people and models wrote, and of what a tool gave the model."""
 VALUE_CHARACTERS = 200
 _LONGEST_SECRET = 8192
 _MOST_MEMBERS = 10
 
 _COUNTS = ("model", "input_tokens", "output_tokens", "stop_reason", "tool", "status", "failed")
-"""What holds no content. It is all that spans get, and all that is kept of effects inside a tool call."""
+"""The facts that hold no content. Spans, and effects inside a tool call, keep only these."""
 
 Facts = dict[str, Json]
 

@@ -19,7 +19,7 @@ class _Folder(ConfigTable):
     include_globs: list[str] | None = None
     exclude_globs: list[str] = Field(default_factory=list)
     follow_symlinks: bool = False
-    """To folders. Links to files are always followed, as Kubernetes mounts files that way."""
+    """Whether to follow links to folders. Links to files are always followed, for Kubernetes mounts."""
 
 
 class _Connectors(ConfigTable):

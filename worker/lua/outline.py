@@ -40,7 +40,7 @@ class CallSite(NamedTuple):
 
 
 class Outline:
-    """Of a file that compiles."""
+    """The calls and names in a Lua file. The file must compile."""
 
     def __init__(self, source: str) -> None:
         self._tokens = list(_tokens(source))

@@ -23,7 +23,7 @@ _LAST_BYTES = 64 * 1024  # enough to report the error
 
 
 class Watch:
-    """Over the stretches of one Lua state."""
+    """Watches one Lua state for a stretch that runs past its deadline."""
 
     def __init__(self, lua: Any) -> None:
         self._lua = lua

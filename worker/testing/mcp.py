@@ -10,7 +10,7 @@ class UnstartedServers(McpServers):
     """The configured MCP servers, known by name and never started."""
 
     def start(self) -> None:
-        """They would act on the real world."""
+        """Does nothing, since real servers would act on the real world."""
 
     async def tools(self, taken: Collection[str] = ()) -> list[Tool]:
         return []

@@ -24,7 +24,7 @@ class ScriptedModels(Models):
         """A test needs no key."""
 
     async def prepare(self, endpoint: Endpoint) -> None:
-        """Nor a download."""
+        """A test downloads no model."""
 
     async def ask(
         self, endpoint: Endpoint, request: Request, on_text: Callable[[str], None] | None = None

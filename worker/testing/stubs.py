@@ -20,7 +20,7 @@ class Stubs:
         self._stubs: list[tuple[str, Stub]] = []
         self._calls: list[Table] = []
         self._answered_by: dict[str, Stub | None] = {}
-        """By place in the journal. A replay is no new call, and must not meet a stub that came later."""
+        """The stub that answered each place in the journal, so that a replay does not meet a later one."""
 
     def add(self, pattern: str, stub: Stub) -> None:
         self._stubs.insert(0, (pattern, stub))

@@ -36,7 +36,7 @@ def test_files(folder: Path) -> list[Path]:
 async def results(
     settings: Settings, redis: Redis, files: Sequence[Path], match: str
 ) -> AsyncIterator[Result]:
-    """Of the tests whose name holds `match`. Raises `SetupError` if the handlers do not load."""
+    """Run the tests whose name holds `match`. Raises `SetupError` if the handlers do not load."""
     folder, output = settings.handlers_folder, _capture_logs()
     for variable in settings.config.variables():  # a CI job should not need the bot's credentials
         os.environ.setdefault(variable, f"https://{variable.lower()}.invalid")  # fits a URL too

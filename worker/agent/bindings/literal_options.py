@@ -15,7 +15,7 @@ from worker.lua import sources
 from worker.lua.outline import CallSite, Outline, Value
 
 _OPTIONS = {"ask": (2, AskOptions.names()), "new": (0, SubagentOptions.names())}
-"""By function: which argument holds them, and their names."""
+"""For each function: the position of its options argument, and the options that it takes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class KnownNames:
                     yield from self.faults_in(sources.name_of(path, folder), call)
 
     def faults_in(self, file: str, call: CallSite) -> Iterator[str]:
-        """One line for each, which starts with its file and line."""
+        """One message for each mistake in the call, starting with its file and line."""
         if call.module != "agent" or call.function not in _OPTIONS:
             return
         position, names = _OPTIONS[call.function]

@@ -31,7 +31,7 @@ class LuaTool:
     """Its `timeout`, if it names one. The default is not meant to stop a tool that waits for a deploy."""
 
     def through(self, call: Call) -> TurnTool:
-        """The tool for a turn that `call` asks for, and whose way into Lua it uses."""
+        """This tool for the turn that `call` starts. It runs its Lua function through that call."""
         return TurnTool(
             **{name: getattr(self.spec, name) for name in _OF_A_SPEC},
             run=partial(self._run, call),

@@ -1,4 +1,4 @@
-"""Calls that the agent makes into Lua know what they are inside of, so that a turn started there does too."""
+"""Tells a turn that starts inside a tool, a hook or an agent script what it is nested in."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -16,7 +16,7 @@ _OF_A_CALL = [field.name for field in fields(Call)]
 @dataclass(frozen=True, slots=True)
 class NestedCall(Call):
     parent: Plan | None = None
-    """Of the turn whose tool is running."""
+    """The plan of the turn whose tool is running, if one is."""
     tool: str | None = None
     in_hook: bool = False
     depth: int = 0
@@ -24,14 +24,14 @@ class NestedCall(Call):
 
     @classmethod
     def of(cls, call: Call) -> Self:
-        """A call that is inside nothing gets the defaults."""
+        """`call` as a `NestedCall`. One that a handler made directly gets the defaults."""
         return call if isinstance(call, cls) else cls(*(getattr(call, name) for name in _OF_A_CALL))
 
     def deeper(self) -> Self:
         return replace(self, depth=self.depth + 1)
 
     def lineage(self, approvals_to: Json) -> Lineage:
-        """For a turn that starts here. Inside a tool, approvals go to the same people as its agent's."""
+        """What a turn that starts here inherits. Inside a tool, that includes where approvals go."""
         scope = self.scope
         if self.parent:
             lineage = self.parent.heir

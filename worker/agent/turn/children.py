@@ -17,9 +17,9 @@ from worker.core.run import Action, Scope
 EVENT_TYPE = "moonbus.child"
 FORMAT = 1
 MAX_CHILDREN = 16
-"""Of one turn, with their own children."""
+"""The most child agents that one turn may start, counting their own children."""
 MAX_PROMPTS = 64
-"""To one child."""
+"""The most prompts that one child may be sent."""
 MAX_NOTES = 32
 WAIT_SECONDS = 3600
 

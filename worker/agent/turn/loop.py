@@ -39,9 +39,9 @@ class Loop:
             plan.session, min(PAGE_CHARACTERS, max(profile.threshold // 4, 2000)), hooks
         )
         self.messages = list(plan.messages)
-        """This turn's, from its prompt on."""
+        """This turn's messages, from its prompt on."""
         self.text = ""
-        """The last that the model wrote."""
+        """The latest text that the model wrote."""
         self._options = request.options
         self._code = code
         self._compactor = Compactor(

@@ -1,4 +1,4 @@
-"""What a request comes to, once the profile, the history, the thread and the hooks have had their say."""
+"""A turn's model, prompts and tools, as settled from its profile, history, thread and hooks."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -32,9 +32,9 @@ class Plan:
     system: str
     tools: dict[str, AnyTool]
     messages: list[Message]
-    """The turn's first ones, which end with the prompt."""
+    """The messages that the turn starts with. The last is the prompt."""
     seen: dict[str, str]
-    """The last message that the prompt takes in, by the name of its thread."""
+    """The ts of the latest Slack message that the prompt includes, by the name of its thread."""
 
     @property
     def heir(self) -> Lineage:

@@ -10,7 +10,7 @@ from worker.core.data import Json
 from worker.core.run import Scope
 
 MAX_DEPTH = 3
-"""Of agents below the one that a handler asked: children, subagents, and asks inside tools."""
+"""How deep children, subagents and asks inside tools may nest below the agent that a handler asked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Lineage:
     approvals_to: Json
     depth: int = 0
     tools: list[str] | None = None
-    """The most that it may use."""
+    """The only tools that it may use, or None for no such limit."""
     guarded: list[str] = field(default_factory=list)
     """The tools that need approval, whatever its own profile says."""
     child_id: str | None = None
@@ -41,7 +41,7 @@ class TurnRequest:
     endpoint: Endpoint
     lineage: Lineage
     agent_name: str
-    """As hooks see it."""
+    """The name by which hooks know this agent."""
     seeds: list[Message] = field(default_factory=list)
     """A scripted agent's messages, which go before the prompt."""
     kept_seconds: int = KEPT_SECONDS

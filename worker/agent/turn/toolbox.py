@@ -11,7 +11,7 @@ from worker.core.telemetry.logs import log
 
 class Toolbox:
     def __init__(self, groups: Mapping[str, Iterable[AnyTool]], profile: Profile, *, complete: bool) -> None:
-        """Of two tools with one name, the earlier group's counts. Not `complete`: an MCP server is down."""
+        """If two tools share a name, the earlier group wins. `complete` is false if an MCP server is down."""
         self._profile = profile
         self._complete = complete
         self._groups: dict[str, list[str]] = {}
@@ -46,7 +46,7 @@ class Toolbox:
         }
 
     def named(self, names: Iterable[str], guarded: Collection[str] = ()) -> dict[str, AnyTool]:
-        """One that has gone since the turn began is left out, and calling it is an error for the model."""
+        """The tools of these names, less any that has been removed since the turn began."""
         tools = (self._allowed[name] for name in names if name in self._allowed)
         return {tool.name: self._with_approval(tool, tool.name in guarded) for tool in tools}
 

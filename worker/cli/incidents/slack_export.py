@@ -21,7 +21,7 @@ Files = dict[PurePosixPath, Callable[[], IO[bytes]]]
 """How to open each JSON file, by its path."""
 
 MAX_BYTES = 256 * 1024 * 1024
-"""Of all the files that are read, unpacked."""
+"""The limit on the unpacked size of all the files that are read."""
 
 _CHANNEL_LISTS = ("channels.json", "groups.json", "mpims.json", "dms.json")
 _USER_LISTS = ("users.json", "org_users.json")

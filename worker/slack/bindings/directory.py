@@ -45,7 +45,7 @@ class Directory:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         self._answers: dict[str, tuple[float, Table]] = {}
-        """Expiry and answer by id, the empty one being the bot's. An empty answer is a failure."""
+        """The expiry and Slack's answer for each id; the id "" is the bot. An empty answer is a failure."""
         self._silent_until = 0.0
 
     async def user(self, user: str) -> Table:

@@ -13,7 +13,7 @@ MESSAGES = (*_NEW, "slack.edit", "slack.delete")
 
 
 def starts_a_thread(event: Event) -> bool:
-    """Most of a channel's messages do, and Redis can know nothing of their threads yet."""
+    """Whether the event is a thread's first message, so that Redis need not be asked about the thread."""
     ts = event.fields.get("ts")
     return event.type in _NEW and bool(ts) and ts == event.fields.get("thread_ts")
 

@@ -10,7 +10,7 @@ from worker.core.run import Action
 from worker.core.telemetry.logs import log
 
 _TRUSTED_SECONDS = 0.05
-"""That there is no pause. A call that is on its way to Slack is no better informed."""
+"""How long "no pause" is believed without asking Redis again. A call takes as long to reach Slack."""
 
 
 class SharedPauses:
@@ -20,7 +20,7 @@ class SharedPauses:
         self._bus = bus
         self._clear_until: dict[str, float] = {}
         self._looks: dict[str, asyncio.Task[float]] = {}
-        """Those under way, each shared by all who want to know meanwhile."""
+        """The Redis look-ups under way, by method. Callers that ask at the same time share one."""
 
     async def left(self, method: str) -> float:
         if time.monotonic() < self._clear_until.get(method, 0):

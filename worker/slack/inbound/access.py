@@ -47,7 +47,7 @@ class Access(ConfigTable):
         return self.channels is None or delivery.channel in self.channels
 
     def refusal(self, delivery: Delivery) -> str | None:
-        """ "channel" or "user" if that list leaves this delivery out, else None."""
+        """The list that leaves this delivery out, "channel" or "user", or None if neither does."""
         if delivery.event.type == CLICK:
             return None  # a handler chose where to put the card and who may answer it
         if not self.listens_in(delivery):
