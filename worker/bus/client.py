@@ -75,10 +75,28 @@ class Bus:
         offer = self.offer(event, dedupe) | {"notes": [list(note) for note in notes]}
         if dedupe is None:  # the client may send the script twice
             offer |= {"dedupe": f"job:{offer['id']}", "dedupe_seconds": _RESEND_SECONDS}
-        return self.published(await self.script("publish", offer)) or dedupe is None
+        return self._counted(await self.script("publish", offer)) or dedupe is None
+
+    async def publish_and_swap(
+        self, event: Event, dedupe: str | None, *, key: str, old: str, new: str, seconds: int
+    ) -> bool | None:
+        """Publish `event` and change `key` from `old` ("" for absent) to `new`: both or neither.
+
+        Returns as `publish` does, or None if `key` has changed, and the caller must decide again.
+        `new` must be unique to this call, since it is how a resent script knows its own work.
+        """
+        arguments = {
+            "offer": self.offer(event, dedupe),
+            "key": key,
+            "old": old,
+            "new": new,
+            "seconds": seconds,
+        }
+        outcome = await self.script("guarded", arguments)
+        return None if outcome == "changed" else self._counted(outcome)
 
     @staticmethod
-    def published(outcome: str) -> bool:
+    def _counted(outcome: str) -> bool:
         """Interpret and count what `queue.publish_offer` returned."""
         metrics.PUBLISHED.labels(outcome).inc()
         if outcome == "full":

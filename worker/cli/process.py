@@ -1,4 +1,4 @@
-"""What every command starts with: settings, logging, the event loop and signals."""
+"""How every command starts and ends: settings, logging, the event loop and signals."""
 
 import asyncio
 import resource
@@ -15,6 +15,10 @@ from worker.core.errors import SetupError, TooNew
 from worker.core.telemetry import logs, tracing
 from worker.core.telemetry.logs import log
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C, as shells have it."""
+GRACE_SECONDS = 0.2
+"""How long the runs in flight get to finish when the person leaves."""
 _MACOS_OPEN_FILES = 10_240  # it calls the hard limit infinite, and may refuse more
 
 

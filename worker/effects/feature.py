@@ -30,6 +30,8 @@ class Feature:
     """Files that define the feature's `Action`s, which run inside Redis."""
     summaries: ClassVar[Mapping[str, Summary]] = {}
     """What run records keep of its journal entries, by their name, where the default will not do."""
+    prepared_types: ClassVar[Sequence[str]] = ()
+    """The types of event that `prepare` has something to add to."""
 
     def __init__(self, settings: Settings, bus: Bus) -> None:
         self.settings = settings
@@ -52,10 +54,6 @@ class Feature:
     def builtins(self) -> Mapping[str, Builtin]:
         """Handlers of our own, by exact event type. Types that start with `moonbus.` never reach Lua."""
         return {}
-
-    def prepares(self, event_type: str) -> bool:
-        """Whether `prepare` has anything to add to such an event."""
-        return False
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
         """Complete an event when its turn has come, if a Lua handler wants it. Must use the journal."""

@@ -82,7 +82,7 @@ class Handlers:
         """Those that complete such an event, if a Lua handler wants it."""
         if all(handler.is_builtin for handler in self.matching(event_type)):
             return []
-        return [feature for feature in self._features if feature.prepares(event_type)]
+        return [feature for feature in self._features if event_type in feature.prepared_types]
 
     def _add(self, handler: Handler) -> str:
         name = handler.name

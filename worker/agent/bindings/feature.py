@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from worker.agent.bindings import load_time
 from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.catalogue import Sources
 from worker.agent.bindings.definitions import Definitions
@@ -14,6 +13,7 @@ from worker.agent.bindings.summaries import SUMMARIES
 from worker.agent.config.profiles import Profiles
 from worker.agent.models import Models
 from worker.agent.models.step import Endpoint
+from worker.agent.tools import local
 from worker.agent.tools.mcp import McpServers
 from worker.agent.tools.python import python_tools
 from worker.agent.turn import children
@@ -29,6 +29,8 @@ from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.effects.http import HttpFeature
 from worker.knowledge.bindings import KnowledgeFeature
+from worker.knowledge.sources import sources_of
+from worker.knowledge.tools import offered_unasked
 from worker.lua.program import Program
 
 
@@ -58,7 +60,19 @@ class AgentFeature(Feature):
 
     @staticmethod
     def read_while_loading(config: Config, folder: Path, name: str, arguments: dict[str, Json]) -> Json:
-        return load_time.preview(config, folder, name, arguments)
+        """`agent.tools` and `agent.servers`, at a time when no MCP server has been asked yet."""
+        if name == "agent.servers":
+            return McpServers(config).names
+        profiles = Profiles(config, folder, default_model="")
+        groups = {
+            "lua": arguments["registered"],
+            "python": [tool.name for tool in python_tools(config)],
+            "knowledge": offered_unasked(any(source.is_present for source in sources_of(config, folder))),
+            "local": local.NAMES,
+            "orchestration": children.NAMES,
+        }
+        allows = profiles.all[profiles.default].tools.allows
+        return sorted({tool for group, tools in groups.items() for tool in tools if allows(group, tool)})
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
         profiles = Profiles(self.settings.config, program.folder, self.models.default)

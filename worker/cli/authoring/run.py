@@ -11,8 +11,7 @@ from pathlib import Path
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.private import private_queue
-from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
-from worker.cli.process import stop_on_signal, until_stopped
+from worker.cli.process import GRACE_SECONDS, INTERRUPTED, stop_on_signal, until_stopped
 from worker.core.config.settings import Settings
 from worker.core.event import SCRIPT, Event
 from worker.core.secrets import mask

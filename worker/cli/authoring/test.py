@@ -6,8 +6,8 @@ import textwrap
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from worker.cli.foreground import INTERRUPTED
 from worker.cli.output import print_text
+from worker.cli.process import INTERRUPTED
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.operations.connect import open_bus

@@ -11,8 +11,7 @@ import structlog
 from worker.bus.queue.private import private_queue
 from worker.cli.chat.session import Console, Session
 from worker.cli.chat.shared_queue import SharedQueue
-from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
-from worker.cli.process import until_stopped
+from worker.cli.process import GRACE_SECONDS, INTERRUPTED, until_stopped
 from worker.cli.warm_up import warm_up
 from worker.core import data
 from worker.core.config.settings import Settings

@@ -9,8 +9,7 @@ from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
-from worker.cli.foreground import GRACE_SECONDS
-from worker.cli.process import until_stopped
+from worker.cli.process import GRACE_SECONDS, until_stopped
 from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 

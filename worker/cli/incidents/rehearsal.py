@@ -8,8 +8,7 @@ from pathlib import Path
 
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
-from worker.cli.foreground import GRACE_SECONDS, INTERRUPTED
-from worker.cli.process import stop_on_signal, until_stopped
+from worker.cli.process import GRACE_SECONDS, INTERRUPTED, stop_on_signal, until_stopped
 from worker.cli.warm_up import warm_up
 from worker.core.config.settings import Settings
 from worker.core.data import Json

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Self
 
 from worker.bus.client import Bus
-from worker.bus.guarded import publish_and_swap
 from worker.core import data
 from worker.core.event import new_id
 from worker.core.serving.refusals import Refusal
@@ -61,8 +60,7 @@ async def publish_alert(bus: Bus, notification: Notification, dedupe: str | None
         elif notification.status == FIRING:
             started_at = started_at or now
         group = Group(episode, notification.status, identity, now, started_at)
-        published = await publish_and_swap(
-            bus,
+        published = await bus.publish_and_swap(
             notification.as_event(episode, started_at),
             dedupe,
             key=key,

@@ -43,6 +43,7 @@ def _summary_of_post(address: Json, posted: Action | None) -> Facts:
 class SlackFeature(Feature):
     lua_module = Path(__file__).with_name("slack.lua")
     redis_actions = tuple(sorted(Path(__file__).parent.glob("*.redis.lua")))
+    prepared_types = message_events.MESSAGES
     summaries: ClassVar = {
         "slack.post": Summary(_summary_of_post, lambda message: {"ts": message["ts"]}),
         "slack.thread": WITHOUT_RESULT,
@@ -83,9 +84,6 @@ class SlackFeature(Feature):
 
     def builtins(self) -> Mapping[str, Builtin]:
         return {CLICK: self.chat.approvals.click} | dict.fromkeys(message_events.MESSAGES, self._arrive)
-
-    def prepares(self, event_type: str) -> bool:
-        return event_type in message_events.MESSAGES
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
         return await message_events.completed(scope, event, self._directory)
