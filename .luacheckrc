@@ -24,7 +24,7 @@ files["tests/golden/release-*/handlers/tests"] = { read_globals = { "test" } }
 local in_redis = {
   std = "lua51",
   read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV", "HOME", "QUEUE", "INPUT" },
-  globals = { "actions", "forgetters", "queue", "records", "timers", "waits" },
+  globals = { "actions", "endings", "forgetters", "queue", "records", "stamps", "timers", "waits" },
 }
 files["worker/bus/scripts"] = in_redis
 files["worker/**/*.redis.lua"] = in_redis

@@ -8,6 +8,7 @@ from worker.agent.models import endpoints
 from worker.agent.models.step import Endpoint
 from worker.core.config.file import Config
 from worker.core.errors import SetupError
+from worker.core.folder import Folder
 
 OURS = "http://127.0.0.1:1"
 OTHER = "http://127.0.0.1:2"
@@ -20,7 +21,9 @@ def write(path, text):
 
 
 def load(folder, text):
-    profiles = Profiles(Config.read(write(folder / "moonbus.toml", text)), folder / "handlers", "local:")
+    profiles = Profiles(
+        Config.read(write(folder / "moonbus.toml", text)), Folder(folder / "handlers"), "local:"
+    )
     profiles.check_tool_names({"lua": ["restart"], "local": ["shell"]}, [])
     return profiles
 
@@ -41,7 +44,7 @@ def load(folder, text):
 )
 def test_a_markdown_skill_splits_at_its_first_rule(tmp_path, text, expected):
     write(tmp_path / "skills/db.md", text)
-    assert Skills(tmp_path, tmp_path).get("db", "test") == expected
+    assert Skills(Folder(tmp_path), tmp_path).get("db", "test") == expected
 
 
 def test_skill_folders_are_searched_in_order(tmp_path, monkeypatch):
@@ -49,7 +52,7 @@ def test_skill_folders_are_searched_in_order(tmp_path, monkeypatch):
     for folder, names in (("named", "a"), ("handlers/skills", "ab"), (".pony/skills", "abc")):
         for name in names:
             write(tmp_path / folder / f"{name}.json", f'{{"system_prompt": "{folder}"}}')
-    skills = Skills(tmp_path / "handlers", tmp_path)
+    skills = Skills(Folder(tmp_path / "handlers"), tmp_path)
     assert [skills.get(name, "test").system_prompt for name in "abc"] == [
         "named",
         "handlers/skills",
@@ -124,4 +127,4 @@ def test_null_and_zero_in_a_json_profile_mean_the_default(tmp_path):
 
 def test_a_skill_in_a_subfolder_is_named_by_its_path(tmp_path):
     write(tmp_path / "skills/providers/anthropic.md", "Use XML tags.")
-    assert Skills(tmp_path, tmp_path).get("providers/anthropic", "test") == Skill("Use XML tags.")
+    assert Skills(Folder(tmp_path), tmp_path).get("providers/anthropic", "test") == Skill("Use XML tags.")

@@ -8,6 +8,7 @@ from tests.support.bot import ROOT
 from worker.agent.turn.options import AskOptions, SubagentOptions
 from worker.checking import api, reference
 from worker.core.errors import LuaError
+from worker.core.folder import Folder
 from worker.lua.program import Program
 from worker.lua.state import Meter
 from worker.runtime.features import LUA_MODULES
@@ -21,7 +22,7 @@ class Host:
 
 async def evaluate(tmp_path, source):
     (tmp_path / "a_test.lua").write_text(f'test("it", function(t) error(json.encode({source}), 0) end)')
-    program = Program(tmp_path / "handlers", LUA_MODULES, print)
+    program = Program(Folder(tmp_path / "handlers"), LUA_MODULES, print)
     program.load_tests(tmp_path / "a_test.lua")
     with pytest.raises(LuaError) as raised:
         await program.call(program.registered("test")[0].value["fn"], (), Host(), Meter())

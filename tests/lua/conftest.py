@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from worker.core.errors import LuaError
+from worker.core.folder import Folder
 from worker.lua.program import Program
 from worker.lua.state import Meter
 from worker.runtime.features import LUA_MODULES
@@ -34,7 +35,7 @@ class Sandbox:
             (self.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         self.host, self._scripts = EchoHost(), itertools.count()
         self.program = Program(
-            self.folder, LUA_MODULES, lambda name, arguments: {"region": "eu"}.get(arguments["key"])
+            Folder(self.folder), LUA_MODULES, lambda name, arguments: {"region": "eu"}.get(arguments["key"])
         )
         return self.program
 

@@ -161,7 +161,7 @@ def test_a_process_that_is_stuck_in_one_instruction_exits(tmp_path):
     (tmp_path / "a.lua").write_text(circle)
     code = (
         "import pathlib, sys; from worker.lua import program, watchdog; watchdog.PATIENCE_SECONDS = 1;"
-        "program.Program(pathlib.Path(sys.argv[1]), (), print)"
+        "program.Program(program.Folder(pathlib.Path(sys.argv[1])), (), print)"
     )
     result = subprocess.run(
         [sys.executable, "-c", code, tmp_path], capture_output=True, text=True, timeout=60

@@ -37,6 +37,7 @@ class Bus:
         """Names a queue that only this process serves. It shares the namespace's other keys."""
         self.home = f"{{{settings.namespace}}}:"
         self.queue = self._prefix_of(private)
+        self.current_release_key = f"{self.queue}releases:current"
         self.scripts = RedisScripts(redis)
 
     def with_queue(self, private: str | None) -> Self:
@@ -120,11 +121,12 @@ class Bus:
         """Run an action that cannot fail, outside of any run."""
         return data.loads(await self.script("act", action.for_script()))
 
-    async def runs_of(self, job_id: str) -> dict[str, tuple[str, str]]:
-        """The state and id of each run that wrote anything, by handler."""
-        runs = cast(dict[str, str], await self.redis.hgetall(f"{self.queue}job:{job_id}"))
-        runs.pop("~mark", None)
-        return {handler: text.partition(" ")[::2] for handler, text in runs.items()}
+    async def runs_of(self, job_id: str) -> tuple[dict[str, tuple[str, str]], str | None]:
+        """The state and id of each run that wrote anything, by handler; and the job's release."""
+        fields = cast(dict[str, str], await self.redis.hgetall(f"{self.queue}job:{job_id}"))
+        fields.pop("~mark", None)
+        stamp = fields.pop("~release", None)
+        return {handler: text.partition(" ")[::2] for handler, text in fields.items()}, stamp
 
     async def journal_of(self, run: str) -> dict[str, str]:
         return cast(dict[str, str], await self.redis.hgetall(f"{self.queue}journal:{run}"))

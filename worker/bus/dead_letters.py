@@ -70,7 +70,8 @@ class DeadLetters:
     async def journal_of(self, letter: DeadLetter) -> dict[str, dict[str, Json]]:
         """The entries of each unfinished run, by handler and path."""
         journals = {}
-        for handler, (state, run) in (await self._bus.runs_of(letter.job["id"])).items():
+        runs, _ = await self._bus.runs_of(letter.job["id"])
+        for handler, (state, run) in runs.items():
             if state == "open":
                 stored = await self._bus.journal_of(run)
                 journals[handler] = {path: data.loads(text) for path, text in stored.items()}

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from worker import __version__
 from worker.core.errors import SetupError
 from worker.core.secrets import mask
 
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Limit = Annotated[int, typer.Option(min=1, help="At most this many.")]
 
 
 def _group(name: str, summary: str) -> typer.Typer:
@@ -36,6 +38,22 @@ def _perform(command: str, *arguments: object) -> None:
 
     module, _, function = command.rpartition(".")
     raise typer.Exit(perform(getattr(importlib.import_module(f"worker.cli.{module}"), function), arguments))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"moonbus {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -97,7 +115,9 @@ def check() -> None:
     """Load the handlers and the config, and report each fault with its line."""
     from worker.cli.authoring.check import check
 
-    raise typer.Exit(check())
+    if code := check():
+        raise typer.Exit(code)
+    _perform("authoring.check.tell_of_parked_runs")
 
 
 @app.command()
@@ -146,13 +166,53 @@ def status(as_json: AsJson = False) -> None:
     _perform("operations.status.status", as_json)
 
 
+@app.command()
+def deploy(folder: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None) -> None:
+    """Check and test the handlers, then make them the release that all workers begin new runs on."""
+    _perform("operations.releases.deploy", folder)
+
+
+@app.command()
+def rollback(release: Annotated[str | None, typer.Argument(metavar="[ID]")] = None) -> None:
+    """Pin the release that was current before this one, or the one named."""
+    _perform("operations.releases.rollback", release)
+
+
+releases = _group("releases", "The sets of handler files that Redis holds.")
+ReleaseId = Annotated[str, typer.Argument(metavar="ID")]
+
+
+@releases.command("list")
+def releases_list(limit: Limit = 100, as_json: AsJson = False) -> None:
+    """List them, newest first, with the runs that each still has."""
+    _perform("operations.releases.list_all", limit, as_json)
+
+
+@releases.command("show")
+def releases_show(release: ReleaseId, as_json: AsJson = False) -> None:
+    """Show one's files, and how it differs from the current release."""
+    _perform("operations.releases.show", release, as_json)
+
+
+@releases.command("revoke")
+def releases_revoke(release: ReleaseId) -> None:
+    """Stop running one. Its runs go on with the current release, if their journals fit it."""
+    _perform("operations.releases.revoke", release)
+
+
+@releases.command("unpin")
+def releases_unpin() -> None:
+    """Let the newest files that a live worker has on disk be current again."""
+    _perform("operations.releases.unpin")
+
+
 runs = _group("runs", "What recent runs did.")
 
 
 @runs.command("list")
 def runs_list(
     thread: Annotated[str | None, typer.Option(help="A thread, or a link to a Slack message.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List recent runs that used an effect, last active first."""

@@ -61,10 +61,10 @@ def _load_worker(bus: Bus, *, trying_out: bool) -> "Worker":
     allow_many_sockets()
     terminal = terminal_without_token(bus.settings) if trying_out else None
     features = create_features(bus.settings, bus, terminal)
-    service = Worker(bus, features)
+    service = Worker(bus, features, defers=trying_out)
     agent_of(features).announce_model()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, service.reload)
-    log.info("loaded the handlers", folder=bus.settings.handlers_folder, handlers=service.handlers.in_lua)
+    log.info("loaded the handlers", folder=bus.settings.handlers_folder, handlers=service.releases.own.in_lua)
     return service
 
 

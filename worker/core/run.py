@@ -54,6 +54,9 @@ class Scope(Protocol):
     def effect(self, number: int, name: str) -> "Scope":
         """The child for a coroutine's effect `number`. On every attempt it must be the same effect."""
 
+    def coroutine_returned(self, effects: int) -> None:
+        """Raises `Fatal` if an earlier attempt had more effects here, since their work would be lost."""
+
     async def once(
         self,
         name: str,

@@ -34,7 +34,10 @@ class Call:
 
     async def lua(self, function: Function, *arguments: Json) -> list[Json]:
         """Call a Lua function, whose effects become the children 1, 2, … of this scope. Raises `LuaError`."""
-        return await self.program.call(function, arguments, _Host(self), self.meter)
+        host = _Host(self)
+        values = await self.program.call(function, arguments, host, self.meter)
+        self.scope.coroutine_returned(host.effects)
+        return values
 
     async def go_on(self, begun: Begun) -> list[Json]:
         """The rest of such a call, after `Program.begin`."""
@@ -46,7 +49,7 @@ class _Host:
 
     def __init__(self, call: Call) -> None:
         self._call = call
-        self._count = 0
+        self.effects = 0
 
     @property
     def seed(self) -> str:
@@ -60,6 +63,6 @@ class _Host:
         self._call.print(text)
 
     async def perform(self, name: str, arguments: dict[str, Json]) -> Json:
-        self._count += 1
+        self.effects += 1
         call = self._call
-        return await call.effects[name](call.at(call.scope.effect(self._count, name)), arguments)
+        return await call.effects[name](call.at(call.scope.effect(self.effects, name)), arguments)

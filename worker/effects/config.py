@@ -10,7 +10,7 @@ from worker.core import data
 from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse, SetupError
-from worker.core.files import read_text
+from worker.core.folder import Folder
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
 from worker.lua.program import Program
@@ -22,11 +22,11 @@ class ConfigFeature(Feature):
     lua_module = Path(__file__).with_suffix(".lua")
 
     @staticmethod
-    def read_while_loading(config: Config, folder: Path, name: str, arguments: dict[str, Json]) -> Json:
+    def read_while_loading(config: Config, folder: Folder, name: str, arguments: dict[str, Json]) -> Json:
         return ConfigReader(config, folder)(name, arguments)
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        reader = ConfigReader(self.settings.config, program.folder)
+        reader = ConfigReader(self.settings.config, program.files)
         return {
             "config.get": partial(_get, reader),
             "config.read": partial(_from_disk, reader, "config.read"),
@@ -37,9 +37,10 @@ class ConfigFeature(Feature):
 class ConfigReader:
     """Does the reading, which a run puts behind its journal."""
 
-    def __init__(self, config: Config, folder: Path) -> None:
+    def __init__(self, config: Config, folder: Folder) -> None:
         self._config = config
-        self._folder = folder
+        self._files = folder
+        self._folder = folder.path
 
     def __call__(self, name: str, arguments: dict[str, Json]) -> Json:
         if name == "config.get":
@@ -60,14 +61,16 @@ class ConfigReader:
             raise Misuse(f"config.get: {error}") from None
 
     def _read(self, name: str) -> str:
-        folder = self._folder.resolve()
-        path = (folder / name.replace("\0", "")).resolve()
+        folder, asked = self._folder.resolve(), self._folder / name.replace("\0", "")
+        if (text := self._files.held(asked)) is not None:
+            return text
+        path = asked.resolve()
         if not path.is_relative_to(folder) or path.name.lower().startswith(".env"):
             raise Failure(f"config.read: {name} is not a file under the handlers folder", "denied")
-        if not path.is_file():
+        if self._files.never_had(asked) or not path.is_file():
             raise Failure(f"config.read: there is no file {name} in the handlers folder", "not_found")
         try:
-            return read_text(path, _MAX_READ_BYTES)
+            return self._files.read(asked, _MAX_READ_BYTES)
         except SetupError as error:
             raise Failure(f"config.read: {error}") from None
 

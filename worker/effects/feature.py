@@ -9,6 +9,7 @@ from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
+from worker.core.folder import Folder
 from worker.core.run import Scope
 from worker.effects.call import Call, Effect
 from worker.effects.summaries import Summary
@@ -39,7 +40,7 @@ class Feature:
         bus.scripts.add_actions(self.redis_actions)
 
     @staticmethod
-    def read_while_loading(config: Config, folder: Path, name: str, arguments: dict[str, Json]) -> Json:
+    def read_while_loading(config: Config, folder: Folder, name: str, arguments: dict[str, Json]) -> Json:
         """Answer one of the module's functions at the top level of a file, where there is no journal."""
         raise LookupError(name)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, Misuse, SetupError
+from worker.core.folder import Folder
 from worker.core.function import Function
 from worker.core.telemetry import logs
 from worker.lua import pacing, sources
@@ -65,7 +66,7 @@ class Begun:
 
 
 class Program:
-    """Loads `folder/*.lua` into a fresh state, or raises `SetupError`. It needs no closing.
+    """Loads the folder's `*.lua` into a fresh state, or raises `SetupError`. It needs no closing.
 
     `modules` are the files of the modules that features add to the built-in ones.
     `read(name, arguments)` answers the reads that are allowed while a file loads.
@@ -74,12 +75,13 @@ class Program:
 
     def __init__(
         self,
-        folder: Path,
+        files: Folder,
         modules: Sequence[Path],
         read: Read,
         on_fault: Callable[[SetupError], None] | None = None,
     ) -> None:
-        self.folder = folder
+        self.files = files
+        self.folder = folder = files.path
         self.revision = 0
         """Changes when a running script alters what `registered` or `globals` returns."""
         self._read = read
@@ -87,10 +89,10 @@ class Program:
         self.memory_used = self._state.memory_used
         self._registered: dict[str, list[Registration]] = {}
         self._files: list[str] = []
-        for name, path in sources.libraries(folder).items():
+        for name, path in sources.libraries(folder, files.glob).items():
             with _reporting(on_fault):
                 self._state.add_library(name, self.compile(path))
-        for path in sources.lua_files(folder):
+        for path in sources.lua_files(folder, "*", files.glob):
             with _reporting(on_fault):
                 self._load(self._state.discarding(self.compile(path)))
                 self._files.append(sources.name_of(path, folder))
@@ -150,7 +152,7 @@ class Program:
 
     def compile(self, path: Path) -> Function:
         """Raises `SetupError` for a syntax error."""
-        return self._state.compile(sources.name_of(path, self.folder), sources.read(path))
+        return self._state.compile(sources.name_of(path, self.folder), sources.read(path, self.files.read))
 
     async def _drive(self, task: Task, host: Host, meter: Meter, script: str | None = None) -> list[Json]:
         while True:

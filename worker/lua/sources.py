@@ -1,6 +1,7 @@
 """Finds Lua files, names them for error messages, and reads them."""
 
 import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from worker.core.errors import SetupError
 from worker.core.files import read_text
 
 MAX_SOURCE_BYTES = 1024 * 1024
+
+Glob = Callable[[Path, str], Iterable[Path]]
 
 _TOKENS = re.compile(
     r"""(?:--)?\[(=*)\[.*?(?:\]\1\]|\Z) | --[^\n]* | "(?:\\.|[^"\\])*"? | '(?:\\.|[^'\\])*'?
@@ -17,12 +20,12 @@ _TOKENS = re.compile(
 _PANDO_CALL = re.compile(r"""\bpando_(?:get|list|load|register)_\w+\s*[({"']""")
 
 
-def lua_files(folder: Path, pattern: str = "*") -> list[Path]:
+def lua_files(folder: Path, pattern: str = "*", glob: Glob = Path.glob) -> list[Path]:
     """By name, without the hidden files that editors and macOS leave beside the real ones."""
     try:
         paths = [
             path
-            for path in folder.glob(pattern)
+            for path in glob(folder, pattern)
             if path.suffix.lower() == ".lua" and not path.name.startswith(".") and not path.is_dir()
         ]
     except OSError as error:
@@ -30,14 +33,14 @@ def lua_files(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(paths, key=Path.as_posix)
 
 
-def by_module_name(folder: Path) -> dict[str, Path]:
+def by_module_name(folder: Path, glob: Glob = Path.glob) -> dict[str, Path]:
     """The files at and below `folder`, under the names that `require` takes: `a/b.lua` is `a.b`."""
-    paths = lua_files(folder, "**/*")
+    paths = lua_files(folder, "**/*", glob)
     return {".".join(path.relative_to(folder).with_suffix("").parts): path for path in paths}
 
 
-def libraries(handlers: Path) -> dict[str, Path]:
-    return by_module_name(handlers / "lib")
+def libraries(handlers: Path, glob: Glob = Path.glob) -> dict[str, Path]:
+    return by_module_name(handlers / "lib", glob)
 
 
 def name_of(path: Path, handlers: Path) -> str:
@@ -48,8 +51,8 @@ def name_of(path: Path, handlers: Path) -> str:
     return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.as_posix()
 
 
-def read(path: Path) -> str:
-    text = read_text(path, MAX_SOURCE_BYTES)
+def read(path: Path, text_of: Callable[[Path, int], str] = read_text) -> str:
+    text = text_of(path, MAX_SOURCE_BYTES)
     text = "--" + text if text.startswith("#!") else text
     # Pando defines its names for every script, so one that comes from there requires nothing.
     return f'require("compat.pando");{text}' if _PANDO_CALL.search(text) else text

@@ -1,7 +1,9 @@
 """How a namespace is doing: its workers, its backlog, and what waits."""
 
+from worker import __version__
 from worker.bus.client import Bus
 from worker.bus.queue.census import Census, count_parked
+from worker.bus.releases import ReleaseStore
 from worker.core.data import Json
 
 
@@ -9,6 +11,8 @@ async def status_of(bus: Bus) -> dict[str, Json]:
     census, parked = await Census.take(bus), await count_parked(bus)
     return {
         "namespace": bus.settings.namespace,
+        "version": __version__,
+        "release": await ReleaseStore(bus).current(),
         "workers": census.workers,
         "backlog": census.backlog,
         "events": census.events,

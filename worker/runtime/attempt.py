@@ -16,10 +16,11 @@ from worker.bus.journal.scope import JournalScope
 from worker.bus.queue.lease import LOST, POISON_CRASHES, Lease, LeaseLost
 from worker.core import data
 from worker.core.errors import Fatal, LuaError, Retry, TooNew
-from worker.core.event import Event
+from worker.core.event import INTERNAL, Event
 from worker.core.telemetry import logs, metrics
 from worker.core.telemetry.logs import log
 from worker.runtime.handlers import STOP, Handler, Handlers
+from worker.runtime.releases import LoadedReleases
 from worker.runtime.timeline import Timeline
 from worker.runtime.until_first_effect import ResumePoint
 
@@ -32,18 +33,21 @@ _PREPARATION = "(preparation)"
 
 
 class Attempt:
+    _handlers: Handlers
+    """Of the release that the job runs on."""
+
     def __init__(
         self,
         bus: Bus,
         lease: Lease,
-        handlers: Handlers,
+        releases: LoadedReleases,
         start: ResumePoint,
         on_dead: Callable[[DeadLetter], None],
     ) -> None:
         self._start = start
         self._bus = bus
         self._lease = lease
-        self._handlers = handlers
+        self._releases = releases
         self._on_dead = on_dead
         self._runs: dict[str, tuple[str, str]] = {}
         self._journals: list[Journal] = []
@@ -72,9 +76,7 @@ class Attempt:
         logs.handling.set((event, None))
         if self._lease.crashes >= POISON_CRASHES:
             raise Fatal(f"poison event: {self._lease.crashes} workers died while they were handling it")
-        if self._lease.resumed or job.handler:
-            self._lease.resumed = True
-            self._runs = await self._bus.runs_of(job.id)
+        await self._load(job)
         handlers = self._handlers_of(job)
         if not job.handler:
             event = await self._prepare(event)
@@ -84,6 +86,15 @@ class Attempt:
                 state = await self._run(handler, event, is_last=handler is handlers[-1])
             if state == "stop":
                 break
+
+    async def _load(self, job: Job) -> None:
+        """Find what earlier attempts did, and which release the job is stamped with."""
+        lease, stamp = self._lease, None
+        if lease.resumed or job.handler or job.event.type.startswith(INTERNAL):
+            lease.resumed = True
+            self._runs, stamp = await self._bus.runs_of(job.id)
+        self._handlers = self._start.handlers or await self._releases.of_job(stamp, lease.current)
+        lease.release = None if self._bus.private else self._handlers.release.id
 
     def _handlers_of(self, job: Job) -> list[Handler]:
         """In order, after stand-ins for those that began a run and are no longer loaded."""

@@ -1,12 +1,13 @@
 """Every feature of a worker, and how they are wired to each other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from worker.agent.bindings.feature import AgentFeature
 from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
+from worker.core.folder import Folder
 from worker.effects.bus import BusFeature
 from worker.effects.config import ConfigFeature
 from worker.effects.feature import Feature
@@ -33,9 +34,13 @@ def create_features(settings: Settings, bus: Bus, terminal: Terminal | None = No
     return [*small, http, slack, knowledge, agent]
 
 
-def load_program(settings: Settings, on_fault: Callable[[SetupError], None] | None = None) -> Program:
-    """The handler files in a new Lua state that has every feature's module."""
-    config, folder = settings.config, settings.handlers_folder
+def load_program(
+    settings: Settings,
+    on_fault: Callable[[SetupError], None] | None = None,
+    stored: Mapping[str, str] | None = None,
+) -> Program:
+    """The handler files, or those of a `stored` release, in a new Lua state with every feature's module."""
+    config, folder = settings.config, Folder(settings.handlers_folder, stored)
 
     def read(name: str, arguments: dict[str, Json]) -> Json:
         return _BY_MODULE[name.partition(".")[0]].read_while_loading(config, folder, name, arguments)

@@ -4,9 +4,13 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
+from redis.asyncio import Redis
+
+from worker.bus.client import Bus
+from worker.bus.releases import Release
 from worker.core.config.settings import Settings
 from worker.core.event import INTERNAL
 from worker.core.function import Function
@@ -15,7 +19,7 @@ from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
 from worker.lua.program import Program
 from worker.lua.state import Meter
-from worker.runtime.features import load_program
+from worker.runtime.features import create_features, load_program
 from worker.runtime.schedule import Schedule
 
 STOP = [True]
@@ -45,12 +49,13 @@ class Handlers:
         self, settings: Settings, features: Sequence[Feature], program: Program | None = None
     ) -> None:
         """Raises `SetupError` if a file does not load."""
-        self._features = features
+        self.features = features
         self.program = program or load_program(settings)
         self.by_name: dict[str, Handler] = {}
         self.schedules: list[Schedule] = []
-        self.matching = lru_cache(maxsize=1024)(self._matching)
-        self.preparing = lru_cache(maxsize=1024)(self._preparing)
+        # Bound methods would make a cycle, which keeps a dropped Lua state until the next full collection.
+        self.matching = lru_cache(maxsize=1024)(partial(_matching, self.by_name))
+        self.preparing = lru_cache(maxsize=1024)(partial(_preparing, self.by_name, features))
         self._effects: dict[str, Effect] = {}
         self.summaries = {name: each for feature in features for name, each in feature.summaries.items()}
         self._namesakes: Counter[str] = Counter()
@@ -65,6 +70,7 @@ class Handlers:
             name = cron.value.get("name") or f"{Path(cron.file).name}:{cron.value['spec']}"
             handler = self._add(_in_lua(f"cron:{name}", None, cron.value["fn"]))
             self.schedules.append(Schedule.of(handler, cron))
+        self.release = Release(self.program.files.seal())
 
     @property
     def in_lua(self) -> int:
@@ -74,16 +80,6 @@ class Handlers:
         """The start of a run."""
         return Call(scope, self.program, self._effects, meter or Meter())
 
-    def _matching(self, event_type: str) -> list[Handler]:
-        matches = str.__eq__ if event_type.startswith(INTERNAL) else fnmatchcase
-        return [each for each in self.by_name.values() if each.pattern and matches(event_type, each.pattern)]
-
-    def _preparing(self, event_type: str) -> list[Feature]:
-        """Those that complete such an event, if a Lua handler wants it."""
-        if all(handler.is_builtin for handler in self.matching(event_type)):
-            return []
-        return [feature for feature in self._features if event_type in feature.prepared_types]
-
     def _add(self, handler: Handler) -> str:
         name = handler.name
         self._namesakes[name] += 1
@@ -91,6 +87,24 @@ class Handlers:
             name = f"{name}#{self._namesakes[name]}"
         self.by_name[name] = replace(handler, name=name)
         return name
+
+
+def release_on_disk(settings: Settings) -> Release:
+    """What a worker would make of the handlers folder. Raises `SetupError`."""
+    bus = Bus(Redis(), settings)  # it connects on first use, and there is none
+    return Handlers(settings, create_features(settings, bus)).release
+
+
+def _matching(handlers: dict[str, Handler], event_type: str) -> list[Handler]:
+    matches = str.__eq__ if event_type.startswith(INTERNAL) else fnmatchcase
+    return [each for each in handlers.values() if each.pattern and matches(event_type, each.pattern)]
+
+
+def _preparing(handlers: dict[str, Handler], features: Sequence[Feature], event_type: str) -> list[Feature]:
+    """The features that complete such an event, if a Lua handler wants it."""
+    if all(handler.is_builtin for handler in _matching(handlers, event_type)):
+        return []
+    return [feature for feature in features if event_type in feature.prepared_types]
 
 
 def _in_lua(name: str, pattern: str | None, function: Function) -> Handler:

@@ -67,7 +67,7 @@ class Schedule:
             return tick.timestamp()
         raise CronSimError("it never comes")
 
-    async def keep(self, bus: Bus, outage: Outage) -> None:
+    async def keep(self, bus: Bus, outage: Outage, release: str) -> None:
         last = await outage.ride_out(partial(self._advance, bus, time.time()))  # a new one has missed nothing
         while True:
             # Short naps, because the loop's clock stands still while a laptop sleeps.
@@ -75,12 +75,12 @@ class Schedule:
                 await asyncio.sleep(min(early, 10))
             last = max(self.at_or_before(time.time()), self.after(last))
             if time.time() - last <= self.latest:
-                await outage.ride_out(partial(self.fire, bus, last))
+                await outage.ride_out(partial(self.fire, bus, last, release=release))
 
-    async def fire(self, bus: Bus, due: float) -> None:
+    async def fire(self, bus: Bus, due: float, **stamp: str) -> None:
         """Queue the tick at `due`, unless another worker has or the previous run goes on."""
         job = Job(self._tick(due), self.handler)
-        await self._advance(bus, due, job=job.for_script(), run=bus.run_id(job.id, self.handler))
+        await self._advance(bus, due, job=job.for_script(), run=bus.run_id(job.id, self.handler), **stamp)
 
     async def _advance(self, bus: Bus, due: float, **tick: Json) -> float:
         terms = {"name": self.handler, "due": due, "keep_seconds": _REMEMBER_SECONDS, **tick}

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from redis.exceptions import RedisError
+
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.consumer import Consumer
@@ -13,7 +15,8 @@ from worker.core.telemetry import logs, metrics
 from worker.core.telemetry.logs import log
 from worker.runtime.attempt import Attempt
 from worker.runtime.handlers import Handlers
-from worker.runtime.until_first_effect import run_until_first_effect
+from worker.runtime.releases import LoadedReleases, Unloadable
+from worker.runtime.until_first_effect import ResumePoint, run_until_first_effect
 
 _BEGUN_AT_ONCE = 128
 """Half of the usual slots, so that Redis finishes and refills one half while the other runs."""
@@ -27,12 +30,12 @@ class Slots:
         self,
         bus: Bus,
         consumer: Consumer,
-        handlers: Callable[[], Handlers],
+        releases: LoadedReleases,
         on_dead: Callable[[DeadLetter], None],
     ) -> None:
         self._bus = bus
         self._consumer = consumer
-        self._handlers = handlers
+        self._releases = releases
         self._on_dead = on_dead
         self._work: dict[Lease, asyncio.Future[list[str]]] = {}
         """For each job that has begun, its attempt, or else the write that finishes it."""
@@ -80,23 +83,29 @@ class Slots:
             while self._free() <= 0:
                 self._freed.clear()
                 await self._freed.wait()
+            await self._releases.usable.wait()
             leases = await self._consumer.take(self._free())
             for first in range(0, len(leases), _BEGUN_AT_ONCE):
                 self._taken.put_nowait(leases[first : first + _BEGUN_AT_ONCE])
 
     async def _begin_taken(self) -> None:
         while True:
-            self._begin(await self._taken.get())
+            leases = await self._taken.get()
+            try:
+                current = await self._releases.of_job(None, leases[0].current)
+            except (Unloadable, RedisError):
+                current = None  # each attempt meets the same fault, unless its job has a release of its own
+            self._begin(leases, current)
             for _ in range(_TURNS_BETWEEN):
                 await asyncio.sleep(0)
 
-    def _begin(self, leases: list[Lease]) -> None:
-        handlers, over = self._handlers(), []
+    def _begin(self, leases: list[Lease], current: Handlers | None) -> None:
+        over = []
         for lease in leases:
-            start = run_until_first_effect(self._bus, lease, handlers)
+            start = run_until_first_effect(self._bus, lease, current) if current else ResumePoint()
             logs.handling.set(None)
             if start:
-                attempt = Attempt(self._bus, lease, handlers, start, self._on_dead)
+                attempt = Attempt(self._bus, lease, self._releases, start, self._on_dead)
                 self._occupy([lease], asyncio.create_task(attempt.run()))
             else:
                 over.append(lease)

@@ -22,6 +22,8 @@ class ResumePoint:
     """How far the job got on the spot, which is where its `Attempt` goes on."""
 
     job: Job | None = None
+    handlers: Handlers | None = None
+    """Set once any of them has begun."""
     ended: int = 0
     """How many of the event's handlers have run to their end."""
     begun: dict[str, Begun] = field(default_factory=dict)
@@ -44,13 +46,13 @@ def _run(bus: Bus, job: Job, handlers: Handlers) -> ResumePoint | None:
         return ResumePoint(job)
     for ended, handler in enumerate(handlers.matching(event.type)):
         if handler.function is None or pacing.resting():
-            return ResumePoint(job, ended)
+            return ResumePoint(job, handlers if ended else None, ended)
         started = time.monotonic()
         logs.handling.set((event, handler.name))
         seed = key_of(bus.run_id(job.id, handler.name))
         begun = handlers.program.begin(handler.function, event.as_table(), seed, event.time)
         if (returned := begun.returned) is None:
-            return ResumePoint(job, ended, {handler.name: begun})
+            return ResumePoint(job, handlers, ended, {handler.name: begun})
         metrics.count_run("stop" if returned == STOP else "done", time.monotonic() - started)
         if returned == STOP:
             break

@@ -56,7 +56,7 @@ class Trial(Feature):
     async def run(self) -> list[str]:
         """Why the test failed; empty if it passed. Raises `SetupError`."""
         self._worker = Worker(self.bus, self._features, self._on_dead)
-        self._replayer.watch(self._worker.handlers)
+        self._replayer.watch(self._worker.releases.own)
         await self.bus.publish(Event(_TEST, time=self.bus.now()))
         alarm = asyncio.get_running_loop().call_later(
             TIMEOUT_SECONDS, self._end, f"no end after {TIMEOUT_SECONDS} s; do events keep causing others?"
@@ -139,14 +139,14 @@ class Trial(Feature):
 
     async def _advance(self, call: Call, given: Table) -> None:
         await self._settle()
-        await self.bus.advance(given["seconds"], self._worker.handlers.schedules, self._settle)
+        await self.bus.advance(given["seconds"], self._worker.releases.own.schedules, self._settle)
         await call.scope.once("t.advance", None, self.bus.idle)  # the entry sets the test's own os.time
 
     async def _config(self, _call: Call, given: Table) -> None:
         values = self.settings.config.values
         values["handlers"] = table(values.get("handlers")) | table(given["values"])
         try:
-            self._worker.handlers = self._replayer.watch(Handlers(self.settings, self._features))
+            self._worker.releases.own = self._replayer.watch(Handlers(self.settings, self._features))
         except SetupError as error:
             raise Misuse(str(error)) from None
 

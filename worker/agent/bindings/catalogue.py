@@ -38,7 +38,6 @@ class Catalogue:
         self._lua = lua_tools(program)
         self._orchestration = children.child_tools(bus.offer)
         self._local = {name: local.local_tools(each, bus.settings) for name, each in profiles.all.items()}
-        self._check_own_tools()
         groups = {
             "lua": [each.spec.name for each in self._lua],
             "python": [tool.name for tool in sources.python],
@@ -46,7 +45,9 @@ class Catalogue:
             "local": list(local.NAMES),
             "orchestration": list(children.NAMES),
         }
-        profiles.check_tool_names(groups, self.servers)
+        if not program.files.is_stored:  # today's config may well name tools that another release lacks
+            self._check_own_tools()
+            profiles.check_tool_names(groups, self.servers)
         self.names = [name for names in groups.values() for name in names]
         """Of all tools but those of MCP servers."""
         self._approval_names = {name for each in profiles.all.values() for name in each.tool_approval}

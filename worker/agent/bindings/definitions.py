@@ -59,10 +59,14 @@ class Definitions:
 
     def _read(self) -> None:
         catalogue = self._catalogue = Catalogue(self._program, self._sources, self._profiles, self._bus)
-        self.scripts.check_tool_names(catalogue.names, catalogue.servers)
         self.known = KnownNames(catalogue.names, catalogue.servers, self._profiles.all, self.scripts.by_name)
         self._hooks = LuaHooks(self._program, self._config)
+        if not self._program.files.is_stored:  # the names in a stored release were checked when it was made
+            self._check_names()
         self._revision = self._program.revision
+
+    def _check_names(self) -> None:
+        self.scripts.check_tool_names(self.known.tools, self.known.servers)
         for doubt in self._doubts():
             if doubt not in self._warned:
                 self._warned.add(doubt)

@@ -24,6 +24,7 @@ from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
+from worker.core.folder import Folder
 from worker.core.telemetry.logs import log
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
@@ -59,7 +60,7 @@ class AgentFeature(Feature):
         self._python_tools = python_tools(settings.config)
 
     @staticmethod
-    def read_while_loading(config: Config, folder: Path, name: str, arguments: dict[str, Json]) -> Json:
+    def read_while_loading(config: Config, folder: Folder, name: str, arguments: dict[str, Json]) -> Json:
         """`agent.tools` and `agent.servers`, at a time when no MCP server has been asked yet."""
         if name == "agent.servers":
             return McpServers(config).names
@@ -67,7 +68,9 @@ class AgentFeature(Feature):
         groups = {
             "lua": arguments["registered"],
             "python": [tool.name for tool in python_tools(config)],
-            "knowledge": offered_unasked(any(source.is_present for source in sources_of(config, folder))),
+            "knowledge": offered_unasked(
+                any(source.is_present for source in sources_of(config, folder.path))
+            ),
             "local": local.NAMES,
             "orchestration": children.NAMES,
         }
@@ -75,7 +78,8 @@ class AgentFeature(Feature):
         return sorted({tool for group, tools in groups.items() for tool in tools if allows(group, tool)})
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        profiles = Profiles(self.settings.config, program.folder, self.models.default)
+        profiles = Profiles(self.settings.config, program.files, self.models.default)
+        profiles.skills.add_to_release()
         sources = Sources(self._python_tools, self.mcp, self._knowledge)
         definitions = Definitions(program, sources, profiles, self.bus)
         self.known = definitions.known
@@ -136,7 +140,7 @@ class AgentFeature(Feature):
         await self.models.close()
 
     def _profiles(self) -> Profiles:
-        return Profiles(self.settings.config, self.settings.handlers_folder, self.models.default)
+        return Profiles(self.settings.config, Folder(self.settings.handlers_folder), self.models.default)
 
     def _problem_of(self, endpoint: Endpoint) -> str | None:
         try:

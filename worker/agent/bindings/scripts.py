@@ -76,16 +76,18 @@ class Scripts:
         entries = config.section("agents", _AgentsTable).script
         paths = {name: config.folder / entry.path for name, entry in entries.items() if entry.path}
         named = {path.resolve() for path in paths.values()}
-        found = {
-            path.stem: path for path in lua_files(program.folder / "agents") if path.resolve() not in named
-        }
-        paths = found | paths
-        for name in entries.keys() - paths.keys():
+        files = program.files
+        found = lua_files(program.folder / "agents", "*", files.glob)
+        paths = {path.stem: path for path in found if path.resolve() not in named} | paths
+        for name in () if files.is_stored else entries.keys() - paths.keys():
             raise SetupError(f"{config.path}: agents.script.{name} needs a path{did_you_mean(name, paths)}")
-        self.all = {
-            name: _load(program, path, entries.get(name, _Entry()), config, name)
-            for name, path in sorted(paths.items())
-        }
+        self.all: dict[str, Script] = {}
+        for name, path in sorted(paths.items()):
+            try:
+                self.all[name] = _load(program, path, entries.get(name, _Entry()), config, name)
+            except SetupError:
+                if not files.never_had(path):  # today's config may name an agent that needs a later release
+                    raise
         self._context = (
             program.load_file(Path(__file__).with_name("script_context.lua")).returned if paths else {}
         )

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection
-from pathlib import Path
 
 from pydantic import Field, model_validator
 
@@ -14,6 +13,7 @@ from worker.core import secrets
 from worker.core.config.file import Config, ConfigTable
 from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError, did_you_mean
+from worker.core.folder import Folder
 from worker.core.spelling import check_names
 
 DEFAULT = "default"
@@ -86,7 +86,7 @@ class Profile(LocalConfig):
 class Profiles:
     """Reads and checks everything at once, files included, so that a fault shows at load time."""
 
-    def __init__(self, config: Config, handlers_folder: Path, default_model: str) -> None:
+    def __init__(self, config: Config, handlers_folder: Folder, default_model: str) -> None:
         self._config = config
         self._default_model = default_model
         named = config.section("profiles", dict[str, Profile])

@@ -2,12 +2,15 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from worker.core import data
 from worker.core.errors import SetupError, did_you_mean
 from worker.core.files import read_text, syntax_hint
+from worker.core.folder import Folder
 
 MAX_PROMPT_FILE_BYTES = 256 * 1024
 
@@ -25,18 +28,25 @@ class Skill:
 class Skills:
     """Finds the files at once and reads each when it is first asked for."""
 
-    def __init__(self, handlers_folder: Path, config_folder: Path) -> None:
+    def __init__(self, handlers_folder: Folder, config_folder: Path) -> None:
         named = os.environ.get("PONY_SKILLS_DIR", "").strip()
         self.folders = [Path(named).expanduser()] if named else []
-        self.folders += [handlers_folder / "skills", config_folder / ".pony" / "skills"]
+        self.folders += [handlers_folder.path / "skills", config_folder / ".pony" / "skills"]
         self._read: dict[str, Skill] = {}
         self._paths: dict[str, Path] = {}
-        for folder in self.folders:
-            for path in sorted(
-                (*folder.glob("*"), *folder.glob("*/*")), key=lambda path: path.suffix.lower()
-            ):
+        self._files = handlers_folder
+        # Today's profiles may name a skill that a stored release lacks. Then the one on disk stands in.
+        for folder, glob in product(self.folders, (handlers_folder.glob, Folder(handlers_folder.path).glob)):
+            found = (*glob(folder, "*"), *glob(folder, "*/*"))
+            for path in sorted(found, key=lambda path: path.suffix.lower()):
                 if path.suffix.lower() in (".json", ".md") and not path.name.startswith("."):
                     self._paths.setdefault(path.relative_to(folder).with_suffix("").as_posix(), path)
+
+    def add_to_release(self) -> None:
+        """Read the files of all skills, since a hook may ask for any of them later."""
+        for path in self._paths.values():
+            with suppress(SetupError):  # it is reported if the skill is ever used
+                self._files.read(path, MAX_PROMPT_FILE_BYTES)
 
     def __contains__(self, name: str) -> bool:
         return name in self._paths
@@ -50,7 +60,7 @@ class Skills:
             )
         if name not in self._read:
             path = self._paths[name]
-            text = read_text(path, MAX_PROMPT_FILE_BYTES)
+            text = self._files.read(path, MAX_PROMPT_FILE_BYTES)
             if not text.strip():
                 raise SetupError(f"{path}: the skill is empty")
             self._read[name] = (

@@ -39,6 +39,7 @@ local function by_parent(action)
 end
 
 local function send(id, prompt, seconds)
+  stamps.inherit(prompt.offer.id)
   queue.add(QUEUE, queue.job(prompt.offer.id, prompt.offer.thread, prompt.offer.record))
   redis.call("HSET", key_of(id), "prompt:" .. prompt.prompt, "")
   redis.call("HINCRBY", key_of(id), "prompts", 1)

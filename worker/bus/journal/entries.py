@@ -63,6 +63,11 @@ class Journal:
             path[: effect.start(1) - 1]: effect[1] for path in stored for effect in _EFFECT.finditer(path)
         }
         """The name of each effect that earlier attempts performed, by its path up to the number."""
+        self.last_effects: dict[str, int] = {}
+        """The highest of those numbers, by the path of their coroutine."""
+        for path in self.earlier_effects:
+            coroutine, _, number = path.rpartition("/")
+            self.last_effects[coroutine] = max(self.last_effects.get(coroutine, 0), int(number))
 
     @property
     def exists(self) -> bool:

@@ -61,6 +61,13 @@ class JournalScope:
             raise _mismatch(self._below(number), f"it was {was} and is now {name}")
         return self.child(f"{number}:{name}")
 
+    def coroutine_returned(self, effects: int) -> None:
+        if (last := self._journal.last_effects.get(self._path, 0)) > effects:
+            path = self._below(last)
+            raise _mismatch(
+                path, f"it was {self._journal.earlier_effects[path]}, and the run now ends before it"
+            )
+
     async def once(
         self,
         name: str,

@@ -1,24 +1,18 @@
 """What is in the queue and who works on it, for `moonbus status` and the gauges."""
 
-import asyncio
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from redis.exceptions import RedisError
-
 from worker.bus.client import Bus
-from worker.bus.job import FORMAT
 from worker.core import data
 from worker.core.data import Json
 
 STATES = ("inbox", "ready", "running", "retrying", "behind")
 """An unfinished event is in one. `ready` waits for a slot, and `behind` for its thread's head."""
 
-_REPORT_SECONDS = 3
-_SILENT_SECONDS = 15
+SILENT_SECONDS = 15
+"""A worker that has not reported for this long counts as dead."""
+_OF_A_WORKER = ("name", "version", "release", "on_disk", "started", "in_flight", "slots")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +31,9 @@ class Census:
         found = data.loads(await bus.script("census", {}))
         reports = sorted(map(data.loads, found["roster"]), key=lambda report: report["name"])
         workers = [
-            {name: report[name] for name in ("name", "started", "in_flight", "slots")}
+            {name: report.get(name) for name in _OF_A_WORKER}
             for report in reports
-            if float(found["now"]) - report["heard"] <= _SILENT_SECONDS
+            if float(found["now"]) - report["heard"] <= SILENT_SECONDS
         ]
         return cls(
             {state: found[state] for state in STATES},
@@ -65,13 +59,3 @@ async def has_parked_until(bus: Bus, moment: float) -> bool:
     """Whether a parked run wakes by `moment` at the latest."""
     due = await bus.redis.zrangebyscore(f"{bus.queue}timers", 0, moment)
     return any(str(name).startswith("park:") for name in due)
-
-
-async def keep_reporting(bus: Bus, name: str, in_flight: Callable[[], int]) -> None:
-    """Keep a worker on the roster. The consumer group will not do: Redis 7.0 lists no idle consumer."""
-    worker = {"v": FORMAT, "name": name, "started": int(time.time()), "slots": bus.settings.concurrency}
-    while True:
-        report = data.dumps(worker | {"in_flight": in_flight()})
-        with suppress(RedisError):  # the worker's other tasks report an outage
-            await bus.script("roster", {"worker": report, "silent_seconds": _SILENT_SECONDS})
-        await asyncio.sleep(_REPORT_SECONDS)

@@ -6,7 +6,7 @@ import socket
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from redis.exceptions import ResponseError
 
@@ -79,7 +79,7 @@ class Consumer:
         asked = time.monotonic()
         overdue = asked - self._lease_seconds / 2
         has_suspect = any(lease.crashes >= SUSPECT_CRASHES for lease in self.held.values())
-        passed_over, claimed = await self._bus.script(
+        passed_over, claimed, current = await self._bus.script(
             "claim",
             {
                 "consumer": self.name,
@@ -94,7 +94,7 @@ class Consumer:
             self._next_claim = asked + (_SUSPECT_POLL_SECONDS if passed_over else self._patience)
         metrics.TAKEOVERS.inc(len(claimed))
         return [
-            self._lease(entry, deliveries, dict(zip(fields[::2], fields[1::2], strict=True)), asked)
+            self._lease(entry, deliveries, dict(zip(fields[::2], fields[1::2], strict=True)), asked, current)
             for entry, deliveries, fields in claimed
         ]
 
@@ -102,17 +102,23 @@ class Consumer:
         asked = time.monotonic()
         until_claim = self._next_claim - asked
         block = until_claim if 0 < until_claim < self._patience else self._patience
-        streams: Any = await self._bus.redis.xreadgroup(
-            GROUP, self.name, {f"{self._bus.queue}events": ">"}, count, block=int(block * 1000) + 1
-        )
+        # Asked right behind the read, so that no event from after a deploy begins on the release before it.
+        async with self._bus.redis.pipeline(transaction=False) as pipeline:
+            pipeline.xreadgroup(
+                GROUP, self.name, {f"{self._bus.queue}events": ">"}, count, int(block * 1000) + 1
+            )
+            pipeline.get(self._bus.current_release_key)
+            streams, current = await pipeline.execute()
         now, entries = time.time(), streams[0][1] if streams else []
         for entry, _ in entries:  # since it became its thread's head
             metrics.QUEUE_DELAY.observe(max(now - time_of(entry), 0))
-        return [self._lease(entry, 1, fields, asked) for entry, fields in entries]
+        return [self._lease(entry, 1, fields, asked, current) for entry, fields in entries]
 
-    def _lease(self, entry: str, deliveries: int, fields: dict[str, str], asked: float) -> Lease:
+    def _lease(
+        self, entry: str, deliveries: int, fields: dict[str, str], asked: float, current: str | None
+    ) -> Lease:
         resumed = deliveries > 1 or bool(fields.get("failures"))
-        return Lease(self.committer, self._lease_seconds, entry, deliveries, fields, asked, resumed)
+        return Lease(self.committer, self._lease_seconds, entry, deliveries, fields, asked, resumed, current)
 
     async def _in_group(self, command: Callable[[], Awaitable[T]]) -> T:
         async def creating_the_group() -> T:

@@ -33,6 +33,10 @@ class Lease:
     """The monotonic time before which the lease was last known to be ours."""
     resumed: bool
     """Whether an earlier attempt may have left journals, which this one then loads."""
+    current: str | None
+    """The release that was current when the job was taken. A private queue has none."""
+    release: str | None = None
+    """The one that the job runs on. Its first write stamps the job with it."""
     handing_back: bool = False
     ending: bool = False
     """Its last write is on the way, so a renewal that fails from now on is no news."""
@@ -83,7 +87,9 @@ class Lease:
 
     async def fail(self, letter: dict[str, Json]) -> None:
         self.ending = True
-        await self._send({"kind": "fail_job", "lane": self._lane_if_intact(), **letter})
+        await self._send(
+            {"kind": "fail_job", "failed": self.job_id, "lane": self._lane_if_intact(), **letter}
+        )
 
     async def requeue(self, delay: float, failures: int) -> None:
         self.ending = True
@@ -100,7 +106,8 @@ class Lease:
 
     def _job(self) -> dict[str, Json]:
         self.mark = self.mark or new_id()
-        return {"job": self.job_id, "mark": self.mark, "resumed": self.resumed}
+        job = {"job": self.job_id, "mark": self.mark, "resumed": self.resumed}
+        return job | {"release": self.release} if self.release else job
 
     def _fenced(self, write: dict[str, Json]) -> dict[str, Json]:
         write["entry"], write["deliveries"] = self.entry, self.deliveries

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Take over up to `count` entries whose lease ran out, of which at most `suspects` may have crashed twice.
--- Returns whether a suspect was passed over, then {entry, deliveries, fields} for each.
+-- Returns whether a suspect was passed over, then {entry, deliveries, fields} for each, then the current release.
 
 local stream = QUEUE .. "events"
 local claimed, suspects, passed_over = {}, INPUT.suspects, 0
@@ -20,4 +20,4 @@ for _, pending in ipairs(redis.call("XPENDING", stream, queue.GROUP, "IDLE", INP
     end
   end
 end
-return { passed_over, claimed }
+return { passed_over, claimed, redis.call("GET", QUEUE .. "releases:current") }

@@ -25,11 +25,18 @@ end
 --- consumer group was destroyed and counts from 1 again), its first write finds another lease's mark.
 local function open_job(write)
   local job = q .. "job:" .. write.job
-  local mark = redis.call("HGET", job, "~mark")
+  local mark, stamp = unpack(redis.call("HMGET", job, "~mark", "~release"))
   if not mark then
     redis.call("HSET", job, "~mark", write.mark)
+  elseif mark ~= write.mark and not write.resumed then
+    return false
   end
-  return write.resumed or not mark or mark == write.mark
+  if write.release and write.release ~= stamp then -- it had none, or one that was revoked
+    stamps.clear(write.job, stamp)
+    stamps.set(write.job, write.release, stamps.ACTIVE)
+  end
+  stamps.of_writer = write.release
+  return true
 end
 
 --- Returns the name of the entry's member and its JSON. `body` is the result that the action commits with, if
@@ -99,6 +106,10 @@ local function conclude(write, state)
   redis.call("HSET", job, write.handler, state .. " " .. write.run)
   if write.successor then
     redis.call("HSET", q .. "job:" .. write.successor.id, write.handler, "open " .. write.run)
+    stamps.set(write.successor.id, write.release, state == "parked" and stamps.PARKED or stamps.DEAD)
+  end
+  if state ~= "parked" then
+    queue.end_run(q, write.run)
   end
   return true
 end
@@ -140,6 +151,11 @@ end
 
 --- The whole job is the dead letter, and keeps what its runs wrote.
 function writes.fail_job(write)
+  local runs, stamp = queue.open_runs(q, write.failed)
+  for _, run in ipairs(runs) do
+    queue.end_run(q, run)
+  end
+  stamps.set(write.failed, stamp, stamps.DEAD)
   bury(write)
   release(write)
 end

@@ -11,6 +11,7 @@ if not last or (INPUT.job and tonumber(last) < INPUT.due) then
     or previous_run and redis.call("ZSCORE", QUEUE .. "timers", "park:" .. previous_run)
   if INPUT.job and not busy then
     redis.call("HSET", key, "run", INPUT.run)
+    stamps.set(INPUT.job.id, INPUT.release, stamps.ACTIVE) -- the next release may lack the handler
     queue.add(QUEUE, INPUT.job)
   end
 end

@@ -8,6 +8,7 @@ if INPUT.discard then
   queue.drop_runs(QUEUE, INPUT.discard)
 end
 if INPUT.job then
+  stamps.clear(INPUT.job.id, stamps.of(INPUT.job.id)) -- a retry is for the mended handler, on the current release
   queue.add(QUEUE, INPUT.job)
 end
 return 1

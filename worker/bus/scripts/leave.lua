@@ -2,7 +2,6 @@
 -- Hand back a batch of what a consumer still holds, and remove it once it holds nothing. Returns how many.
 
 local stream = QUEUE .. "events"
-redis.call("HDEL", QUEUE .. "workers", INPUT.consumer)
 local held = redis.pcall("XPENDING", stream, queue.GROUP, "-", "+", 500, INPUT.consumer)
 if held.err then
   return 0

@@ -32,7 +32,7 @@ async def chat(settings: Settings) -> int:
         session = Session(bus, console)
         features = create_features(settings, bus, session.terminal)
         worker = Worker(bus, features, session.on_dead)
-        others = SharedQueue(shared, worker.handlers, session.on_dead)
+        others = SharedQueue(shared, worker.releases.own, session.on_dead)
         exit_code = INTERRUPTED
 
         async def all_drained() -> None:

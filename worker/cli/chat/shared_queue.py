@@ -21,7 +21,7 @@ class SharedQueue:
 
     def __init__(self, bus: Bus, handlers: Handlers, on_dead: Callable[[DeadLetter], None]) -> None:
         self._bus = bus
-        self._new_worker = partial(Worker, bus, (), on_dead, borrowed=handlers)
+        self._new_worker = partial(Worker, bus, (), on_dead, borrowed=handlers, defers=True)
         # With either setting, the events are those of a real bot, and their posts belong in Slack.
         self._is_ours = not (bus.settings.redis_url or bus.settings.slack_bot_token)
         self._working = False

@@ -25,6 +25,8 @@ async def status(settings: Settings, as_json: bool) -> None:
     starter = "worker" if settings.redis_url else "dev"  # a worker starts no private Redis
     lines = {
         "Namespace": facts["namespace"],
+        "Version": facts["version"],
+        "Release": facts["release"] or "-",
         "Workers": len(workers) or f"0; start one with `moonbus {starter}`",
         "Backlog": f"{facts['backlog']:,}" + (f" ({', '.join(parts)})" if parts else ""),
         "Oldest waiting": _age(facts["oldest_waiting_seconds"]),
@@ -38,7 +40,7 @@ async def status(settings: Settings, as_json: bool) -> None:
     if workers:
         print()
         rows = [worker | {"started": moment(worker["started"])} for worker in workers]
-        print_table(("name", "started", "in_flight", "slots"), rows)
+        print_table(("name", "version", "release", "started", "in_flight", "slots"), rows)
     return None
 
 

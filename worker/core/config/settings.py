@@ -20,7 +20,7 @@ from worker.core.files import read_text, shipped
 from worker.core.foreign_json import table
 
 _UNPREFIXED = re.compile(r"redis_url|port|slack_\w+_(token|secret)")
-_CREDENTIAL = re.compile(r".*_(TOKEN|SECRET|PASSWORD|API_KEY)")
+_CREDENTIAL = re.compile(r".*_(TOKEN|SECRET|PASSWORD|API_KEY|SECRET_KEY)")
 _REDIS_SCHEMES = ("redis", "rediss", "unix", "redis+sentinel")
 
 
@@ -40,6 +40,9 @@ class Settings(BaseSettings):
     model: str | None = None
     model_timeout_seconds: float = Field(300, gt=0, le=3600)
     """Too low cuts long answers off; too high lets a hung server hold a thread."""
+
+    secret_key: str | None = Field(None, repr=False)
+    """Signs releases. A worker that has it runs no Lua from Redis that was not signed with it."""
 
     slack_bot_token: str | None = Field(None, repr=False)
     slack_signing_secret: str | None = Field(None, repr=False)

@@ -13,6 +13,7 @@ from worker.agent.tools.mcp_server import McpServer
 from worker.core.config.settings import Settings
 from worker.core.durations import duration
 from worker.core.errors import SetupError
+from worker.core.folder import Folder
 from worker.operations.doctor.finding import Finding
 
 PATIENCE_SECONDS = 30
@@ -24,7 +25,7 @@ async def check_models(settings: Settings) -> list[Finding]:
     """Asks each model that a profile names one short question."""
     models = Models(settings)
     try:
-        profiles = Profiles(settings.config, settings.handlers_folder, models.default)
+        profiles = Profiles(settings.config, Folder(settings.handlers_folder), models.default)
         named = dict.fromkeys(profiles.models().values())
         return await asyncio.gather(*(_check_model(models, endpoint) for endpoint in named))
     except SetupError as error:

@@ -135,13 +135,28 @@ function queue.withdraw(q, entry)
   return found and queue.fields(found[2])
 end
 
---- Delete what a job's runs left. The journal of a parked or dead run belongs to a later job by then.
-function queue.drop_runs(q, id)
-  for _, run in ipairs(redis.call("HVALS", q .. "job:" .. id)) do
-    local open = run:match("^open (.+)")
-    if open then
-      redis.call("DEL", q .. "journal:" .. open)
-    end
+function queue.end_run(q, run)
+  for _, ending in ipairs(endings) do
+    ending(q, run)
   end
+end
+
+--- The ids of a job's unfinished runs, and its stamp. A parked or dead run belongs to a later job by then.
+function queue.open_runs(q, id)
+  local runs, fields = {}, queue.fields(redis.call("HGETALL", q .. "job:" .. id))
+  for _, state in pairs(fields) do
+    runs[#runs + 1] = state:match("^open (.+)")
+  end
+  return runs, fields["~release"]
+end
+
+--- Delete what a job's runs left.
+function queue.drop_runs(q, id)
+  local runs, release = queue.open_runs(q, id)
+  for _, run in ipairs(runs) do
+    queue.end_run(q, run)
+    redis.call("DEL", q .. "journal:" .. run)
+  end
+  stamps.clear(id, release)
   redis.call("DEL", q .. "job:" .. id)
 end
