@@ -62,12 +62,15 @@ async def test_any_program_sees_the_same_values_when_it_is_replayed(bot):
         assert replayed == first
 
 
-async def test_a_changed_handler_is_a_dead_letter_before_it_does_anything(bot):
+async def test_a_revoked_run_that_takes_another_path_is_a_dead_letter_before_it_does_anything(bot):
     changes = {
         "inserted": ("bus.sleep(99)", "store.incr('wrong') bus.sleep(99)"),
         "replaced": ("store.incr('a') bus.sleep(99)", "bus.sleep(99)"),
         "retargeted": ("store.incr('a') bus.sleep(99)", "store.incr('wrong') bus.sleep(99)"),
         "nested": ("bus.parallel({ function() bus.sleep(99) end })", "bus.parallel({ wrong })"),
+        "shortened": ("store.incr('a') bus.sleep(99)", "store.incr('a')"),
+        "emptied": ("bus.sleep(99)", ""),
+        "branch": ("bus.parallel({ function() bus.sleep(99) end })", "bus.parallel({ os.time }) wrong()"),
     }
 
     def write(version):
@@ -79,6 +82,9 @@ async def test_a_changed_handler_is_a_dead_letter_before_it_does_anything(bot):
         await bot.send(name)
     await bot.burst()
     write(1)
+    (old,) = (await bot.moonbus("releases", "list", "--json")).json()
+    await bot.burst()
+    await bot.moonbus("releases", "revoke", old["id"])
     await bot.redis.zadd(
         bot.key("timers"), dict.fromkeys(await bot.redis.zrange(bot.key("timers"), 0, -1), 0)
     )
@@ -89,4 +95,7 @@ async def test_a_changed_handler_is_a_dead_letter_before_it_does_anything(bot):
     assert "effect 1: it was store.incr and is now bus.sleep" in errors["replaced"]
     assert "store.incr acts on something else" in errors["retargeted"]
     assert "effect 1:bus.parallel/1/1: it was bus.sleep" in errors["nested"]
+    assert "effect 2: it was bus.sleep, and the run now ends before it" in errors["shortened"]
+    assert "effect 1: it was bus.sleep, and the run now ends before it" in errors["emptied"]
+    assert "effect 1:bus.parallel/1/1: it was bus.sleep, and the run now ends" in errors["branch"]
     assert await bot.stored("wrong") is None
