@@ -11,6 +11,9 @@ from tests.chaos import sabotage, storm
 parser = argparse.ArgumentParser(prog="make chaos", description=storm.__doc__)
 parser.add_argument("--events", type=int, default=1000)
 parser.add_argument("--kills", type=int, default=10, help="of workers; the other blows are in proportion")
+parser.add_argument(
+    "--deploys", type=int, default=6, help="by command, with a rollback, or as a rolling restart"
+)
 parser.add_argument("--seed", type=int, default=1, help="fixes the plan; the timing is the machine's")
 parser.add_argument("--without", choices=sabotage.CUTS, help="cut a safeguard out, to see the checker fail")
 parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the processes' logs there")

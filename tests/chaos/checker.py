@@ -24,14 +24,21 @@ class Verdict:
     misordered: int
     repeated_steps: int
     wrong_histories: int
+    changed_code: int
+    """Workflows that ended on another release than they began on."""
 
     @property
     def is_clean(self):
         return not any(astuple(self))
 
 
-def judge(sent, sightings):
-    """`sent` lists (thread, number). `sightings` are in the order in which they took effect."""
+def judge(sent, sightings, workflows=(), their_posts=()):
+    """`sent` lists (thread, number). `sightings` are in the order in which they took effect.
+
+    `their_posts` lists ("began" or "ended", workflow, release).
+    """
+    posted = Counter(post[:2] for post in their_posts)
+    releases = Counter(workflow for workflow, _ in {post[1:] for post in their_posts})
     seen = Counter(sighting[:3] for sighting in sightings)
     replies = defaultdict(list)
     furthest = defaultdict(int)
@@ -42,8 +49,11 @@ def judge(sent, sightings):
         repeated += stage.endswith("step") and STAGES.index(stage) < furthest[thread, number]
         furthest[thread, number] = max(furthest[thread, number], STAGES.index(stage))
     return Verdict(
-        lost=sum(not seen["reply", *each] for each in sent),
-        doubled=sum(count - 1 for (stage, *_), count in seen.items() if stage in ("note", "reply")),
+        lost=sum(not seen["reply", *each] for each in sent)
+        + sum(not posted["ended", name] for name in workflows),
+        doubled=sum(count - 1 for (stage, *_), count in seen.items() if stage in ("note", "reply"))
+        + posted.total()
+        - len(posted),
         misordered=sum(
             later < earlier for numbers in replies.values() for earlier, later in pairwise(numbers)
         ),
@@ -51,4 +61,5 @@ def judge(sent, sightings):
         wrong_histories=sum(
             each.remembered != tuple(range(each.number)) for each in sightings if each.stage.endswith("step")
         ),
+        changed_code=sum(count > 1 for count in releases.values()),
     )

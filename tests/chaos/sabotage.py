@@ -8,6 +8,9 @@ CUTS = {
     "journal": [
         ("bus/journal/entries.py", "return self._entries.get(path)", "return None"),
     ],
+    "stamp": [
+        ("bus/scripts/lib/stamps.lua", "state)\n  if release then", "state)\n  if false then"),
+    ],
     "fence": [
         ("bus/scripts/commit.lua", "deliveries_of(write.entry) ~= write.deliveries", "false"),
         ("bus/queue/lease.py", "if reply == LOST:", "if False:"),

@@ -1,4 +1,4 @@
-"""Sends mentions as Slack would, while processes are killed, frozen and restarted."""
+"""Sends mentions as Slack would, while processes are killed, frozen and restarted, and code is deployed."""
 
 import asyncio
 import itertools
@@ -7,12 +7,12 @@ import signal
 import time
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import aiohttp
 
 from tests.chaos import sabotage
 from tests.chaos.checker import Verdict, judge
+from tests.chaos.deploys import Deploys, write_release
 from tests.chaos.world import World, question
 from tests.support import slack_events
 from tests.support.bot import Bot
@@ -35,7 +35,7 @@ class Report:
     leaked_keys: list
 
 
-async def run(folder, *, events, kills, seed, without=None):
+async def run(folder, *, events, kills, deploys, seed, without=None):
     async with (
         RedisServer(folder / "redis", *DURABLE) as redis,
         SlackServer() as slack,
@@ -47,9 +47,9 @@ async def run(folder, *, events, kills, seed, without=None):
         bot.env |= {"MOONBUS_LEASE_SECONDS": LEASE_SECONDS, "MOONBUS_CONCURRENCY": 32}
         if without:
             bot.env["PYTHONPATH"] = sabotage.copy_without(without, folder / "sabotaged")
-        bot.write("handlers/bot.lua", Path(__file__).with_name("bot.lua").read_text())
+        write_release(bot, "handlers", 0)
         storm = _Storm(bot, redis, slack, World(slack, model, random.Random(seed)), seed)
-        return await storm.run(events, kills)
+        return await storm.run(events, kills, deploys)
 
 
 class _Storm:
@@ -59,10 +59,12 @@ class _Storm:
         self._seed = seed
         self._sent = []
 
-    async def run(self, events, kills):
+    async def run(self, events, kills, deploys):
         self._gateway = await self._start_gateway()
         self._workers = [await self._bot.start("worker") for _ in range(WORKERS)]
+        self._deploys = Deploys(self._bot, self._slack, self._world.faults, self._workers, self._deliver)
         blows = [self._kill_worker] * kills + [self._freeze_worker] * (kills // 3 + 1)
+        blows += self._deploys.blows(deploys)
         blows += [self._restart_redis, self._kill_gateway] * (kills // 10 + 1)
         self._random.shuffle(blows)
         threads = [
@@ -73,12 +75,17 @@ class _Storm:
                 for thread in range(round_, len(threads), len(blows)):
                     senders.create_task(self._converse(thread, len(threads[thread])))
                 await self._until_the_backlog_is_under(3 * events // len(blows) + 50)
+                if deploys:
+                    await self._deploys.start_workflows()
                 await blow()
+                await self._deploys.approve(self._random, 0.3)
         await self._until_the_backlog_is_under(1)
+        await self._until_the_workflows_are_over()
         if len(self._world.answered) == len(self._sent):
             await self._bot.idle()
+        self._world.faults["workflows with an approval and two sleeps"] = len(self._deploys.workflows)
         self._world.catch_up()
-        verdict = judge(self._sent, self._world.sightings)
+        verdict = judge(self._sent, self._world.sightings, self._deploys.workflows, self._deploys.posts())
         return Report(verdict, self._world.faults, await self._bot.dead(), await self._bot.leaked_keys())
 
     async def _converse(self, thread, length):
@@ -111,11 +118,23 @@ class _Storm:
         answered, since = -1, time.monotonic()
         while time.monotonic() - since < _SILENCE_SECONDS:
             self._world.catch_up()
-            if len(self._sent) - len(self._world.answered) < limit:
+            if len(self._sent) - len(self._world.answered) - await self._dead_letters() < limit:
                 return
             if answered != len(self._world.answered):
                 answered, since = len(self._world.answered), time.monotonic()
             await asyncio.sleep(0.05)
+
+    async def _until_the_workflows_are_over(self):
+        deadline = time.monotonic() + _SILENCE_SECONDS
+        while time.monotonic() < deadline:
+            await self._deploys.approve(self._random, 1)
+            ended = {name for stage, name, _ in self._deploys.posts() if stage == "ended"}
+            if len(ended) + await self._dead_letters() >= len(self._deploys.workflows):
+                return
+            await asyncio.sleep(0.2)
+
+    async def _dead_letters(self):
+        return await self._bot.redis.hlen(self._bot.key("dead"))
 
     async def _victim(self):
         """The position of a worker that is in the middle of answering, if one is within ten seconds."""

@@ -5,20 +5,34 @@ import pytest
 from tests.chaos import storm
 from tests.chaos.checker import STAGES, Sighting, Verdict, judge
 
-CLEAN = Verdict(lost=0, doubled=0, misordered=0, repeated_steps=0, wrong_histories=0)
+CLEAN = Verdict(lost=0, doubled=0, misordered=0, repeated_steps=0, wrong_histories=0, changed_code=0)
 
 
 @pytest.mark.slow
 async def test_nothing_is_lost_doubled_or_misordered(tmp_path):
-    report = await storm.run(tmp_path, events=400, kills=4, seed=1)
+    report = await storm.run(tmp_path, events=400, kills=4, deploys=3, seed=1)
     assert (report.verdict, report.dead_letters, report.leaked_keys) == (CLEAN, [], [])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("safeguard", ["journal", "fence"])
 async def test_the_checker_fails_without_a_safeguard(tmp_path, safeguard):
-    report = await storm.run(tmp_path, events=400, kills=4, seed=1, without=safeguard)
+    report = await storm.run(tmp_path, events=400, kills=4, deploys=0, seed=1, without=safeguard)
     assert report.verdict.doubled + report.verdict.repeated_steps > 0
+
+
+@pytest.mark.slow
+async def test_the_checker_fails_without_the_stamp(tmp_path):
+    report = await storm.run(tmp_path, events=100, kills=1, deploys=3, seed=1, without="stamp")
+    assert report.verdict.lost + report.verdict.changed_code > 0 and report.dead_letters
+
+
+def test_the_checker_counts_each_fault_of_a_workflow():
+    began, ended = ("began", "w0", "1"), ("ended", "w0", "1")
+    cases = {"lost": [began], "doubled": [began, began, ended], "changed_code": [began, ("ended", "w0", "2")]}
+    assert judge([], [], ["w0"], [began, ended]) == CLEAN
+    for fault, posts in cases.items():
+        assert judge([], [], ["w0"], posts) == replace(CLEAN, **{fault: 1})
 
 
 def test_the_checker_counts_each_kind_of_fault():

@@ -40,6 +40,8 @@ class World:
 
     def catch_up(self):
         for post in self._slack.posts[self._posts_read :]:
+            if not _QUESTION.search(post.text):
+                continue  # a workflow's
             stage = {"note": "note", "answer": "reply"}.get(post.text.split()[0])
             if stage:
                 self.sightings.append(Sighting(stage, *_parse(post.text)))
