@@ -18,6 +18,8 @@ from worker.core.run import Action
 from worker.core.telemetry import metrics
 
 DEDUPE_SECONDS = 25 * 3600  # some senders retry for 24 hours
+ENDED = "~ended"
+"""The path of an entry that is in a run's journal while the run is dead or cancelled."""
 _RESEND_SECONDS = 60
 
 
@@ -110,8 +112,9 @@ class Bus:
         """The terms of the wait `key`, or None if its run is over."""
         run, _, path = key.partition("/")
         private, _, _ = run.rpartition(".")
-        entry = await self.redis.hget(f"{self._prefix_of(private)}journal:{run}", f"{path}/~wait")
-        return data.loads(entry)["r"] if entry else None
+        journal = f"{self._prefix_of(private)}journal:{run}"
+        entry, ended = await self.redis.hmget(journal, [f"{path}/~wait", ENDED])
+        return data.loads(entry)["r"] if entry and not ended else None
 
     async def answer(self, key: str, value: Json) -> bool:
         """Answer the wait `key` and wake its run. False if it was answered before, or is over."""

@@ -1,10 +1,13 @@
 """Dead letters: what failed for good, kept with its journal until someone retries or drops it."""
 
+import heapq
 import time
+from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, field, replace
+from typing import cast
 
-from worker.bus.client import Bus
-from worker.bus.job import FORMAT, Job, Malformed, check_format
+from worker.bus.client import ENDED, Bus
+from worker.bus.job import FORMAT, Job, check_format, event_in
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event, new_id
@@ -12,6 +15,7 @@ from worker.core.secrets import mask
 
 NOTICE = "run.failed"
 _LONGEST_TEXT = 16_000
+_PAGE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +31,15 @@ class DeadLetter:
 
     @property
     def event(self) -> Event | None:
-        try:
-            return Job.decode(self.job["id"], self.job["record"]).event
-        except Malformed:
-            return None
+        return event_in(self.job["record"])
 
-    def for_script(self) -> dict[str, Json]:
-        """The letter, and the `run.failed` event that announces it."""
+    def for_script(self, *, alone: bool = False) -> dict[str, Json]:
+        """The letter. Unless it comes `alone`, a job tidies up after it and `run.failed` announces it."""
         letter = replace(self, error=_fit(self.error), traceback=_fit(self.traceback))
         members = {"letter_id": self.id, "letter": data.dumps({"v": FORMAT, **asdict(letter)})}
+        if alone:
+            return members
+        members["tidying"] = f"ended-{self.id}"
         event = self.event
         if event and event.type == NOTICE:
             return members
@@ -58,10 +62,25 @@ class DeadLetters:
         self._bus = bus
         self._key = f"{bus.queue}dead"
 
-    async def all(self) -> list[DeadLetter]:
-        """Oldest first."""
-        letters = {id: _decode(text) async for id, text in self._bus.redis.hscan_iter(self._key, count=200)}
-        return sorted(letters.values(), key=lambda letter: letter.time)
+    async def pages(self) -> AsyncIterator[list[DeadLetter]]:
+        """In no order."""
+        cursor = None
+        while cursor != 0:
+            page = await self._bus.redis.hscan(self._key, cursor or 0, count=_PAGE)
+            cursor, found = cast(tuple[int, dict[str, str]], page)
+            yield [_decode(text) for text in found.values()]
+
+    async def oldest_first(self, limit: int | None = None) -> AsyncIterator[list[DeadLetter]]:
+        """In pages. Only the ids and times of all letters are held at once."""
+        times = {letter.id: letter.time async for page in self.pages() for letter in page}
+        ids = heapq.nsmallest(limit or len(times), times, key=times.__getitem__)
+        for first in range(0, len(ids), _PAGE):
+            yield await self.several(ids[first : first + _PAGE])
+
+    async def several(self, ids: list[str]) -> list[DeadLetter]:
+        """Those of these that are still there."""
+        texts = await self._bus.redis.hmget(self._key, ids) if ids else []
+        return [_decode(text) for text in texts if text]
 
     async def get(self, id: str) -> DeadLetter | None:
         text = await self._bus.redis.hget(self._key, id)
@@ -74,6 +93,7 @@ class DeadLetters:
         for handler, (state, run) in runs.items():
             if state == "open":
                 stored = await self._bus.journal_of(run)
+                stored.pop(ENDED, None)
                 journals[handler] = {path: data.loads(text) for path, text in stored.items()}
         return journals
 

@@ -53,6 +53,14 @@ class Job:
             ) from None
 
 
+def event_in(record: str) -> Event | None:
+    """The event of a job's record, or None if that is malformed."""
+    try:
+        return Job.decode("", record).event
+    except Malformed:
+        return None
+
+
 def check_format(record: dict[str, Json], what: str) -> None:
     if record["v"] > FORMAT:
         raise TooNew(what, record["v"])

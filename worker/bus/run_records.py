@@ -22,7 +22,7 @@ class RunRecords:
     async def summaries(self, ids: list[str]) -> list[dict[str, Json]]:
         async with self._bus.redis.pipeline(transaction=False) as pipeline:
             for id in ids:
-                pipeline.hmget(self._bus.key("run", id), ["about", "started"])
+                pipeline.hmget(self._bus.key("run", id), ["about", "started", "outcome"])
             found = await pipeline.execute()
         return [_summary(id, *fields) for id, fields in zip(ids, found, strict=True) if fields[0]]
 
@@ -31,7 +31,7 @@ class RunRecords:
         fields = cast(dict[str, str], await self._bus.redis.hgetall(self._bus.key("run", id)))
         if not fields:
             return None
-        record = _summary(id, fields["about"], fields["started"])
+        record = _summary(id, fields["about"], fields["started"], fields.get("outcome"))
         effects = [
             _effect(path, fields) for path in {name[1:] for name in fields if name[0] in (BEGAN, ENDED)}
         ]
@@ -39,12 +39,13 @@ class RunRecords:
         return record | {"cut": "cut" in fields, "effects": effects}
 
 
-def _summary(id: str, text: str, started: str) -> dict[str, Json]:
+def _summary(id: str, text: str, started: str, outcome: str | None) -> dict[str, Json]:
     about = data.loads(text)
     check_format(about, f"the record of run {id}")
     del about["v"]
     seconds = round(about.pop("updated") - float(started), 6)
-    return {"id": id, "started": float(started), "seconds": seconds, **about}
+    about["state"] = outcome or about["state"]
+    return {"id": id, "started": float(started), "seconds": seconds, "release": None, **about}
 
 
 def _effect(path: str, fields: dict[str, str]) -> dict[str, Json]:

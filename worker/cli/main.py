@@ -212,11 +212,18 @@ runs = _group("runs", "What recent runs did.")
 @runs.command("list")
 def runs_list(
     thread: Annotated[str | None, typer.Option(help="A thread, or a link to a Slack message.")] = None,
-    limit: Limit = 50,
+    state: Annotated[str | None, typer.Option(help="Such as parked, running or dead.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="By default 50, or all in a state.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List recent runs that used an effect, last active first."""
-    _perform("operations.runs.list_all", thread, limit, as_json)
+    """List recent runs that used an effect, last active first, and unfinished ones however old."""
+    _perform("operations.runs.list_all", thread, state, limit, as_json)
+
+
+@runs.command("cancel")
+def runs_cancel(run: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """End a parked, queued or running run and its child agents, and tell whoever asked."""
+    _perform("operations.runs.cancel", run)
 
 
 @runs.command("show")
@@ -233,9 +240,12 @@ Every = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
 
 
 @dead.command("list")
-def dead_list(as_json: AsJson = False) -> None:
+def dead_list(
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the dead letters, oldest first."""
-    _perform("operations.dead.list_all", as_json)
+    _perform("operations.dead.list_all", limit, as_json)
 
 
 @dead.command("show")

@@ -22,10 +22,20 @@ def print_json(value: Json) -> None:
 
 def print_table(columns: Sequence[str], rows: Sequence[Mapping[str, Json]]) -> None:
     """One line per row, so that it can be piped to grep."""
-    lines = [[name.upper() for name in columns], *([_cell(row[name]) for name in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print_rows(columns, rows, None)
+
+
+def print_rows(
+    columns: Sequence[str], rows: Sequence[Mapping[str, Json]], widths: list[int] | None
+) -> list[int]:
+    """Begin a table, or go on with the one for which it returned these `widths`."""
+    lines = [[_cell(row[name]) for name in columns] for row in rows]
+    if widths is None:
+        lines.insert(0, [name.upper() for name in columns])
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print_text("  ".join(map(str.ljust, line, widths)).rstrip())
+    return widths
 
 
 def moment(seconds: float) -> str:

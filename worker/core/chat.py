@@ -17,7 +17,7 @@ class Decision:
 
 
 class LiveReply(Protocol):
-    """An answer that people watch while it grows. Only `finish` is journalled."""
+    """An answer that people watch while it grows. Only its last edit is journalled."""
 
     def show_text(self, text: str) -> None:
         """The whole text of the current step so far. Never blocks."""
@@ -30,6 +30,9 @@ class LiveReply(Protocol):
 
     async def finish(self, text: str) -> None:
         """Replace what was shown with the final text, which must not be blank."""
+
+    async def give_up(self, text: str) -> None:
+        """Like `finish`, for a fault that a retry of the run may get past. It can then still `finish`."""
 
     async def close(self) -> None:
         """Stop updating. Call it however the attempt ends."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar, TypeAlias
 
 from worker.bus.client import Bus
+from worker.bus.endings import Ending
 from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -59,6 +60,9 @@ class Feature:
     async def prepare(self, scope: Scope, event: Event) -> Event:
         """Complete an event when its turn has come, if a Lua handler wants it. Must use the journal."""
         return event
+
+    async def tidy(self, scope: Scope, ending: Ending) -> None:
+        """Close what runs left open when they died or were cancelled. Must use the journal, and not wait."""
 
     async def start(self) -> None:
         """Called once, before the first event. Must not wait for a server that may be down."""

@@ -8,9 +8,10 @@ from worker.core.data import Json
 from worker.core.errors import SetupError
 
 
-async def listing(bus: Bus) -> list[dict[str, Json]]:
-    """Oldest first."""
-    return [_facts(letter) for letter in await DeadLetters(bus).all()]
+async def listing(bus: Bus, limit: int | None = None) -> AsyncIterator[list[dict[str, Json]]]:
+    """Oldest first, a page at a time."""
+    async for page in DeadLetters(bus).oldest_first(limit):
+        yield [_facts(letter) for letter in page]
 
 
 async def with_journal(bus: Bus, id: str) -> dict[str, Json]:
@@ -36,7 +37,7 @@ async def drop(bus: Bus, ids: list[str] | None) -> AsyncIterator[str]:
 
 
 async def _chosen(dead: DeadLetters, ids: list[str] | None) -> list[DeadLetter]:
-    letters = await dead.all() if ids is None else []
+    letters = [letter async for page in dead.oldest_first() for letter in page] if ids is None else []
     for id in ids or ():
         if not (letter := await dead.get(id)):
             raise SetupError(f'there is no dead letter "{id}"; see `moonbus dead list`')

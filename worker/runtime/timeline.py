@@ -45,6 +45,7 @@ class Timeline:
         self._notes: dict[str, Facts] = {}
         """By path, those that have changed since the last piece."""
         self._noted = 0
+        self._is_resumed = journal.exists
         self._subjects: list[str] = []
         self._sealed: tuple[str, ...] = ()
         self._span = self._trace_id = None
@@ -63,7 +64,9 @@ class Timeline:
         return scope
 
     def end(self, state: str, error: str | None = None) -> None:
-        if self._noted:
+        if self._most_records and self._is_resumed and not self._noted:
+            self._journal.lease.riders.append(self._piece)  # an earlier attempt's record needs the news
+        if self._noted or self._is_resumed:
             self._ending = {"state": state, "error": error and clip(error), "updated": time.time()}
         if self._span:
             self._span.describe({"moonbus.run.state": state})
@@ -125,6 +128,7 @@ class Timeline:
             "user": excerpt(event.fields.get("user")),
             "text": excerpt(event.fields.get("text"), TEXT_CHARACTERS),
             "trace_id": self._trace_id,
+            "release": self._journal.lease.release,
             **(self._ending or {"state": "running", "error": None, "updated": time.time()}),
         }
         notes: list[str] = []

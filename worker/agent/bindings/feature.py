@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from worker.agent.bindings import tidying
 from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.catalogue import Sources
 from worker.agent.bindings.definitions import Definitions
@@ -19,12 +20,14 @@ from worker.agent.tools.python import python_tools
 from worker.agent.turn import children
 from worker.agent.turn.surroundings import Services
 from worker.bus.client import Bus
+from worker.bus.endings import Ending
 from worker.core.chat import Chat
 from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
 from worker.core.folder import Folder
+from worker.core.run import Scope
 from worker.core.telemetry.logs import log
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
@@ -131,6 +134,9 @@ class AgentFeature(Feature):
         for setting, endpoint in others:
             if problem := self._problem_of(endpoint):
                 log.warning(f"{setting}: {problem}")
+
+    async def tidy(self, scope: Scope, ending: Ending) -> None:
+        await tidying.tidy(scope, ending, self.bus, self._chat)
 
     async def start(self) -> None:
         self.mcp.start()

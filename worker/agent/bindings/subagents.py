@@ -81,6 +81,8 @@ async def run_child(agent: Agent, call: Call, _: dict[str, Json]) -> None:
     if orders["v"] > children.FORMAT:
         raise TooNew("a child agent's prompt", orders["v"])
     try:
+        if await children.is_dismissed(scope.child("dismissed")):
+            raise Failure("the run that it worked for was cancelled")
         lineage = Lineage(**orders["lineage"])
         options = AskOptions(
             profile=orders["profile"], model=orders["model"], system=orders["system"], tools=lineage.tools

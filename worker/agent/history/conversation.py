@@ -8,6 +8,7 @@ from worker.agent.models.step import Message
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import TooNew
+from worker.core.event import Event
 from worker.core.run import Action, Scope
 
 FORMAT = 1
@@ -91,13 +92,26 @@ class Conversation:
         summary = [{"role": "summary", "text": self.summary}] if self.summary else []
         return [*summary, *map(dict, self.stored_messages)]
 
-    def appending(self, scope: Scope, messages: list[Message], seen: dict[str, str], seconds: int) -> Action:
-        """Adds one whole turn, unless `forget` came in between. `seen` maps a Slack thread to a ts."""
+    def appending(
+        self,
+        key: str,
+        event: Event,
+        messages: list[Message],
+        seen: dict[str, str],
+        seconds: int,
+        *,
+        for_now: bool = False,
+    ) -> Action:
+        """Adds the turn `key`, unless `forget` came in between. `seen` maps a Slack thread to a ts.
+
+        A turn that may yet be taken up again is added `for_now`. While it is the last, a later version of
+        it takes its place.
+        """
         turn: StoredTurn = {"v": FORMAT, "messages": transcript.without_thinking(messages)}
-        if ts := scope.event.fields.get("ts"):
+        if ts := event.fields.get("ts"):
             turn["ts"] = ts
-        arguments = {"id": self.id, "epoch": self.epoch, "key": scope.key, "seen": seen, "seconds": seconds}
-        return Action("history.append", {**arguments, "turn": data.dumps(turn)})
+        arguments = {"id": self.id, "epoch": self.epoch, "key": key, "seen": seen, "seconds": seconds}
+        return Action("history.append", {**arguments, "turn": data.dumps(turn), "for_now": for_now})
 
     async def replace_oldest(self, scope: Scope, count: int, summary: str) -> None:
         """Put `summary` in the place of the first `count` turns. Of two runs that try, one succeeds."""

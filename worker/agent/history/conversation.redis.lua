@@ -39,14 +39,18 @@ actions["history.open"] = function(args)
   return cjson.encode(start)
 end
 
---- Add a turn. `key` tells one that is there already.
+--- Add a turn. `key` tells one that is there already. One that is there only `for_now` is replaced.
 actions["history.append"] = function(args)
   local turns, about = keys_of(args.id)
   local found = redis.call("HMGET", about, "epoch", "last")
   if found[1] ~= args.epoch or found[2] == args.key then
     return "false"
   end
-  redis.call("HSET", about, "last", args.key)
+  local for_now = args.key .. " for now"
+  if found[2] == for_now then
+    redis.call("RPOP", turns)
+  end
+  redis.call("HSET", about, "last", args.for_now and for_now or args.key)
   redis.call("RPUSH", turns, args.turn)
   for thread, ts in pairs(args.seen) do
     redis.call("HSET", about, "seen:" .. thread, ts)

@@ -112,7 +112,7 @@ class _Children:
         return "sent"
 
     def _child(self, scope: Scope, wishes: dict[str, Json]) -> dict[str, Json]:
-        id, parent = f"agent-{_short(scope.key)}", self.parent
+        id, parent = id_at(scope.key), self.parent
         lineage = replace(parent.heir, child_id=id)
         for name in wishes.get("tools", []):
             if name not in (lineage.tools or []):
@@ -166,6 +166,17 @@ def child_tools(offer: Offer) -> list[TurnTool]:
 async def report(scope: Scope, event: dict[str, Json], outcome: dict[str, str]) -> None:
     """Record the `answer` or `error` of the child's prompt `event`, and wake whoever waits for it."""
     await scope.commit(Action("children.finish", {"id": event["thread"], "prompt": event["id"], **outcome}))
+
+
+async def is_dismissed(scope: Scope) -> bool:
+    """Whether the run that sent the child its prompt `scope.event` was cancelled before its turn came."""
+    terms = {"id": scope.event.thread, "prompt": scope.event.id}
+    return bool(await scope.commit(Action("children.is_dismissed", terms)))
+
+
+def id_at(key: str) -> str:
+    """The id of the child that is spawned at this place of a journal."""
+    return f"agent-{_short(key)}"
 
 
 def _short(key: str) -> str:

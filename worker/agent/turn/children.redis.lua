@@ -1,5 +1,6 @@
 -- Child agents. Each is a hash: its `parent` and `orders`, a field `prompt:ID` for each prompt not yet
--- answered, a field `wait:KEY` for each wait on it, its `notes`, and its last `answer` or `error`.
+-- answered (or `dismissed:ID`, if nobody wants the answer any more), a field `wait:KEY` for each wait on it,
+-- its `notes`, and its last `answer` or `error`.
 
 local function key_of(id)
   return HOME .. "child:" .. id
@@ -97,12 +98,36 @@ actions["children.note"] = function(args)
   end
 end
 
+--- Withdraw the open prompts of those children `ids` that work for the `run`, or for the child `parent`.
+--- Returns the ids of the children that had any.
+actions["children.dismiss"] = function(args)
+  local busy = {}
+  for _, id in ipairs(args.ids) do
+    local parent, orders = unpack(redis.call("HMGET", key_of(id), "parent", "orders"))
+    local is_ours = orders and (parent == args.parent or cjson.decode(orders).lineage.run == args.run)
+    local prompts = is_ours and named(key_of(id), "prompt:") or {}
+    for _, prompt in ipairs(prompts) do
+      redis.call("HSET", key_of(id), "dismissed:" .. prompt, "")
+    end
+    busy[#busy + 1] = prompts[1] and id
+  end
+  return busy[1] and cjson.encode(busy)
+end
+
+actions["children.is_dismissed"] = function(args)
+  return tostring(redis.call("HEXISTS", key_of(args.id), "dismissed:" .. args.prompt) == 1)
+end
+
+--- Without a `prompt`, because its event was deleted, it answers all that are open.
 actions["children.finish"] = function(args)
   local key = key_of(args.id)
   if redis.call("EXISTS", key) == 0 then
     return
   end
-  redis.call("HDEL", key, "prompt:" .. args.prompt, "answer", "error")
+  for _, prompt in ipairs(args.prompt and { args.prompt } or named(key, "prompt:")) do
+    redis.call("HDEL", key, "prompt:" .. prompt)
+  end
+  redis.call("HDEL", key, "answer", "error")
   redis.call("HSET", key, args.error and "error" or "answer", args.error or args.answer)
   local status = status_of(args.id)
   if status.status ~= "running" then

@@ -5,7 +5,7 @@ from collections import Counter
 from worker.agent.history import transcript
 from worker.agent.models import structured
 from worker.agent.models.endpoints import with_model
-from worker.agent.models.step import Message, Request, Step, ToolMessage
+from worker.agent.models.step import AssistantMessage, Message, Request, Step, ToolMessage
 from worker.agent.tools import schemas
 from worker.agent.turn.budget import Allowance
 from worker.agent.turn.compaction import INSTRUCTIONS, Compactor
@@ -16,6 +16,7 @@ from worker.agent.turn.progress import Progress
 from worker.agent.turn.stepper import Stepper
 from worker.agent.turn.surroundings import HandlerCode, Services
 from worker.agent.turn.tool_calls import ToolCaller
+from worker.agent.turn.unfinished import may_have_changed, with_results
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
@@ -52,6 +53,7 @@ class Loop:
         self._model = ""
         self._data: Json = None
         self._calls: list[dict[str, Json]] = []
+        self._calling: tuple[AssistantMessage, dict[int, ToolMessage]] | None = None
         self._errors: Counter[tuple[str, str]] = Counter()
         self._window: int | None = None
         """The bytes that the model is believed to take, once it has refused more."""
@@ -79,14 +81,14 @@ class Loop:
         return response if self._data is None else response | {"data": self._data}
 
     @property
-    def changed_something(self) -> bool:
-        """Whether a tool that is not read-only has succeeded."""
-        return any(
-            not call["failed"]
-            and call["name"] in self.plan.tools
-            and not self.plan.tools[call["name"]].read_only
-            for call in self._calls
-        )
+    def messages_so_far(self) -> list[Message]:
+        """With the step whose tools are being called, if there is one."""
+        return self.messages + (with_results(*self._calling) if self._calling else [])
+
+    @property
+    def may_have_changed_something(self) -> bool:
+        changing = [name for name, tool in self.plan.tools.items() if not tool.read_only]
+        return may_have_changed(self.messages_so_far, changing)
 
     async def _advance(self, scope: Scope) -> str | None:
         """One step and its tool calls. Returns the stop reason, if there is one."""
@@ -100,7 +102,10 @@ class Loop:
             return "end_turn" if step["stop_reason"] == "tool_calls" else step["stop_reason"]
 
         self.stepper.allowance.require_as_last_seen()  # no step could be paid for to read the results
-        results = await self._caller.call_all(scope, calls, self._offered())
+        ended: dict[int, ToolMessage] = {}
+        self._calling = message, ended
+        results = await self._caller.call_all(scope, calls, self._offered(), ended)
+        self._calling = None
         self.messages += [message, *results]
         for call, result in zip(calls, results, strict=True):
             self._calls.append({**call, "result": result["text"], "failed": result.get("failed", False)})

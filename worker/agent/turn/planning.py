@@ -38,13 +38,19 @@ class Planner:
         """The history and the draft, as the turn's first attempt found them."""
         request, profile = self.request, self.request.profile
         skills = [self.profiles.skill(name).initial_prompt for name in profile.skills]
+        tools = self.toolbox.choose(request.options.tools, request.lineage.tools)
+        chosen = self.toolbox.named(name for group in tools.values() for name in group)
         draft = {
             "model": request.endpoint.model,
             "sections": sections_of(request.options.system, profile, self.profiles),
-            "tools": self.toolbox.choose(request.options.tools, request.lineage.tools),
+            "tools": tools,
             "initial_prompt": joined(profile.initial_prompt, *skills),
             "prompt": request.prompt,
             "hooked": self.hooks.hear(*START_TYPES),
+            # With these, what the turn changed can be stored after its run has died.
+            "conversation": request.conversation,
+            "kept_seconds": request.kept_seconds,
+            "read_only": [name for name, tool in chosen.items() if tool.read_only],
         }
         thread = self.chat.thread_of(request.options.thread)
         return await Conversation.open(

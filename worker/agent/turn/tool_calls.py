@@ -35,15 +35,22 @@ class ToolCaller:
     progress: Progress
 
     async def call_all(
-        self, scope: Scope, calls: list[RequestedCall], tools: Mapping[str, AnyTool]
+        self,
+        scope: Scope,
+        calls: list[RequestedCall],
+        tools: Mapping[str, AnyTool],
+        ended: dict[int, ToolMessage],
     ) -> list[ToolMessage]:
-        """Run one step's calls side by side. Whatever goes wrong with a call becomes its result."""
+        """Run one step's calls side by side. Whatever goes wrong with a call becomes its result.
+
+        Each result is put in `ended` as it comes, for a turn that does not live to see them all.
+        """
 
         async def journalled(number: int, call: RequestedCall) -> ToolMessage:
             place = scope.child(f"call{number}")
             work = partial(self._answer, place, call, tools)
-            message: ToolMessage = await place.once("tool.call", [call["name"], call["arguments"]], work)
-            return message
+            ended[number] = await place.once("tool.call", [call["name"], call["arguments"]], work)
+            return ended[number]
 
         taken, refused = calls[:MAX_CALLS_PER_STEP], calls[MAX_CALLS_PER_STEP:]
         messages = await scope.gather([partial(journalled, *each) for each in enumerate(taken, 1)])

@@ -1,5 +1,7 @@
 """One turn from end to end: plan it, run the loop, then store and show what came of it."""
 
+import asyncio
+from contextlib import suppress
 from functools import partial
 
 from worker.agent.models.step import Message
@@ -9,9 +11,10 @@ from worker.agent.turn.progress import Progress
 from worker.agent.turn.prompts import joined
 from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.surroundings import HandlerCode, Services
+from worker.agent.turn.unfinished import last_word
 from worker.core.chat import Chat, LiveReply
 from worker.core.data import Json
-from worker.core.errors import Failure, LuaError, Misuse
+from worker.core.errors import Failure, Interrupt, LuaError, Misuse
 from worker.core.run import Action, Scope, WithAction
 from worker.core.telemetry import metrics
 
@@ -22,6 +25,7 @@ _NOTICES = {
     "consecutive_errors": "_I gave up, because a tool kept failing in the same way._",
     "degenerate_reasoning_stream": "_The model's reasoning broke down. Please ask again._",
 }
+_NO_ANSWER = "_The model gave no answer._"
 
 
 class Turn:
@@ -47,12 +51,22 @@ class Turn:
         target = request.options.reply_to
         reply = None if target is None else await chat.open_reply(scope.child("reply"), target)
         progress = Progress(request.conversation, reply)
+        loop = None
         try:
             plan = await planner.resolve(conversation, draft)
-            return await self._answer(Loop(plan, self._services, self._code, self._hooks, progress), reply)
+            loop = Loop(plan, self._services, self._code, self._hooks, progress)
+            return await self._answer(loop, reply)
         except (LuaError, Misuse):  # from `stop_when`, or a tool's approvers
+            fault = Failure("its handler has a fault")
+            if loop and (storing := self._storing_failed(loop, fault, for_now=True)):
+                await scope.child("fault").commit(storing)
             if reply:
-                await reply.finish(_apology(Failure("its handler has a fault")))
+                await reply.give_up(_apology(fault))
+            raise
+        except asyncio.CancelledError:  # such as by the time limit of a branch, after which the run goes on
+            if loop and (storing := self._storing_failed(loop, Failure("it was cut off"), for_now=True)):
+                with suppress(Interrupt):
+                    await scope.apply(storing)
             raise
         finally:
             await progress.close()
@@ -72,8 +86,13 @@ class Turn:
             await self._scope.child("end").commit(storing)
             storing = None
         await self._end(loop, reason)
-        if reply:
-            await reply.finish(joined(loop.text, _NOTICES.get(reason, "")) or "_The model gave no answer._")
+        try:
+            if reply:
+                await reply.finish(joined(loop.text, _NOTICES.get(reason, "")) or _NO_ANSWER)
+        except Failure as refusal:
+            if storing and (storing := self._storing_failed(loop, refusal)):
+                await self._scope.child("end").commit(storing)
+            raise
         return WithAction(loop.response(reason), storing) if storing else loop.response(reason)
 
     async def _run_in_time(self, loop: Loop) -> str:
@@ -83,16 +102,20 @@ class Turn:
         work, also = partial(loop.run, place), partial(self._storing_failed, loop)
         return await place.limit_time(seconds, work, parked=False, also=also)
 
-    def _storing(self, loop: Loop, messages: list[Message]) -> Action | None:
+    def _storing(self, loop: Loop, messages: list[Message], *, for_now: bool = False) -> Action | None:
         conversation = loop.plan.conversation
         if conversation.id is None:
             return None
-        return conversation.appending(self._scope, messages, loop.plan.seen, self._request.kept_seconds)
+        scope, seconds = self._scope, self._request.kept_seconds
+        return conversation.appending(
+            scope.key, scope.event, messages, loop.plan.seen, seconds, for_now=for_now
+        )
 
-    def _storing_failed(self, loop: Loop, failure: Failure) -> Action | None:
+    def _storing_failed(self, loop: Loop, failure: Failure, *, for_now: bool = False) -> Action | None:
         """A failed turn is not stored, unless the model must know next time what it has already done."""
-        last: Message = {"role": "assistant", "text": f"(The turn failed: {failure.message})"}
-        return self._storing(loop, [*loop.messages, last]) if loop.changed_something else None
+        if not loop.may_have_changed_something:
+            return None
+        return self._storing(loop, [*loop.messages_so_far, last_word(failure.message)], for_now=for_now)
 
     async def _end(self, loop: Loop, outcome: str) -> None:
         scope, stepper = self._scope, loop.stepper

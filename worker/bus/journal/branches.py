@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
+from worker.core.data import Json
 from worker.core.errors import Interrupt, Retry
 
 T = TypeVar("T")
@@ -49,6 +50,8 @@ class Branches:
         """When a parked run must wake at the latest."""
         self.parked_at: set[str] = set()
         """The paths of the waits whose answer wakes it."""
+        self.expected: dict[str, tuple[str, Json]] = {}
+        """The name and subject of each wait that was opened, by its path."""
         self._working = 1
         self._idle: dict[asyncio.Future[None], tuple[str, float]] = {}
 

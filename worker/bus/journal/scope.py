@@ -110,6 +110,7 @@ class JournalScope:
     async def expect(self, name: str, subject: Json, seconds: float, terms: Json = None) -> None:
         opened = await self._note("~wait", digest_of(name, subject), f'"r":{data.dumps(terms)}')
         self._expires = opened.time + seconds
+        self._branches.expected[self._path] = name, subject
 
     async def wait(self) -> Json:
         settled: Entry | float | None = self._journal.get(self._path)

@@ -1,7 +1,9 @@
 """A worker's hold on one job. Every write for the job passes its fence."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from worker.bus.queue.committer import Committer
@@ -13,12 +15,44 @@ from worker.core.run import Action
 SUSPECT_CRASHES = 2
 """A worker runs one such job at a time, so that a poison job does not take others down with it."""
 POISON_CRASHES = 5
-OK, LOST = "ok", "lost"
+OK, LOST, CANCELLED = "ok", "lost", "cancelled"
 """Replies of `commit.lua`."""
 
 
 class LeaseLost(Interrupt):
     """Another worker has the job now, or Redis no longer knows it."""
+
+
+class Cancelled(Interrupt):
+    """An operator has cancelled the run. Its event's other handlers go on."""
+
+
+@dataclass(slots=True)
+class Running:
+    """The run that a lease is busy with."""
+
+    handler: str
+    run: str
+    cut_off: Callable[[], None] | None = None
+    """Called once, by the renewal that learns that the run was cancelled."""
+    cancelled: bool = False
+    is_noted: bool = False
+    """Whether Redis has heard of it from a renewal, and so must hear of its end."""
+
+    @asynccontextmanager
+    async def until_cancelled(self) -> AsyncIterator[None]:
+        """Ends the work inside with `Cancelled` when it is cut off."""
+        alarm = asyncio.timeout(None)
+        try:
+            async with alarm:
+                self.cut_off = lambda: alarm.reschedule(0)
+                yield
+        except TimeoutError:
+            if not alarm.expired():
+                raise
+            raise Cancelled from None
+        finally:
+            self.cut_off = None
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +76,7 @@ class Lease:
     """Its last write is on the way, so a renewal that fails from now on is no news."""
     mark: str = ""
     """Tells this lease's writes from an earlier one's. Chosen at the first."""
+    running: Running | None = None
     riders: list[Callable[[str], Json]] = field(default_factory=list)
     """Each is told a write's kind, and may give it a piece of a run record to take along."""
 
@@ -66,15 +101,24 @@ class Lease:
         """Return only while at least half of the lease is certain to be left."""
         while time.monotonic() - self.renewed > self.seconds / 2:
             await self.renew()
+        if self.running and self.running.cancelled:
+            raise Cancelled
 
     async def renew(self) -> None:
-        asked = time.monotonic()
-        await self._send({"kind": "renew"})
+        asked, running = time.monotonic(), self.running
+        reply = await self._send({"kind": "renew", **self._running()})
         self.renewed = max(self.renewed, asked)
+        if reply == CANCELLED and running and not running.cancelled:
+            running.cancelled = True
+            if running.cut_off:
+                running.cut_off()
 
     async def write(self, kind: str, **members: Json) -> str:
         """A write to one of the job's runs."""
-        return await self._send({"kind": kind, **self._job(), **members})
+        reply = await self._send({"kind": kind, **self._job(), **members})
+        if reply == CANCELLED:
+            raise Cancelled
+        return reply
 
     async def apply(self, action: Action) -> None:
         await self._send({"kind": "apply", "action": action.for_script()})
@@ -91,9 +135,11 @@ class Lease:
             {"kind": "fail_job", "failed": self.job_id, "lane": self._lane_if_intact(), **letter}
         )
 
-    async def requeue(self, delay: float, failures: int) -> None:
+    async def requeue(self, delay: float, failures: int, *, aside: bool = False) -> None:
+        """With `aside`, the job gives up its place in its thread and comes back in a lane of its own."""
         self.ending = True
-        await self._send({"kind": "requeue", "delay": delay, "failures": failures})
+        write = {"kind": "requeue", "delay": delay, "failures": failures, **self._running()}
+        await self._send(write | {"aside": f"job:{self.job_id}"} if aside else write)
 
     @property
     def lane(self) -> str:
@@ -108,6 +154,12 @@ class Lease:
         self.mark = self.mark or new_id()
         job = {"job": self.job_id, "mark": self.mark, "resumed": self.resumed}
         return job | {"release": self.release} if self.release else job
+
+    def _running(self) -> dict[str, Json]:
+        if not (running := self.running):
+            return {}
+        running.is_noted = True
+        return {"running": {**self._job(), "handler": running.handler, "run": running.run}}
 
     def _fenced(self, write: dict[str, Json]) -> dict[str, Json]:
         write["entry"], write["deliveries"] = self.entry, self.deliveries

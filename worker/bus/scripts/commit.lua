@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Every write that a worker makes for the jobs it holds, in batches. Each is fenced, and may be sent twice.
--- A reply is "lost" (the lease is gone), "stale" (see `open_job`), "!" and an error, or the write's own.
+-- A reply is "lost" (the lease is gone), one of `open_job`'s, "!" and an error, or the write's own.
 
 local q = QUEUE
 local writes = {}
@@ -21,22 +21,32 @@ local function deliveries_of(entry)
   return held[entry]
 end
 
+--- Returns why the write is refused, if it is: its run was "cancelled", or the attempt is "stale".
 --- A first delivery loads no journal. If there is one all the same (a dead letter was retried, or the
 --- consumer group was destroyed and counts from 1 again), its first write finds another lease's mark.
 local function open_job(write)
   local job = q .. "job:" .. write.job
-  local mark, stamp = unpack(redis.call("HMGET", job, "~mark", "~release"))
+  local mark, stamp, state = unpack(redis.call("HMGET", job, "~mark", "~release", write.handler or ""))
   if not mark then
     redis.call("HSET", job, "~mark", write.mark)
   elseif mark ~= write.mark and not write.resumed then
-    return false
+    return "stale"
   end
   if write.release and write.release ~= stamp then -- it had none, or one that was revoked
     stamps.clear(write.job, stamp)
     stamps.set(write.job, write.release, stamps.ACTIVE)
   end
   stamps.of_writer = write.release
-  return true
+  return state and state:find("^cancelled ") and "cancelled"
+end
+
+--- Note the run that a lease is busy with. It may have written nothing yet, and must be found all the same.
+local function note_running(running)
+  local refusal = running and open_job(running)
+  if running and not refusal then
+    redis.call("HSETNX", q .. "job:" .. running.job, running.handler, "open " .. running.run)
+  end
+  return refusal == "cancelled"
 end
 
 --- Returns the name of the entry's member and its JSON. `body` is the result that the action commits with, if
@@ -119,10 +129,20 @@ function writes.close(write)
   redis.call("DEL", q .. "journal:" .. write.run)
 end
 
+--- The worker has stopped a run that was cancelled.
+function writes.let_go(write)
+  queue.end_run(q, write.run)
+end
+
+function writes.revive(write)
+  return not queue.revive(q, write.run) and "tidying"
+end
+
 function writes.park(write)
   if not conclude(write, "parked") then
     return
   end
+  write.successor.waits = write.awaited
   timers.set(q, "park:" .. write.run, write.deadline, write.successor)
   for _, path in ipairs(write.waits) do
     if redis.call("HEXISTS", q .. "journal:" .. write.run, path) == 1 then
@@ -133,6 +153,12 @@ end
 
 local function bury(write)
   redis.call("HSET", q .. "dead", write.letter_id, write.letter)
+  if write.tidying then
+    local job = cjson.decode(write.letter).job
+    local runs = queue.runs_by_handler(q, job.id)
+    local ending = { how = "dead", letter = write.letter_id, lane = job.lane, record = job.record, runs = runs }
+    queue.tidy(q, write.tidying, ending)
+  end
   if write.notice then
     queue.add(q, write.notice)
   end
@@ -156,6 +182,7 @@ function writes.fail_job(write)
     queue.end_run(q, run)
   end
   stamps.set(write.failed, stamp, stamps.DEAD)
+  queue.stop_tidying(q, write.failed)
   bury(write)
   release(write)
 end
@@ -167,7 +194,8 @@ function writes.finish(write)
   release(write)
 end
 
---- Give the job up for now. It keeps its lane, and returns as a new entry whose deliveries count from 1.
+--- Give the job up for now. It returns as a new entry whose deliveries count from 1. It keeps its lane,
+--- unless it steps `aside` into one of its own and lets its thread go on.
 function writes.requeue(write)
   held[write.entry] = false
   local job = queue.withdraw(q, write.entry)
@@ -175,7 +203,13 @@ function writes.requeue(write)
     return -- deleted by hand: the sweep counts it and frees the lane
   end
   job.failures = tostring(write.failures)
-  if write.delay > 0 then
+  if write.aside and job.lane ~= write.aside then
+    redis.call("INCR", q .. "backlog")
+    queue.advance(q, job.lane)
+    job.lane = write.aside
+  end
+  local is_cancelled = note_running(write.running)
+  if write.delay > 0 and not is_cancelled then
     redis.call("HSET", q .. "heads", job.lane, queue.BACKING_OFF .. " " .. job.id)
     timers.set(q, "backoff:" .. job.id, queue.now() + write.delay, job)
   else
@@ -189,18 +223,21 @@ function writes.renew(write)
     held[write.entry] = false
     return "lost"
   end
+  return note_running(write.running) and "cancelled"
 end
 
 local function fenced(write)
   if deliveries_of(write.entry) ~= write.deliveries then
     return "lost"
-  elseif write.job and not open_job(write) then
-    return "stale"
+  end
+  local refusal = write.job and open_job(write)
+  if refusal == "stale" then
+    return refusal
   end
   for _, piece in ipairs(write.records or {}) do
     pcall(records.save, piece) -- no run may fail for the sake of its record
   end
-  return writes[write.kind](write) or "ok"
+  return refusal or writes[write.kind](write) or "ok"
 end
 
 local replies = {}

@@ -19,7 +19,7 @@ local freed = {}
 for lane, head in pairs(queue.fields(page[2])) do
   local entry, id = head:match("^(%S+) (%S+)$")
   if is_gone(entry, id) then
-    queue.drop_runs(q, id)
+    queue.drop_vanished(q, id, lane)
     queue.advance(q, lane)
     freed[#freed + 1] = lane
   end

@@ -1,6 +1,7 @@
 """`moonbus dead …`."""
 
 from worker.cli.output import moment, print_json, print_table, print_text
+from worker.cli.paged_output import print_json_pages, print_table_pages
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -9,16 +10,15 @@ from worker.operations import dead_letters
 from worker.operations.connect import open_used_bus
 
 
-async def list_all(settings: Settings, as_json: bool) -> None:
+async def list_all(settings: Settings, limit: int | None, as_json: bool) -> None:
     async with open_used_bus(settings) as bus:
-        letters = await dead_letters.listing(bus)
-    if as_json:
-        print_json(letters)
-    elif not letters:
-        print("No dead letters.")
-    else:
+        pages = dead_letters.listing(bus, limit)
+        if as_json:
+            return await print_json_pages(pages)
         columns = ("id", "time", "type", "thread", "handler", "error")
-        print_table(columns, [letter | {"time": moment(letter["time"])} for letter in letters])
+        return await print_table_pages(
+            columns, pages, lambda letter: letter | {"time": moment(letter["time"])}, "No dead letters."
+        )
 
 
 async def show(settings: Settings, letter_id: str, as_json: bool) -> None:

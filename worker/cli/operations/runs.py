@@ -1,42 +1,68 @@
 """`moonbus runs …`: why did the bot say that?"""
 
-from worker.cli.output import moment, print_json, print_table, print_text
+from worker.cli.output import moment, print_json, print_text
+from worker.cli.paged_output import print_json_pages, print_table_pages
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.durations import duration
 from worker.core.errors import SetupError
 from worker.operations.connect import open_used_bus
-from worker.operations.runs import by_id, of_thread, recent
+from worker.operations.runs import cancel as cancel_run
+from worker.operations.runs import listing, named
 
+_RECENT = 50
+"""How many runs are listed, unless a limit or a state is given."""
 _TEXTS = ("prompt", "arguments", "text", "result", "error")
 """Each gets a line of its own below its effect."""
 _IN_COLUMNS = ("path", "effect", "started", "seconds")
 
 
-async def list_all(settings: Settings, thread: str | None, limit: int, as_json: bool) -> None:
+async def list_all(
+    settings: Settings, thread: str | None, state: str | None, limit: int | None, as_json: bool
+) -> None:
     async with open_used_bus(settings) as bus:
-        runs = await recent(bus, thread, limit)
-    if as_json:
-        print_json(runs)
-    elif not runs:
-        print("No run records. Only runs that use an effect get one.")
-    else:
-        rows = [run | {"started": moment(run["started"]), "took": duration(run["seconds"])} for run in runs]
-        print_table(("id", "started", "took", "state", "handler", "thread", "text"), rows)
+        pages = listing(bus, thread=thread, state=state, limit=limit or (None if state else _RECENT))
+        if as_json:
+            return await print_json_pages(pages)
+        columns = ("id", "started", "took", "state", "handler", "thread", "waits_for", "text")
+        nothing = f"No run is {state}." if state else "No run records. Only runs that use an effect get one."
+        return await print_table_pages(columns, pages, _row, nothing)
 
 
 async def show(settings: Settings, name: str, as_json: bool) -> None:
     name = name.strip()
     async with open_used_bus(settings) as bus:
-        runs = await of_thread(bus, name)
-        one = None if runs else await by_id(bus, name)
-    if not (runs or one):
+        found = await named(bus, name)
+    if not found:
         raise SetupError(f'no run record has the id or thread "{name}"; see `moonbus runs list`')
     if as_json:
-        print_json(one or runs)
+        print_json(found)
     else:
-        print_text("\n\n".join("\n".join(_heading(run) + _timeline(run)) for run in ([one] if one else runs)))
+        runs = found if isinstance(found, list) else [found]
+        print_text("\n\n".join("\n".join(_heading(run) + _timeline(run)) for run in runs))
+
+
+async def cancel(settings: Settings, prefix: str) -> None:
+    async with open_used_bus(settings) as bus:
+        id, is_on_a_worker = await cancel_run(bus, prefix.strip())
+    later = "; its worker stops it at its next journal write or lease renewal" if is_on_a_worker else ""
+    print(f"{id} is cancelled{later}")
+
+
+def _row(run: dict[str, Json]) -> dict[str, Json]:
+    times = {"started": moment(run["started"]), "took": duration(run["seconds"])}
+    return run | times | {"waits_for": _waits_for(run)}
+
+
+def _waits_for(run: dict[str, Json]) -> str | None:
+    if run["dead_letter"]:
+        return f"dead letter {run['dead_letter']}"
+    waits = [
+        wait["name"] if wait["subject"] is None else f"{wait['name']} {_one_line(wait['subject'])[:60]}"
+        for wait in run["waits"]
+    ]
+    return ", ".join(waits + ([f"until {moment(run['wakes'])}"] if run["wakes"] else [])) or None
 
 
 def _heading(run: dict[str, Json]) -> list[str]:
@@ -45,6 +71,8 @@ def _heading(run: dict[str, Json]) -> list[str]:
         "event": " ".join(str(run[name]) for name in ("type", "event_id", "thread", "user") if run[name]),
         "text": run["text"],
         "tokens": any(usage.values()) and f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out",
+        "release": run["release"],
+        "waits": _waits_for(run),
         "trace": run["trace_id"],
         "error": run["error"],
     }
@@ -54,6 +82,8 @@ def _heading(run: dict[str, Json]) -> list[str]:
 
 
 def _timeline(run: dict[str, Json]) -> list[str]:
+    if not run["effects"]:
+        return ["(There is no record of its effects.)"]
     lines = [f"{'AT':>9} {'TOOK':>9}  EFFECT"]
     paths = [f"{effect['path']}/" for effect in run["effects"]]
     for effect in run["effects"]:

@@ -32,7 +32,9 @@ QUEUE_DELAY = Durations("moonbus_queue_delay_seconds", "How long an event waited
 SLOTS = Gauge("moonbus_slots", "How many runs this worker may have in flight.")
 IN_FLIGHT = Gauge("moonbus_runs_in_flight", "Slots of this worker in use.")
 RUNS = Outcomes(
-    "moonbus_runs", "Attempts at runs, by how they ended.", ("done", "stop", "parked", "interrupted", "dead")
+    "moonbus_runs",
+    "Attempts at runs, by how they ended.",
+    ("done", "stop", "parked", "interrupted", "dead", "cancelled"),
 )
 RUN_SECONDS = Durations("moonbus_run_seconds", "Duration of an attempt at a run.", SECONDS)
 TAKEOVERS = Counter("moonbus_takeovers", "Events taken over after their lease ran out.")

@@ -21,7 +21,7 @@ from worker.core.telemetry.logs import log
 from worker.effects.call import Call
 from worker.slack.bindings import options
 from worker.slack.bindings.directory import Directory
-from worker.slack.bindings.posts import Posts
+from worker.slack.bindings.posts import Posts, Sent
 from worker.slack.bindings.whispers import whisper
 from worker.slack.format import cards
 from worker.slack.format.compose import Draft
@@ -31,6 +31,9 @@ FORMAT = 1
 DEFAULT_SECONDS = 900
 
 _OVER = "That request is no longer open."
+_VOID = {"approved": False, "void": True}
+"""The answer to a card whose run has died. A retry of the run asks again, with a new card."""
+_ASKED_AGAIN = "This request failed, and has been made again."
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +80,26 @@ class Approvals:
             opened = {"thread": card.message["thread"], "user": rules.requester, "key": answer.key}
             await scope.child("opened").commit(Action("slack.card", opened | {"seconds": math.ceil(seconds)}))
 
-        decision = _decision(table(await answer.wait()))
+        answered = table(await answer.wait())
+        if answered.get("void"):
+            await self._close(scope.child("closed"), card, _ASKED_AGAIN)
+            return await self.confirm(scope.child("again"), target, question, given)
+        decision = _decision(answered)
         await self._audit(scope.child("audit"), question, rules, decision)
         verdict = _verdict(decision, await self._names(scope.child("decider"), decision.user or ""))
-        with suppress(Failure):  # a deleted card does not undo the decision
-            closed = cards.closed(card.piece, verdict)
-            await self._posts.update(scope.child("closed"), Place.of(card.message), [closed])
+        await self._close(scope.child("closed"), card, verdict)
         return decision
+
+    async def void(self, scope: Scope, key: str) -> None:
+        """See that no click on the card with this wait ever counts."""
+        await scope.commit(Action("wait.answer", {"key": key, "value": data.dumps(_VOID)}))
+
+    async def verdict_on(self, scope: Scope, answer: Json) -> str | None:
+        """What a card says once its wait has this answer. None if it is void."""
+        if table(answer).get("void"):
+            return None
+        decision = _decision(table(answer))
+        return _verdict(decision, await self._names(scope, decision.user or ""))
 
     async def click(self, call: Call) -> None:
         scope, fields = call.scope, call.scope.event.fields
@@ -122,6 +138,10 @@ class Approvals:
             except Failure as failure:
                 problem = f"Your click did not count, because the approvers could not be looked up: {failure}"
         raise Failure(problem)
+
+    async def _close(self, scope: Scope, card: Sent, verdict: str) -> None:
+        with suppress(Failure):  # a deleted card does not undo the decision
+            await self._posts.update(scope, Place.of(card.message), [cards.closed(card.piece, verdict)])
 
     async def _names(self, scope: Scope, *ids: str) -> dict[str, str]:
         names: dict[str, str] = await scope.once("slack.names", None, lambda: self._directory.names(ids))

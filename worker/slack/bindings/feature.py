@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from worker.bus.client import Bus
+from worker.bus.endings import Ending
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
@@ -26,6 +27,7 @@ from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import SharedPauses, UpdateBudget
 from worker.slack.bindings.stops import Stops, settle_stop
 from worker.slack.bindings.thread_cache import ThreadCache
+from worker.slack.bindings.tidying import Tidying
 from worker.slack.client import WebApi
 from worker.slack.format.action_ids import CLICK
 from worker.slack.place import Place
@@ -87,6 +89,10 @@ class SlackFeature(Feature):
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
         return await message_events.completed(scope, event, self._directory)
+
+    async def tidy(self, scope: Scope, ending: Ending) -> None:
+        is_private = self.bus.private is not None
+        await Tidying(self._posts, self.chat.approvals, self._directory, ending, is_private).run(scope)
 
     async def close(self) -> None:
         await self.chat.stops.close()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
+from functools import partial
 from typing import NamedTuple
 
 from worker.bus.client import Bus
@@ -127,6 +128,19 @@ class Posts:
 
         return recover
 
+    async def with_key(self, place: Place, key: str, since: float) -> Table | None:
+        """The message that the journal entry `key` posted at about `since` or later, if it arrived."""
+        return await self._find(place, partial(_has_key, key), since)
+
+    async def as_shown(self, place: Place) -> Table:
+        """The message `place.ts` as Slack has it now. Empty if it is gone."""
+        just_before = {"oldest": str(int(float(place.ts or 1)) - 1)}
+        async with aclosing(pages(self.transport.call, place, just_before)) as listing:
+            async for page in listing:
+                if found := [message for message in page if message["ts"] == place.ts]:
+                    return found[0]
+        return {}
+
     async def _post(self, scope: Scope, place: Place, piece: Piece, broadcast: bool) -> Table:
         async def send() -> Table:
             arguments = place.address() | piece | {"unfurl_links": False, "unfurl_media": False}
@@ -139,15 +153,12 @@ class Posts:
                 await self._bus.redis.set(self._id_key(place), channel, ex=_CHANNEL_NAME_SECONDS)
             return Place(channel, place.thread_ts).message(string(answer.get("ts")))
 
-        def is_it(message: Table) -> bool:
-            return table(table(message.get("metadata")).get("event_payload")).get("key") == scope.key
-
         is_an_answer = scope.event.type == "slack.mention" and scope.event.thread == place.thread
         message: Table = await scope.once(
             "slack.post",
             place.address(),
             send,
-            recover=self.unless_found(scope, place, is_it, send),
+            recover=self.unless_found(scope, place, partial(_has_key, scope.key), send),
             also=Action("slack.posted", {"asked": is_an_answer, "text": readable(piece)}),
         )
         return message
@@ -173,6 +184,10 @@ class Posts:
 def edit_of(place: Place, piece: Piece) -> Table:
     # An update's default parse mode is not a post's, and would read the escaped text afresh.
     return {"channel": place.channel, "ts": place.ts, "parse": "none"} | piece
+
+
+def _has_key(key: str, message: Table) -> bool:
+    return table(table(message.get("metadata")).get("event_payload")).get("key") == key
 
 
 def _command_of(target: Json) -> str:

@@ -52,6 +52,17 @@ class LiveMessage:
         self._wake()
 
     async def finish(self, text: str) -> None:
+        await self._replace(text, self._scope)
+
+    async def give_up(self, text: str) -> None:
+        await self._replace(text, self._scope.child("fault"))
+
+    async def close(self) -> None:
+        self._closed.set()
+        if self._editing:
+            await self._editing  # an edit that was cancelled in flight could land after the final one
+
+    async def _replace(self, text: str, scope: Scope) -> None:
         await self.close()
         if len(text) > MAX_CHARACTERS:
             text = text[: MAX_CHARACTERS - len(_CUT)] + _CUT
@@ -60,14 +71,9 @@ class LiveMessage:
         if self._budget:
             await self._budget.reserve(self._scope.key)
         try:
-            await posts.update(self._scope.child("final"), place, pieces)
+            await posts.update(scope.child("final"), place, pieces)
         except Failure:  # such as when somebody deleted the message: the answer is still wanted
-            await posts.post(self._scope.child("instead"), Place(place.channel, place.thread_ts), pieces)
-
-    async def close(self) -> None:
-        self._closed.set()
-        if self._editing:
-            await self._editing  # an edit that was cancelled in flight could land after the final one
+            await posts.post(scope.child("instead"), Place(place.channel, place.thread_ts), pieces)
 
     def _wake(self) -> None:
         if not self._closed.is_set() and (not self._editing or self._editing.done()):

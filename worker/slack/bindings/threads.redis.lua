@@ -60,6 +60,11 @@ actions["slack.command_root"] = function(args)
   return ts and cjson.encode(ts)
 end
 
+--- Whether a thread may be told of a failure, which it is at most once in `args.seconds`.
+actions["slack.may_notify"] = function(args)
+  return redis.call("SET", HOME .. "slack:notified:" .. args.thread, "", "NX", "EX", args.seconds) and "true"
+end
+
 --- Note the wait of an approval card, so that its requester can withdraw it.
 actions["slack.card"] = function(args)
   local cards = HOME .. "slack:cards:" .. args.thread .. ":" .. args.user

@@ -66,6 +66,15 @@ function queue.add(q, ...)
   redis.call("INCRBY", q .. "backlog", #jobs)
 end
 
+--- Queue a job ahead of those that wait in its lane.
+function queue.add_first(q, job)
+  if redis.call("HEXISTS", q .. "heads", job.lane) == 0 then
+    return queue.add(q, job)
+  end
+  redis.call("LPUSH", q .. "thread:" .. job.lane, job.id .. " " .. job.record)
+  redis.call("INCR", q .. "backlog")
+end
+
 function queue.backlog(q)
   return tonumber(redis.call("GET", q .. "backlog") or 0)
 end

@@ -65,6 +65,13 @@ function records.save(piece)
   admit(piece.run, piece.most)
 end
 
+--- Say how a run ended that no worker ended. It outweighs whatever a worker still has to say.
+function records.conclude(run, state)
+  if redis.call("EXISTS", key_of(run)) == 1 then
+    redis.call("HSETNX", key_of(run), "outcome", state)
+  end
+end
+
 --- The ids of the runs that have a record, last active first; with `subject`, only those about it.
 function records.find(subject)
   local found = {}
