@@ -51,7 +51,7 @@ async def test_status_and_the_gauges_count_each_kind_of_waiting(bot, model):
 
     slow.release()
     await bot.idle()
-    assert await worker.metric("moonbus_queue_delay_seconds_count") == 8  # with the dead letter's notice
+    assert await worker.metric("moonbus_queue_delay_seconds_count") == 9  # with a letter's notice and tidying
     [line] = [line for line in worker.logs if line["message"] == "asking"]
     assert (line["thread"], line["handler"], line["type"]) == ("busy", "all.lua:ask", "ask")
     assert line["event_id"]
