@@ -16,6 +16,7 @@ files["worker/cli/authoring/starter/agent.lua"] = { globals = { "agent" } }
 files["handlers/tests"] = { read_globals = { "test" } }
 files["tests"] = { read_globals = modules }
 files["tests/authoring"] = { read_globals = { "test" } }
+files["tests/waiting"] = { read_globals = { "test" } }
 files["tests/golden/release-*"] = { ignore = { "111/hook_.*" } }
 files["tests/golden/release-*/triage.lua"] = { globals = { "agent" } }
 files["tests/golden/release-*/handlers/tests"] = { read_globals = { "test" } }
@@ -24,7 +25,10 @@ files["tests/golden/release-*/handlers/tests"] = { read_globals = { "test" } }
 local in_redis = {
   std = "lua51",
   read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV", "HOME", "QUEUE", "INPUT" },
-  globals = { "actions", "endings", "forgetters", "queue", "records", "stamps", "timers", "waits" },
+  globals = {
+    "actions", "endings", "forgetters", "holdings", "locks", "queue", "records", "schedules", "signals", "stamps",
+    "timers", "waits",
+  },
 }
 files["worker/bus/scripts"] = in_redis
 files["worker/**/*.redis.lua"] = in_redis

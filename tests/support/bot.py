@@ -31,7 +31,8 @@ PATIENCE = 60
 _NOT_INHERITED = ("MOONBUS_", "SLACK_", "REDIS_", "OPENAI_", "ANTHROPIC_", "PONY_", "PORT")
 _NOT_INHERITED += ("PYTHONDONTWRITEBYTECODE",)  # compiling would be a quarter of each start
 _WORK = ("heads", "thread", "backlog", "job", "journal", "timers", "timed", "private", "stamped")
-_LASTING = ("events", "inbox", "store", "dead", "release", "releases")
+_WORK += ("lock", "waiters", "holdings", "guests")
+_LASTING = ("events", "inbox", "store", "dead", "release", "releases", "schedules")
 
 
 async def eventually(probe, patience=PATIENCE):

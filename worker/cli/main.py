@@ -272,6 +272,25 @@ def dead_drop(letters: Ids = None, every: Every = False) -> None:
     _perform("operations.dead.drop", letters or [], every)
 
 
+schedules = _group("schedules", "The events that handlers have scheduled with bus.schedule.")
+
+
+@schedules.command("list")
+def schedules_list(
+    prefix: Annotated[str, typer.Argument(metavar="[PREFIX]")] = "",
+    limit: Limit = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List them by id, with the time of their next event."""
+    _perform("operations.schedules.list_all", prefix, limit, as_json)
+
+
+@schedules.command("drop")
+def schedules_drop(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+    """Delete schedules."""
+    _perform("operations.schedules.drop", ids)
+
+
 history = _group("history", "The agent's conversations.")
 ConversationId = Annotated[str, typer.Argument(metavar="ID", help="Of a Slack thread: slack:CHANNEL:TS.")]
 

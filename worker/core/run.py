@@ -28,6 +28,13 @@ class WithAction(NamedTuple):
     action: Action
 
 
+class Checkpoint(NamedTuple):
+    """All that the journal keeps of the work before it."""
+
+    state: Json
+    time: float
+
+
 class Scope(Protocol):
     """One place in a run's journal, named by a path such as `3:agent.ask/step2/call1`.
 
@@ -47,6 +54,14 @@ class Scope(Protocol):
     @property
     def now(self) -> float:
         """The time of the last entry that the calling branch consumed; at first, the event's."""
+
+    @property
+    def branch(self) -> Sequence[tuple[str, int]]:
+        """The calling branch, as the path of each `gather` that it is in and its position there."""
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether this attempt knows of an entry at this place."""
 
     def child(self, name: str | int) -> "Scope":
         """The place `name` below this one. Names are letters, digits, `_`, `-` and `.`."""
@@ -82,6 +97,24 @@ class Scope(Protocol):
 
     async def apply(self, action: Action) -> None:
         """Run an action that is harmless to repeat. It passes the fence, and leaves no entry."""
+
+    async def checkpoint(self, name: str, state: Json) -> Checkpoint:
+        """Replace all entries below this place with `state`. Later work must use children with new names."""
+
+    def last_checkpoint(self) -> Checkpoint | None:
+        """Where a replay goes on."""
+
+    async def if_abandoned(self, action: Action) -> None:
+        """Have `action` applied when work above this place ends, times out or reaches a checkpoint.
+
+        No replay comes here after that, so this is how work that was cut short gives back what it holds.
+        """
+
+    def require(self, condition: Callable[[], Awaitable[None]]) -> None:
+        """Await `condition` before anything is done here or below that is not a replay.
+
+        It may wait, at a place outside this one, and that does not move `now`.
+        """
 
     async def guard(self) -> None:
         """Call before an outside call that `once` does not start itself, such as a retry.
@@ -121,6 +154,12 @@ class Scope(Protocol):
         runs from the first attempt and through parks. Without it, the limit is for each stretch of
         actual work: time spent in `wait` does not count. The action that `also` makes commits with a
         timeout, after which no replay enters `work` again.
+        """
+
+    async def limit_waits(self, deadline: float, work: Callable[[], Awaitable[T]]) -> T:
+        """Run `work`, or raise TimeoutError once it is in a `wait` below this place at the time `deadline`.
+
+        No call is cut off in flight. The timeout is not recorded: the caller must do that.
         """
 
 

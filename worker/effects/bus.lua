@@ -1,4 +1,4 @@
--- Handlers, timers and events.
+-- Handlers, events, and the ways to wait.
 local kit = ...
 
 local bus = {}
@@ -27,6 +27,7 @@ local bus = {}
 ---@field message slack.Message Of `slack.action`.
 ---@field reaction string Of `slack.reaction`, with `added`.
 ---@field added boolean
+---@field schedule string The id of the `bus.schedule` that published it.
 ---@field alert Alert Of `alert.firing` and `alert.resolved`.
 ---@field [string] any
 
@@ -170,7 +171,31 @@ function bus.cron(spec, options, fn)
   kit.register("cron", cron, "bus.cron")
 end
 
-local EMIT_OPTIONS = { thread = "ts", id = "text", delay = "seconds", debounce = "seconds", max_wait = "seconds" }
+--- All that a new event takes from the one on whose behalf it is published.
+local function asker_of(name, event)
+  return event
+    and {
+      user = kit.check(name, "on_behalf_of.user", event.user, "string?"),
+      channel = kit.check(name, "on_behalf_of.channel", event.channel, "string?"),
+    }
+end
+
+local EMIT_OPTIONS = {
+  thread = "ts",
+  id = "text",
+  delay = "seconds",
+  debounce = "seconds",
+  max_wait = "seconds",
+  on_behalf_of = "table",
+}
+
+---@class bus.EmitOptions
+---@field thread? string
+---@field id? string
+---@field delay? number
+---@field debounce? number
+---@field max_wait? number
+---@field on_behalf_of? Event The new event gets its `user` and `channel`, for approvals and budgets.
 
 --- Publishes an event, exactly once. An `id` that repeats within 25 hours is dropped, and gives false.
 --- `debounce` keeps one pending event per type and thread, the latest, for at most `max_wait` seconds; it takes
@@ -179,12 +204,13 @@ local EMIT_OPTIONS = { thread = "ts", id = "text", delay = "seconds", debounce =
 ---     bus.emit("deploy.check", { service = "api" }, { thread = event.thread, delay = 300 })
 ---@param event_type string
 ---@param data? any
----@param options? { thread?: string, id?: string, delay?: number, debounce?: number, max_wait?: number }
+---@param options? bus.EmitOptions
 ---@return boolean? published, string? err, string? code
 function bus.emit(event_type, data, options)
   local arguments = kit.options("bus.emit", options, EMIT_OPTIONS)
   arguments.type = kit.check("bus.emit", "the event type", event_type, "string")
   arguments.data = kit.check("bus.emit", "data", data, "data?")
+  arguments.on_behalf_of = asker_of("bus.emit", arguments.on_behalf_of)
   return kit.effect("bus.emit", arguments)
 end
 
@@ -194,6 +220,164 @@ end
 ---@param seconds number
 function bus.sleep(seconds)
   return kit.effect("bus.sleep", { seconds = kit.check("bus.sleep", "the duration", seconds, "seconds") })
+end
+
+--- Sends `value`, or else true, to every run that waits for `key`. It is kept for 7 days for runs that have yet to
+--- wait, as long as it is among the key's latest 1,000. A value may have 256 KB.
+---
+---     bus.signal("build:" .. event.data.sha, { passed = true })
+---@param key string
+---@param value? any
+function bus.signal(key, value)
+  return kit.effect("bus.signal", {
+    key = kit.check("bus.signal", "the key", key, "text"),
+    value = kit.check("bus.signal", "the value", value, "data?"),
+  })
+end
+
+--- Parks the run until `key` is signalled, and returns the value. A signal counts if it was sent since the run's
+--- event, also before this call. Each further wait for the key gets the next signal. The code is `timeout`, which
+--- comes after a year if no `timeout` is given.
+---
+---     local build, err = bus.wait("build:" .. event.data.sha, { timeout = 1800 })
+---@param key string
+---@param options? { timeout?: number }
+---@return any value, string? err, string? code
+function bus.wait(key, options)
+  local arguments = kit.options("bus.wait", options, { timeout = "seconds" })
+  arguments.key = kit.check("bus.wait", "the key", key, "text")
+  return kit.effect("bus.wait", arguments)
+end
+
+--- Runs `fn` while no other run on any worker is inside a lock of this name, and returns its values. Runs get the
+--- lock in the order in which they asked, and are parked until then. It is held while `fn` parks, and freed however
+--- `fn` or the run ends. `on_wait` is called first if the lock is taken. `timeout` limits the wait, not `fn`, and
+--- gives the code `timeout`; 0 does not wait at all. Taking a lock inside its own `fn` raises.
+---
+---     bus.lock("deploy:api", function() store.incr("deploys") end, { timeout = 600 })
+---@param name string
+---@param fn fun(): ...
+---@param options? { timeout?: number, on_wait?: function }
+---@return any ...
+function bus.lock(name, fn, options)
+  local arguments = kit.options("bus.lock", options, { timeout = "seconds", on_wait = "function" })
+  arguments.name = kit.check("bus.lock", "the name", name, "text")
+  kit.check("bus.lock", "the second argument", fn, "function")
+  local on_wait, outcome = arguments.on_wait, nil
+  arguments.on_wait = on_wait and function()
+    on_wait()
+  end
+  -- What `fn` returns or raises stays here, since only plain data would survive the way through Python.
+  function arguments.fn()
+    kit.running(fn)
+    outcome = table.pack(pcall(fn))
+  end
+  local value, err, code = kit.effect("bus.lock", arguments)
+  if not outcome then
+    return value, err, code
+  elseif not outcome[1] then
+    error(outcome[2], 0)
+  end
+  return table.unpack(outcome, 2, outcome.n)
+end
+
+local function results_of_round(first, ...)
+  if first then
+    return first, ...
+  end
+end
+
+--- Calls `fn` until it returns something other than nil or false, and returns those values, which must be plain
+--- data. Between rounds the run is parked for `every` seconds, by default 10. A finished round is never replayed, so
+--- `fn` cannot keep anything in the handler's variables; it gets the round's number. The last round is at the
+--- `timeout`, which is a year if none is given, and the code is then `timeout`.
+---
+---     local state = bus.poll(function() return store.get("migration") end, { every = 30, timeout = 3600 })
+---@param fn fun(round: integer): ...
+---@param options? { every?: number, timeout?: number }
+---@return any value, any err, any code
+function bus.poll(fn, options)
+  local arguments = kit.options("bus.poll", options, { every = "seconds", timeout = "seconds" })
+  kit.check("bus.poll", "the first argument", fn, "function")
+  function arguments.fn(round)
+    kit.running(fn)
+    return results_of_round(fn(round))
+  end
+  local values, err, code = kit.effect("bus.poll", arguments)
+  if not values then
+    return nil, err, code
+  end
+  local count = #values
+  for index = 1, count do
+    if values[index] == kit.null then
+      values[index] = nil
+    end
+  end
+  return table.unpack(values, 1, count)
+end
+
+local SCHEDULE = {
+  type = "string!",
+  data = "data",
+  thread = "ts",
+  at = "number|string",
+  cron = "string",
+  tz = "string",
+  on_behalf_of = "table",
+}
+
+---@class bus.ScheduleOptions
+---@field type string Of the event, as are `data` and `thread`.
+---@field data? any
+---@field thread? string
+---@field at? number|string Unix seconds, or a local time such as "2027-01-04T09:00". A past time means now.
+---@field cron? string As for `bus.cron`, in place of `at`.
+---@field tz? string Such as "Europe/Berlin"; UTC if absent.
+---@field on_behalf_of? Event The event gets its `user` and `channel`, for approvals and budgets.
+
+---@class bus.Schedule
+---@field id string
+---@field type string
+---@field data any
+---@field thread? string
+---@field at? number|string
+---@field cron? string
+---@field tz? string
+---@field user? string
+---@field channel? string
+---@field next number When its next event is due, in Unix seconds.
+
+--- Publishes an event at a time, or at every tick of a cron line, once across all workers. It replaces any schedule
+--- with the same `id`, and returns when the first event is due. After downtime, one event stands for all missed
+--- ticks. A schedule may have 64 KB. The codes are `backlog`, when there are too many, and `hops`.
+---
+---     bus.schedule("standup", { type = "standup", cron = "0 9 * * MON-FRI", tz = "Europe/Berlin" })
+---@param id string
+---@param options bus.ScheduleOptions
+---@return number? due, string? err, string? code
+function bus.schedule(id, options)
+  id = kit.check("bus.schedule", "the id", id, "text")
+  local arguments = kit.options("bus.schedule", options, SCHEDULE)
+  arguments.id, arguments.on_behalf_of = id, asker_of("bus.schedule", arguments.on_behalf_of)
+  return kit.effect("bus.schedule", arguments)
+end
+
+--- Removes a schedule, and says whether there was one. An event that it has published is still handled.
+---
+---     bus.unschedule("standup")
+---@param id string
+---@return boolean existed
+function bus.unschedule(id)
+  return kit.effect("bus.unschedule", { id = kit.check("bus.unschedule", "the id", id, "text") })
+end
+
+--- The schedules whose id starts with `prefix`, sorted by id. The code is `too_large` beyond 10,000 or 8 MB.
+---
+---     local reminders = bus.schedules("remind:" .. event.user .. ":")
+---@param prefix? string
+---@return bus.Schedule[]? schedules, string? err, string? code
+function bus.schedules(prefix)
+  return kit.effect("bus.schedules", { prefix = kit.check("bus.schedules", "the prefix", prefix, "text?") })
 end
 
 local POSITIONS = { value = 1, err = 2, code = 3 }

@@ -27,6 +27,10 @@ class Call:
     print: Callable[[str], None] = logs.show
     repeatable: bool = False
     """Set inside a tool that is read-only or idempotent: its HTTP calls may be repeated after a crash."""
+    locks: tuple[str, ...] = ()
+    """The names of the locks whose functions this call is inside."""
+    pass_time: Callable[[Scope, float], Awaitable[None]] | None = None
+    """Set in the body of a test, which cannot park: moves the clock until a wait is answered or over."""
 
     def at(self, scope: Scope) -> Self:
         """The same call at another place. It keeps its class, so a subclass's fields are handed down."""
@@ -38,6 +42,12 @@ class Call:
         values = await self.program.call(function, arguments, host, self.meter)
         self.scope.coroutine_returned(host.effects)
         return values
+
+    async def wait(self, place: Scope, seconds: float) -> Json:
+        """As `place.wait`, for a wait that was opened with these seconds."""
+        if self.pass_time:
+            await self.pass_time(place, seconds)
+        return await place.wait()
 
     async def go_on(self, begun: Begun) -> list[Json]:
         """The rest of such a call, after `Program.begin`."""

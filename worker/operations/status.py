@@ -4,6 +4,7 @@ from worker import __version__
 from worker.bus.client import Bus
 from worker.bus.queue.census import Census, count_parked
 from worker.bus.releases import ReleaseStore
+from worker.bus.schedules import Schedules
 from worker.core.data import Json
 
 
@@ -20,5 +21,6 @@ async def status_of(bus: Bus) -> dict[str, Json]:
         "oldest_running_seconds": census.oldest_running_seconds,
         "parked": parked,
         "delayed": max(census.timers - parked - census.events["retrying"], 0),
+        "schedules": await Schedules(bus).count(),
         "dead_letters": census.dead_letters,
     }

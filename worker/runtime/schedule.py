@@ -4,68 +4,44 @@ import asyncio
 import math
 import time
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from typing import Self
-from zoneinfo import ZoneInfo, available_timezones
-
-from cronsim import CronSim, CronSimError
 
 from worker.bus.client import Bus
 from worker.bus.job import Job
 from worker.bus.outage import Outage
 from worker.core.data import Json
-from worker.core.errors import SetupError, did_you_mean
+from worker.core.errors import SetupError
 from worker.core.event import Event
+from worker.core.wall_clock import CronLine
 from worker.lua.program import Registration
 
 _ON_TIME_SECONDS = 30
 """A tick that is later than this was missed, and runs only with `catch_up`."""
 _REMEMBER_SECONDS = 400 * 86400
-_SHORTHANDS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-}
 
 
 @dataclass(frozen=True)
 class Schedule:
     handler: str
-    spec: str
-    zone: ZoneInfo
+    line: CronLine
     latest: float
     """How many seconds after its time a tick still runs."""
 
     @classmethod
     def of(cls, handler: str, cron: Registration) -> Self:
-        place = f"{cron.file}:{cron.line}: bus.cron"
-        spec, zone = cron.value["spec"].strip(), cron.value.get("tz") or "UTC"
         catch_up = cron.value.get("catch_up", True)
         latest = math.inf if catch_up is True else max(catch_up, _ON_TIME_SECONDS)
         try:
-            schedule = cls(handler, _SHORTHANDS.get(spec.lower(), spec), ZoneInfo(zone), latest)
-            schedule.after(time.time())
-        except CronSimError as error:
-            raise SetupError(f'{place}: "{spec}" is not a schedule: {error}') from None
-        except (KeyError, ValueError, OSError):
-            raise SetupError(
-                f'{place}: unknown time zone "{zone}"{did_you_mean(zone, available_timezones())}'
-            ) from None
-        return schedule
+            return cls(handler, CronLine.parse(cron.value["spec"], cron.value.get("tz"), time.time()), latest)
+        except ValueError as error:
+            raise SetupError(f"{cron.file}:{cron.line}: bus.cron: {error}") from None
 
     def after(self, moment: float) -> float:
-        return self._nearest(moment, reverse=False)
+        return self.line.after(moment)
 
     def at_or_before(self, moment: float) -> float:
-        return self._nearest(math.floor(moment) + 1, reverse=True)
-
-    def _nearest(self, moment: float, *, reverse: bool) -> float:
-        for tick in CronSim(self.spec, datetime.fromtimestamp(moment, self.zone), reverse=reverse):
-            return tick.timestamp()
-        raise CronSimError("it never comes")
+        return self.line.at_or_before(moment)
 
     async def keep(self, bus: Bus, outage: Outage, release: str) -> None:
         last = await outage.ride_out(partial(self._advance, bus, time.time()))  # a new one has missed nothing
@@ -88,4 +64,4 @@ class Schedule:
 
     def _tick(self, due: float) -> Event:
         name = self.handler.removeprefix("cron:")
-        return Event("cron", self.handler, {"name": name, "spec": self.spec}, time=int(due))
+        return Event("cron", self.handler, {"name": name, "spec": self.line.spec}, time=int(due))

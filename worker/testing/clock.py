@@ -9,6 +9,7 @@ from typing import Any
 from redis.asyncio import Redis
 
 from worker.bus.client import Bus
+from worker.bus.queue.upkeep import tick
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import new_id
@@ -24,39 +25,54 @@ _TOLERANCE = 0.01  # what those roundings may add up to
 
 class PausedBus(Bus):
     def __init__(self, redis: Redis, settings: Settings) -> None:
-        super().__init__(redis, settings, private=new_id()[:8])  # a private queue keeps no schedules
+        super().__init__(redis, settings, private=new_id()[:8])  # a private queue keeps no `bus.cron` clocks
         self._now = START
 
     def now(self) -> float:
         return self._now
 
     async def script(self, name: str, arguments: dict[str, Json]) -> Any:
-        return await super().script(name, arguments | {"clock": self._now})
+        return await super().script(name, arguments | {"clock": round(self._now, 6)})
+
+    def pass_an_instant(self) -> None:
+        """Make what happens next later than what has happened, by too little to matter to anything else."""
+        self._now += 2 * _ROUNDING
 
     async def idle(self) -> None:
         """Return once every run has ended or parked, bar the test itself."""
-        while (await self.script("tick", {}))[1] > 1:
+        while (await tick(self))[1] > 1:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def advance(
-        self, seconds: float, schedules: Sequence[Schedule], settle: Callable[[], Awaitable[None]]
+        self,
+        seconds: float,
+        schedules: Sequence[Schedule],
+        settle: Callable[[], Awaitable[None]],
+        until_answered: str | None = None,
     ) -> None:
         """Stop at each timer and cron tick on the way, since what runs there may set the next."""
         end = self._now + seconds
-        while True:
+        while not (until_answered and await self._is_answered(until_answered)):
             ticks = {schedule: schedule.after(self._now) for schedule in schedules}
             due = min([await self._next_timer(), *ticks.values()])
             if due > end + _TOLERANCE:
                 return await self._move_to(end)
             await self._move_to(due + _ROUNDING)
-            for schedule, tick in ticks.items():
-                if tick <= self._now:
-                    await schedule.fire(self, tick)
+            for schedule, moment in ticks.items():
+                if moment <= self._now:
+                    await schedule.fire(self, moment)
             await settle()
+        return None
+
+    async def _is_answered(self, wait: str) -> bool:
+        run, _, path = wait.partition("/")
+        return bool(await self.redis.hexists(f"{self.queue}journal:{run}", path))
 
     async def _next_timer(self) -> float:
-        first: Any = await self.redis.zrange(f"{self.queue}timers", 0, 0, withscores=True)
-        return float(first[0][1]) if first else math.inf
+        firsts: list[Any] = []
+        for key in ("timers", "schedules:due"):
+            firsts += await self.redis.zrange(self.queue + key, 0, 0, withscores=True)
+        return min((float(due) for _, due in firsts), default=math.inf)
 
     async def _move_to(self, moment: float) -> None:
         if moment <= self._now:

@@ -16,7 +16,8 @@ Stub = Callable[[Scope, Table], Awaitable[list[Json]]]
 
 
 class Stubs:
-    def __init__(self) -> None:
+    def __init__(self, after_signal: Callable[[], None]) -> None:
+        self._after_signal = after_signal
         self._stubs: list[tuple[str, Stub]] = []
         self._calls: list[Table] = []
         self._answered_by: dict[str, Stub | None] = {}
@@ -48,7 +49,11 @@ class Stubs:
             return await call.scope.once(name, subject, partial(_answer, name, stub, call.scope, shown))
         if name.startswith("http."):
             raise Fatal(f'{name} of {shown["url"]} has no stub; add one with t.stub("{name}", …)')
-        return await effect(call, arguments)
+        is_new_signal = name == "bus.signal" and not call.scope.is_recorded
+        result = await effect(call, arguments)
+        if is_new_signal:  # or, on a clock that stands still, it would count for the runs of later events
+            self._after_signal()
+        return result
 
 
 def _as_written(name: str, arguments: Table) -> Table:
@@ -74,13 +79,16 @@ async def _answer(name: str, stub: Stub, scope: Scope, arguments: Table) -> Json
         returned = await stub(scope.child("stub"), arguments)
     except LuaError as error:
         raise Fatal(error.message) from None  # past the handler's own pcall
-    value, second, code, *_ = *map(_without_functions, returned), None, None, None
+    values = [_without_functions(each) for each in returned]
+    value, second, code, *_ = *values, None, None, None
     if value is None and isinstance(second, str):
         raise Failure(second, string(code, "failed"))
     if name.startswith("http."):
         return _response(value)
     if name in ("slack.thread", "slack.history", "slack.messages"):
         return {"messages": value or [], "truncated": bool(second)}
+    if name == "bus.poll":
+        return values
     if name == "slack.confirm":
         return {"approved": bool(value), "reason": "approved" if value else "denied"} | table(second)
     if name == "agent.ask" and isinstance(value, str):

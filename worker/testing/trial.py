@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from worker.bus.dead_letters import DeadLetter
+from worker.bus.queue.upkeep import tick
 from worker.core.data import Json
 from worker.core.errors import BacklogFull, LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
@@ -33,6 +34,7 @@ TIMEOUT_SECONDS = 60
 
 _TEST = f"{INTERNAL}test"
 _MODEL = "model"
+_WAKE_OTHERS = ("bus.signal", "bus.lock", "bus.schedule")
 
 
 class Trial(Feature):
@@ -42,7 +44,7 @@ class Trial(Feature):
         super().__init__(bus.settings, bus)
         self._file = file
         self._position = position
-        self._stubs = Stubs()
+        self._stubs = Stubs(bus.pass_an_instant)
         self._workspace = Workspace(bus)
         self._models = ScriptedModels(self.settings, partial(self._stubs.record, _MODEL))
         self._features = [self, *create_features(self.settings, bus, self._workspace)]
@@ -86,10 +88,13 @@ class Trial(Feature):
 
     async def _test(self, call: Call) -> None:
         # Stubs belong to this state, whatever `t.config` loads later.
-        self._own = replace(call, effects=self._stubs.around(call.effects) | {"bus.sleep": self._advance})
+        effects = self._stubs.around(call.effects) | {"bus.sleep": self._advance}
+        self._own = replace(call, effects=effects)
+        settling = {name: partial(self._and_settle, effects[name]) for name in _WAKE_OTHERS}
+        body = replace(call, effects=effects | settling, pass_time=self._pass_time)
         test = call.program.registered("test")[self._position]
         try:
-            await self._own.lua(test.value["fn"])
+            await body.lua(test.value["fn"])
             await self._settle()
         except LuaError as error:
             self._end(_with_callers(error))
@@ -111,10 +116,20 @@ class Trial(Feature):
     async def _settle(self) -> None:
         """Let the handlers run, and raise at the test's line if one of them failed."""
         await self.bus.idle()
-        await self.bus.script("tick", {})  # a run reports its dead letter a moment after Redis has it
+        await tick(self.bus)  # a run reports its dead letter a moment after Redis has it
         letters, self._unreported = self._unreported, []
         if letters:
             raise Misuse("\n".join(["a handler failed:", *(letter.error for letter in letters)]))
+
+    async def _and_settle(self, effect: Effect, call: Call, given: Table) -> Json:
+        result = await effect(call, given)
+        await self._settle()
+        return result
+
+    async def _pass_time(self, wait: Scope, seconds: float) -> None:
+        await self._settle()
+        await self.bus.advance(seconds, self._worker.releases.own.schedules, self._settle, wait.key)
+        self.bus.pass_an_instant()  # the wait's deadline was rounded
 
     async def _publish(self, event: Event) -> None:
         try:

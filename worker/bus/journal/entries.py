@@ -78,7 +78,8 @@ class Journal:
         return self._entries.get(path)
 
     def below(self, path: str) -> list[str]:
-        return [other for other in self._entries if other.startswith(f"{path}/")]
+        prefix = f"{path}/"
+        return [other for other in self._entries if other.startswith(prefix)]
 
     async def record(
         self,

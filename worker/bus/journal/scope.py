@@ -4,21 +4,30 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import Self, TypeVar
 
-from worker.bus.journal.branches import Branches
+from worker.bus.journal.branches import Branches, rewound
 from worker.bus.journal.entries import Entry, Journal, digest_of
 from worker.core import data, fence
 from worker.core.data import Json
-from worker.core.errors import Failure, Fatal, Retry
+from worker.core.errors import Failure, Fatal, Interrupt, Retry
 from worker.core.event import Event
-from worker.core.run import Action, WithAction
+from worker.core.run import Action, Checkpoint, WithAction
 from worker.core.secrets import mask
 
 T = TypeVar("T")
 
 _NOTHING = '"r":null'
 _ANSWER_POLL_SECONDS = 0.25  # only while a sibling branch keeps the run on this worker
+_CHECKPOINT, _IF_ABANDONED = "~checkpoint", "~if_abandoned"
+
+_branch: ContextVar[tuple[tuple[str, int], ...]] = ContextVar("branch", default=())
+
+
+class _WaitedTooLong(Interrupt):
+    """Unwinds to the `limit_waits` whose deadline has passed."""
 
 
 class JournalScope:
@@ -38,6 +47,9 @@ class JournalScope:
         self._has_children = False
         self._deadline: float = parent._deadline if parent else math.inf
         """Of the nearest `limit_time` that runs through parks."""
+        self._waits_end: float = parent._waits_end if parent else math.inf
+        """The earliest deadline of the `limit_waits` around this place."""
+        self._conditions: tuple[Callable[[], Awaitable[None]], ...] = parent._conditions if parent else ()
         self._expires = math.inf
         """Of the wait that `expect` opened here."""
         self._limit: _WorkLimit | None = None
@@ -49,6 +61,14 @@ class JournalScope:
     @property
     def now(self) -> float:
         return max(self.event.time, self._branches.clock.time)
+
+    @property
+    def branch(self) -> Sequence[tuple[str, int]]:
+        return _branch.get()
+
+    @property
+    def is_recorded(self) -> bool:
+        return self._journal.get(self._path) is not None
 
     def child(self, name: str | int) -> Self:
         self._has_children = True
@@ -80,6 +100,7 @@ class JournalScope:
         digest = digest_of(name, subject)
         if entry := self._recorded(self._path, digest):
             return self._consume(entry)
+        await self._meet_conditions()
         try:
             result = await self._perform(digest, work, recover)
             if isinstance(result, WithAction):
@@ -87,20 +108,39 @@ class JournalScope:
             body = f'"r":{data.dumps(result)}'
         except Failure as failure:
             body, also = f'"e":{data.dumps([mask(failure.message), failure.code])}', None
-        drop = self._journal.below(self._path) if self._has_children or recover else None
+        drop = await self._abandon_children() if self._has_children or recover else None
         return self._consume(
             await self._journal.record(self._path, digest, body=body, action=also, drop=drop)
         )
 
     async def commit(self, action: Action, subject: Json = None) -> Json:
         digest = digest_of(action.name, subject)
-        entry = self._recorded(self._path, digest) or await self._journal.record(
-            self._path, digest, action=action
-        )
-        return self._consume(entry)
+        if entry := self._recorded(self._path, digest):
+            return self._consume(entry)
+        await self._meet_conditions()
+        return self._consume(await self._journal.record(self._path, digest, action=action))
 
     async def apply(self, action: Action) -> None:
         await self._journal.lease.apply(action)
+
+    async def checkpoint(self, name: str, state: Json) -> Checkpoint:
+        # Each has a path of its own, since a path is written only once.
+        path = self._below(f"{_CHECKPOINT}{self._checkpoints() + 1}")
+        body, drop = f'"r":{data.dumps(state)}', await self._abandon_children()
+        entry = await self._journal.record(path, digest_of(name, None), body=body, drop=drop)
+        return Checkpoint(self._consume(entry), entry.time)
+
+    def last_checkpoint(self) -> Checkpoint | None:
+        entry = self._journal.get(self._below(f"{_CHECKPOINT}{self._checkpoints()}"))
+        return Checkpoint(self._consume(entry), entry.time) if entry else None
+
+    async def if_abandoned(self, action: Action) -> None:
+        await self._note(
+            _IF_ABANDONED, digest_of(action.name, None), f'"r":{data.dumps(action.for_script())}'
+        )
+
+    def require(self, condition: Callable[[], Awaitable[None]]) -> None:
+        self._conditions += (condition,)
 
     async def guard(self) -> None:
         if self._journal.lease.handing_back:
@@ -115,15 +155,19 @@ class JournalScope:
     async def wait(self) -> Json:
         settled: Entry | float | None = self._journal.get(self._path)
         while not isinstance(settled, Entry):
-            if settled is not None:
+            if settled is None:
+                await self._meet_conditions()
+            elif self._expires - settled >= self._waits_end:
+                raise _WaitedTooLong(self._waits_end)
+            else:
+                deadline = min(self._expires, self._deadline, self._waits_end)
                 with self._off_the_clock():
-                    seconds = min(settled, _ANSWER_POLL_SECONDS)
-                    await self._branches.idle(self._path, min(self._expires, self._deadline), seconds)
+                    await self._branches.idle(self._path, deadline, min(settled, _ANSWER_POLL_SECONDS))
             settled = await self._journal.settle(self._path, self._expires)
         return self._consume(settled)
 
     async def gather(self, branches: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
-        return await self._branches.gather(branches)
+        return await self._branches.gather([partial(self._as_branch, *each) for each in enumerate(branches)])
 
     async def limit_time(
         self,
@@ -152,9 +196,44 @@ class JournalScope:
         finally:
             self._limit = None
         failure = Failure(f"timed out after {seconds:g} s", "timeout")
+        await self._abandon_children()
         body, action = f'"e":{data.dumps([failure.message, failure.code])}', also(failure) if also else None
         self._consume(await self._journal.record(self._path, digest, body=body, action=action))
         raise failure
+
+    async def limit_waits(self, deadline: float, work: Callable[[], Awaitable[T]]) -> T:
+        self._waits_end = min(self._waits_end, deadline)
+        try:
+            return await work()
+        except _WaitedTooLong as over:
+            if over.args[0] != deadline:
+                raise
+            raise TimeoutError from None
+
+    async def _as_branch(self, position: int, work: Callable[[], Awaitable[T]]) -> T:
+        outer = _branch.set((*_branch.get(), (self._path, position)))
+        try:
+            return await work()
+        finally:
+            _branch.reset(outer)
+
+    async def _meet_conditions(self) -> None:
+        for condition in self._conditions:
+            with rewound():  # what follows may have been recorded before the condition had to wait
+                await condition()
+
+    async def _abandon_children(self) -> list[str]:
+        """Returns the paths of the entries below this place."""
+        paths = self._journal.below(self._path)
+        for path in paths:
+            if path.endswith(_IF_ABANDONED) and (entry := self._journal.get(path)):
+                await self.apply(Action(**entry.result))
+        return paths
+
+    def _checkpoints(self) -> int:
+        prefix = self._below(_CHECKPOINT)
+        paths = self._journal.below(self._path)
+        return max((int(path.removeprefix(prefix)) for path in paths if path.startswith(prefix)), default=0)
 
     async def _replay_timed(self, end: Entry, digest: str, work: Callable[[], Awaitable[T]]) -> T:
         """Entries are consumed in their first order, because `now` follows them."""

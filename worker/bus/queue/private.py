@@ -45,5 +45,6 @@ async def _keep_reporting(bus: Bus) -> None:
 
 
 async def _discard(bus: Bus) -> None:
+    await bus.script("evict", {})
     await bus.delete_keys(bus.queue)
     await bus.redis.zrem(bus.key("private"), str(bus.private))

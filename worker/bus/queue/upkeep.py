@@ -1,10 +1,11 @@
-"""The chores that every worker shares: due timers, the inbox, and repairs after deletions by hand."""
+"""The chores that every worker shares: what is due, the inbox, and repairs after deletions by hand."""
 
 import asyncio
 from functools import partial
 
 from worker.bus.client import DEDUPE_SECONDS, Bus
 from worker.bus.outage import Outage
+from worker.bus.schedules import Schedules
 from worker.core.event import new_id
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
@@ -12,8 +13,21 @@ from worker.core.telemetry.logs import log
 _TICK_SECONDS = 0.1
 """How late a timer can be. A worker cannot know of one that another sets meanwhile."""
 _INBOX_SHARE = 0.9
-"""Of the backlog limit. The inbox can wait; the rest is kept free for senders that cannot."""
+"""Of the backlog limit. The inbox, schedules and signals can wait; the rest is for senders that cannot."""
 _FORGET_CONSUMERS_SECONDS = 3600
+
+
+async def tick(bus: Bus) -> tuple[float, int]:
+    """Queue a batch of what is due. Returns the seconds until there is more, and how much work is left."""
+    terms = {"max_backlog": _room(bus), "lease_seconds": bus.settings.lease_seconds}
+    next_due, work, has_schedules = await bus.script("tick", terms)
+    if has_schedules:
+        await Schedules(bus).fire_due(_room(bus))
+    return 0 if has_schedules else float(next_due or "inf"), work
+
+
+def _room(bus: Bus) -> int:
+    return max(1, int(bus.settings.max_backlog * _INBOX_SHARE))
 
 
 class Upkeep:
@@ -36,8 +50,7 @@ class Upkeep:
         return not backlog
 
     async def _tick(self) -> tuple[float, int]:
-        next_due, backlog = await self._outage.ride_out(partial(self._bus.script, "tick", {}))
-        return float(next_due or "inf"), backlog
+        return await self._outage.ride_out(partial(tick, self._bus))
 
     async def _fire_timers(self) -> None:
         while True:
@@ -46,7 +59,7 @@ class Upkeep:
 
     async def _move_inbox(self) -> None:
         watch = partial(self._bus.redis.xread, {f"{self._bus.queue}inbox": "0"}, count=1, block=2000)
-        room = max(1, int(self._bus.settings.max_backlog * _INBOX_SHARE))
+        room = _room(self._bus)
         while True:
             if not await self._outage.ride_out(watch):
                 continue

@@ -33,6 +33,7 @@ async def status(settings: Settings, as_json: bool) -> None:
         "Oldest running": _age(facts["oldest_running_seconds"]),
         "Parked runs": f"{facts['parked']:,}",
         "Delayed events": f"{facts['delayed']:,}",
+        "Schedules": f"{facts['schedules']:,}",
         "Dead letters": dead and f"{dead:,}; see `moonbus dead list`",
     }
     for name, value in lines.items():

@@ -6,20 +6,30 @@ function waits.entry(start, rest)
   return '{"v":1,"t":' .. queue.seconds(queue.now()) .. "," .. start .. rest .. "}"
 end
 
+--- The queue's prefix, the run and the path that a place's key names. Nil if it is no such key.
+function waits.locate(key)
+  local run, path = key:match("^([^/]+)/(.+)$")
+  if run then
+    local private = run:match("^(%x+)%.")
+    return private and HOME .. "private:" .. private .. ":" or HOME, run, path
+  end
+end
+
+--- Whether the wait has been opened, and has neither an answer nor a timeout yet.
+function waits.is_open(key)
+  local q, run, path = waits.locate(key)
+  return q ~= nil
+    and redis.call("HEXISTS", q .. "journal:" .. run, path .. "/~wait") == 1
+    and redis.call("HEXISTS", q .. "journal:" .. run, path) == 0
+end
+
 --- Store `value` (JSON text) under a wait's key and wake its run. False if the wait is not open.
 function waits.answer(key, value)
-  local run, path = key:match("^([^/]+)/(.+)$")
-  if not run then
+  if not waits.is_open(key) then
     return false
   end
-  local private = run:match("^(%x+)%.")
-  local q = private and HOME .. "private:" .. private .. ":" or HOME
-  local journal = q .. "journal:" .. run
-  if redis.call("HEXISTS", journal, path .. "/~wait") == 0 then
-    return false
-  elseif redis.call("HSETNX", journal, path, waits.entry('"r":', value)) == 0 then
-    return false
-  end
+  local q, run, path = waits.locate(key)
+  redis.call("HSET", q .. "journal:" .. run, path, waits.entry('"r":', value))
   timers.fire(q, "park:" .. run)
   return true
 end

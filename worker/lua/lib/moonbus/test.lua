@@ -135,7 +135,7 @@ function t.answer(user, approved)
   })
 end
 
---- Moves the clock on. Sleeps, timeouts, delayed events, cron ticks and expiries happen in their order.
+--- Moves the clock on. Sleeps, timeouts, delayed events, schedules and expiries happen in their order.
 ---
 ---     t.advance(15 * 60)
 ---@param seconds number
