@@ -1,4 +1,5 @@
--- A guarded action: only the on-call group may ask, a second person approves, and the call is made once.
+-- A guarded action: only the on-call group may ask, a second person approves, the call is made once, and a
+-- service gets one deploy at a time.
 -- It does nothing until moonbus.toml has:
 --
 --   [handlers.deploy]
@@ -27,16 +28,12 @@ local function start(request)
 end
 
 local function outcome(id)
-  local deadline = os.time() + (deploy.timeout or 1800)
-  repeat
-    bus.sleep(deploy.poll_seconds or 10)
+  local ended = bus.poll(function()
     local response = http.get(deploy.url .. "/" .. id, { headers = headers })
     local status = response and type(response.json) == "table" and response.json.status
-    if ENDED[status] then
-      return status
-    end
-  until os.time() > deadline
-  return "has not finished, and I have stopped watching it"
+    return ENDED[status] and status
+  end, { every = deploy.poll_seconds or 10, timeout = deploy.timeout or 1800 })
+  return ended or "has not finished, and I have stopped watching it"
 end
 
 slack.command("/bot deploy", { usage = "SERVICE VERSION", description = "Deploy a service" }, function(event, args)
@@ -55,10 +52,15 @@ slack.command("/bot deploy", { usage = "SERVICE VERSION", description = "Deploy 
     return approved == nil and slack.whisper(event, decision) -- otherwise the card says why
   end
 
-  local id, problem = start({ service = args[1], version = args[2], by = event.user, approved_by = decision.user })
-  if not id then
-    return slack.reply(event, "The deploy service did not confirm the start: " .. problem, { mention = event.user })
+  local function announce_wait()
+    slack.reply(event, "The deploy of " .. what .. " is waiting for an earlier one of that service to end.")
   end
-  slack.reply(event, "Deploying " .. what .. "…")
-  slack.reply(event, "The deploy of " .. what .. " " .. outcome(id) .. ".", { mention = event.user })
+  bus.lock("deploy:" .. args[1], function()
+    local id, problem = start({ service = args[1], version = args[2], by = event.user, approved_by = decision.user })
+    if not id then
+      return slack.reply(event, "The deploy service did not confirm the start: " .. problem, { mention = event.user })
+    end
+    slack.reply(event, "Deploying " .. what .. "…")
+    slack.reply(event, "The deploy of " .. what .. " " .. outcome(id) .. ".", { mention = event.user })
+  end, { on_wait = announce_wait })
 end)
