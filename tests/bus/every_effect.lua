@@ -29,7 +29,23 @@ bus.on("go", function(event)
   slack.update(posted, "updated")
   slack.react(posted, "eyes")
   slack.confirm(event, "Sure?", { timeout = 4 })
+  bus.signal(name, "early")
+  local locked = bus.lock(name, function()
+    bus.emit("rival", {}, { thread = event.thread, on_behalf_of = event })
+    bus.schedule(name .. ":never", { type = "never", cron = "0 0 29 2 *" })
+    local heard = { bus.wait(name), (bus.wait(name)) }
+    store.push(name .. ":inside", "holder")
+    return heard
+  end)
+  local rounds = bus.poll(function(round)
+    local count = store.incr(name .. ":rounds")
+    return round == 2 and count
+  end, { every = 0.5 })
   store.push(name .. ":outcome", {
+    heard = locked,
+    rounds = rounds,
+    schedules = #bus.schedules(name .. ":never"),
+    unscheduled = bus.unschedule(name .. ":never"),
     post = branches[1].code or "ok",
     get = branches[2].value.status,
     same_roll = store.get(name .. ":roll") == roll,
@@ -40,4 +56,18 @@ end)
 
 bus.on("emitted", function(event)
   store.push(event.data.name .. ":emitted", event.data.found)
+end)
+
+bus.on("rival", function(event)
+  local function let_the_holder_go_on()
+    bus.schedule(event.channel, { type = "due", thread = event.thread, at = os.time(), on_behalf_of = event })
+  end
+  bus.lock(event.channel, function()
+    store.push(event.channel .. ":inside", "rival")
+  end, { on_wait = let_the_holder_go_on })
+end)
+
+bus.on("due", function(event)
+  store.incr(event.channel .. ":due")
+  bus.signal(event.channel, event.user)
 end)

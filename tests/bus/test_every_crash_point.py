@@ -104,7 +104,17 @@ async def test_a_run_ends_the_same_wherever_it_is_stopped(bot, redis_of_bot, sla
     await bot.idle()
 
     kinds = {what.split()[0] for what in points.stopped.values()}
-    assert kinds >= {"record", "close", "park", "settle", "finish", "model", "http", "chat.postMessage"}
+    assert kinds >= {
+        "record",
+        "apply",
+        "close",
+        "park",
+        "settle",
+        "finish",
+        "model",
+        "http",
+        "chat.postMessage",
+    }
     assert len(points.stopped) > 100
     assert (await bot.dead(), await bot.parked()) == ([], 0)
     for name in names:
@@ -148,7 +158,9 @@ def _set_up(bot, slack, model, service, points):
 async def _check(name, bot, slack, model, service, points):
     (outcome,) = await bot.stored(f"{name}:outcome")
     post = outcome.pop("post")
-    assert outcome == {"get": 200, "same_roll": True, "answer": "answered", "history": 5}
+    waiting = {"heard": ["early", "U0ALICE"], "rounds": 2, "schedules": 1, "unscheduled": True}
+    assert outcome == {"get": 200, "same_roll": True, "answer": "answered", "history": 5, **waiting}
+    assert (await bot.stored(f"{name}:inside"), await bot.stored(f"{name}:due")) == (["holder", "rival"], 1)
     counts = [await bot.stored(f"{name}:{key}") for key in ("first handler", "tool", "emitted")]
     assert counts == [1, 1, [1]]
 
