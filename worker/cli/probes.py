@@ -13,29 +13,29 @@ from worker.cli.gauges import measure_loop_lag, measure_queue
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.serving import health
+from worker.core.serving.listener import Listener
 from worker.core.telemetry.logs import log
 
 
 @asynccontextmanager
 async def probes(bus: Bus, *checks: health.Check) -> AsyncIterator[None]:
     """Serve them during the block."""
-    settings, app = bus.settings, web.Application()
-    app.add_routes([web.get("/metrics", partial(_metrics, bus)), *health.routes(*checks)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
+    settings = bus.settings
+    routes = [web.get("/metrics", partial(_metrics, bus)), *health.routes(*checks)]
+    listener = Listener(routes, max_connections=128, max_bytes=4 * 1024 * 1024, drain_seconds=0.1)
     pulse = asyncio.create_task(measure_loop_lag())
     try:
         if settings.metrics_port:
-            await _listen(runner, settings)
+            await _listen(listener, settings)
         yield
     finally:
         pulse.cancel()
-        await runner.cleanup()
+        await listener.close()
 
 
-async def _listen(runner: web.AppRunner, settings: Settings) -> None:
+async def _listen(listener: Listener, settings: Settings) -> None:
     try:
-        await web.TCPSite(runner, settings.host, settings.metrics_port).start()
+        await listener.open(settings.host, settings.metrics_port)
     except OSError as error:
         problem = f"cannot listen on {settings.host}:{settings.metrics_port} ({error.strerror})"
         if "metrics_port" in settings.model_fields_set:

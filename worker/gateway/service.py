@@ -1,20 +1,19 @@
 """The gateway: verifies what comes in, publishes it, and only then acknowledges it."""
 
 import asyncio
-import logging
 import os
 import socket
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.serving import health
+from worker.core.serving.listener import Listener
 from worker.core.serving.refusals import Refusal, SparseLog
 from worker.core.telemetry.logs import log
 from worker.gateway.webhooks.routes import source_of, take_webhook
@@ -25,6 +24,8 @@ from worker.slack.inbound.lookups import Lookups
 from worker.slack.inbound.socket_mode import SocketMode
 
 DRAIN_SECONDS = 5
+MAX_CONNECTIONS = 1024
+MAX_UNANSWERED_BYTES = 48 * 1024 * 1024
 PROBE_SECONDS = 1
 
 _CREDENTIALS = (
@@ -71,23 +72,20 @@ class Gateway:
         api = WebApi(settings.slack_api_url, settings.slack_bot_token)
         lookups = Lookups(api)
         intake = Intake(self._bus, lookups, access, self._trouble)
-        logger = logging.getLogger("moonbus.http")
-        logger.addFilter(_is_our_fault)
-        runner = web.AppRunner(
-            self._application(intake),
-            access_log=None,
-            logger=logger,
-            shutdown_timeout=DRAIN_SECONDS,
-            auto_decompress=False,  # signatures cover the bytes as sent
+        listener = Listener(
+            self._routes(intake),
+            max_connections=MAX_CONNECTIONS,
+            max_bytes=MAX_UNANSWERED_BYTES,
+            drain_seconds=DRAIN_SECONDS,
         )
         if settings.slack_app_token:
             self._socket_mode = SocketMode(settings.slack_app_token, api, intake, self._trouble)
         try:
-            await self._listen(runner)
+            await self._listen(listener)
             await (self._socket_mode.serve(stop) if self._socket_mode else stop.wait())
         finally:
             self._is_listening = False
-            await runner.cleanup()
+            await listener.close()
             await lookups.close()
             await api.close()
 
@@ -108,11 +106,10 @@ class Gateway:
             return f"Redis is not available ({type(error).__name__})"
         return "the backlog is full" if int(backlog or 0) >= self._settings.max_backlog else None
 
-    async def _listen(self, runner: web.AppRunner) -> None:
+    async def _listen(self, listener: Listener) -> None:
         host, port = self._settings.host, self._settings.port
-        await runner.setup()
         try:
-            await web.TCPSite(runner, host, port, backlog=1024).start()
+            await listener.open(host, port)
         except (socket.gaierror, UnicodeError):
             raise SetupError(f"MOONBUS_HOST: {host} is not an address or a known name") from None
         except OSError as error:
@@ -123,13 +120,13 @@ class Gateway:
         self._is_listening = True
         log.info("the gateway is listening", host=host, port=port)
 
-    def _application(self, intake: Intake) -> web.Application:
-        application = web.Application()
-        application.add_routes(health.routes(self.faults))
-        application.router.add_post("/slack/events", self._refusing(self._slack_handler(intake)))
+    def _routes(self, intake: Intake) -> list[web.RouteDef]:
         webhooks = self._refusing(partial(take_webhook, self._settings, self._bus))
-        application.router.add_post("/webhooks/{name}{slash:/?}", webhooks)
-        return application
+        return [
+            *health.routes(self.faults),
+            web.post("/slack/events", self._refusing(self._slack_handler(intake))),
+            web.post("/webhooks/{name}{slash:/?}", webhooks),
+        ]
 
     def _slack_handler(self, intake: Intake) -> Handler:
         if not self._settings.slack_signing_secret:
@@ -151,9 +148,3 @@ class Gateway:
 
 async def _closed_to_slack(_request: web.Request) -> web.Response:
     raise Refusal(401, "this route is closed until SLACK_SIGNING_SECRET is set")
-
-
-def _is_our_fault(record: logging.LogRecord) -> bool:
-    """aiohttp logs a traceback for each request that is not HTTP, and a public port gets plenty."""
-    error = record.exc_info[1] if record.exc_info else None
-    return not isinstance(error, HttpProcessingError | web.RequestPayloadError | ConnectionError)

@@ -1,1 +1,1 @@
-"""What every HTTP listener needs: bounded bodies, refusals and health checks."""
+"""What every HTTP listener needs: bounded connections and bodies, refusals and health checks."""

@@ -1,6 +1,7 @@
 """Reading a request's body within limits."""
 
 import asyncio
+import mmap
 from urllib.parse import parse_qsl
 
 from aiohttp import web
@@ -19,18 +20,20 @@ async def read_body(request: web.Request, limit: int = MAX_BODY_BYTES) -> bytes:
     too_large = Refusal(413, f"the body is larger than the limit of {limit:,} bytes")
     if (request.content_length or 0) > limit:
         raise too_large
-    body = bytearray()
     try:
-        async with asyncio.timeout(READ_SECONDS):
-            async for chunk in request.content.iter_any():
-                body += chunk
-                if len(body) > limit:
-                    raise too_large
+        # A mapping takes memory as it is written and gives it back at once. Hundreds of growing
+        # bytearrays fragment the heap to three times their size.
+        with mmap.mmap(-1, limit) as body:
+            async with asyncio.timeout(READ_SECONDS):
+                while body.write(await request.content.readany()):
+                    pass
+            return body[: body.tell()]
     except TimeoutError:
         raise Refusal(408, f"the body did not arrive within {READ_SECONDS} s") from None
     except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
         raise Refusal(400, "the body is incomplete or wrongly encoded") from None
-    return bytes(body)
+    except ValueError:  # the mapping is full
+        raise too_large from None
 
 
 def parse_json(body: bytes) -> Json:
