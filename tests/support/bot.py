@@ -255,6 +255,8 @@ class Bot:
         leaked = [
             k for k in keys if k.partition(":")[0] not in allowed and await self.redis.ttl(self.key(k)) == -1
         ]
+        if "store" in keys and not any(key.startswith("store:") for key in keys):
+            leaked.append("the index of an empty store")
         if not unfinished and await self.redis.xlen(self.key("events")):
             leaked.append("entries of events")
         return leaked

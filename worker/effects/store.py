@@ -1,14 +1,18 @@
 """The `store` module: JSON values that all workers share."""
 
+import asyncio
 import math
 import re
 from collections.abc import Awaitable, Mapping
 from functools import partial
 from pathlib import Path
 
+from worker.bus.client import Bus
 from worker.core import data
+from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
+from worker.core.event import new_id
 from worker.core.run import Action
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
@@ -25,24 +29,37 @@ class StoreFeature(Feature):
     lua_module = Path(__file__).with_suffix(".lua")
     redis_actions = (Path(__file__).with_suffix(".redis.lua"),)
 
+    def __init__(self, settings: Settings, bus: Bus) -> None:
+        super().__init__(settings, bus)
+        self._indexing = asyncio.Lock()
+
     def effects(self, program: Program) -> Mapping[str, Effect]:
         on_one_key = ("get", "set", "add", "delete", "incr", "push", "list")
         return {"store.scan": self._scan} | {f"store.{name}": partial(_on_key, name) for name in on_one_key}
 
     async def _scan(self, call: Call, arguments: dict[str, Json]) -> Json:
         prefix = arguments.get("prefix", "")
-        base = self.bus.key("store", "")
+        scan = call.scope.once("store.scan", prefix, partial(self._keys_with, prefix))
+        return await _never_nil("scan", scan)
 
-        async def scan() -> list[str]:
-            pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", base + prefix) + "*"
-            keys = set()
-            async for key in self.bus.redis.scan_iter(pattern, count=2000):
-                keys.add(key.removeprefix(base))
-                if len(keys) > MAX_SCAN_KEYS:
-                    raise Failure(f"more than {MAX_SCAN_KEYS:,} keys match; use a longer prefix", "too_large")
-            return sorted(keys)
+    async def _keys_with(self, prefix: str) -> list[str]:
+        terms = {"prefix": prefix, "pattern": self._pattern(prefix), "most": MAX_SCAN_KEYS}
+        while isinstance(found := await self.bus.act(Action("store.scan", terms)), str):
+            if found == "unindexed":
+                await self._complete_index()
+        if len(found) > MAX_SCAN_KEYS:
+            raise Failure(f"more than {MAX_SCAN_KEYS:,} keys match; use a longer prefix", "too_large")
+        return sorted(set(found))
 
-        return await _never_nil("scan", call.scope.once("store.scan", prefix, scan))
+    async def _complete_index(self) -> None:
+        """Walk the database for keys that were stored without an entry in the index."""
+        async with self._indexing:
+            place = {"cursor": "0", "walk": new_id()}
+            while place:
+                place = await self.bus.act(Action("store.index", place | {"pattern": self._pattern("")}))
+
+    def _pattern(self, prefix: str) -> str:
+        return re.sub(r"[\\*?\[\]]", r"\\\g<0>", self.bus.key("store", "") + prefix) + "*"
 
 
 async def _on_key(name: str, call: Call, arguments: dict[str, Json]) -> Json:
