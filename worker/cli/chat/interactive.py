@@ -6,19 +6,15 @@ import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from prompt_toolkit import PromptSession
 from prompt_toolkit.formatted_text import FormattedText
 from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.markdown import Markdown
 from rich.segment import SegmentLines
 
+from worker.cli.markdown import rendered
 from worker.slack.terminal.screen import Output, printable
-
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 
 
 class Interactive:
@@ -37,7 +33,7 @@ class Interactive:
         if output.is_remark:
             self.note(output.text)
         elif not output.pending:
-            self._console.print(_rendered(output.text), "")
+            self._console.print(rendered(output.text), "")
 
     def note(self, text: str) -> None:
         self._console.print(printable(text), style="dim", markup=False, emoji=False)
@@ -69,7 +65,7 @@ class Interactive:
 
     def _in_progress(self) -> RenderableType:
         """Only the last screenful, since a terminal cannot redraw what has scrolled away."""
-        lines = self._console.render_lines(Group(*map(_rendered, self._growing.values())), pad=False)
+        lines = self._console.render_lines(Group(*map(rendered, self._growing.values())), pad=False)
         return SegmentLines(lines[-max(self._console.height - 2, 1) :], new_lines=True)
 
 
@@ -85,19 +81,3 @@ def _without_echo() -> Iterator[None]:
     finally:
         with suppress(termios.error):  # the window was closed
             termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
-
-
-def _rendered(text: str) -> Markdown:
-    markdown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
-    markdown.parsed = _tokens(text)
-    return markdown
-
-
-def _tokens(text: str) -> list[Token]:
-    """As in Slack, a line break is one and <tags> are text. An entity must not bring an escape back."""
-    tokens = _PARSER.parse(text)
-    for token in (child for parent in tokens for child in parent.children or ()):
-        token.content = printable(token.content)
-        if token.type == "softbreak":
-            token.type = "hardbreak"
-    return tokens

@@ -1,15 +1,14 @@
 """`moonbus demo`: an invented incident from alert to postmortem, with the shipped bot and a real model."""
 
-import re
 import shutil
 import time
 from pathlib import Path
 
 from rich.console import Console
-from rich.markdown import Markdown
 from rich.panel import Panel
 
 from worker.cli.incidents.rehearsal import Send, rehearse, shipped_bot
+from worker.cli.markdown import rendered
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -47,8 +46,7 @@ class _Stage:
             return
         title = "moonbus edits its message" if output.ts in self._posted else "moonbus"
         self._posted.append(output.ts)
-        text = re.sub(r"(?<=\S)\n(?=\S)", "  \n", output.text)  # Slack keeps line breaks
-        self._console.print(Panel(Markdown(text), title=title, title_align="left"))
+        self._console.print(Panel(rendered(output.text), title=title, title_align="left"))
 
     async def play(self, send: Send) -> int:
         began = time.time() - 180

@@ -14,10 +14,12 @@ from worker.slack.format.escape import escape, inert, link, mention_of, without_
 from worker.slack.format.split import FENCE
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode as Node
 
-_MAX_NESTING = 40
+    from worker.slack.format.parsing import Parser
+
+_BUDGET = 1_200_000
+"""About a second of work. Less would leave long reports unformatted; more would stall the worker."""
 _MAY_BE_MARKUP = re.compile(r"[\0\r\n\t\\`*_~\[<&@]|://|^(?:[-+#>]|\d+[.)]|\s)")
 _REFERENCE = re.compile(r"<(?:@|!subteam\^|!|(#))(\w{1,40})(?:\|[^<>]*)?>")
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
@@ -31,24 +33,17 @@ def render(markdown: str, mention: Collection[str] = ()) -> str:
     from markdown_it.tree import SyntaxTreeNode
 
     tokens = _parser(links="//" in markdown or "@" in markdown).parse(markdown)
-    inline = (child for token in tokens for child in token.children or ())
-    if any(token.level >= _MAX_NESTING - 1 for token in (*tokens, *inline)):
-        return inert(markdown)  # the parser drops what lies deeper
+    if tokens is None:
+        return inert(markdown)
     writer = _Writer(re.split(r"\r\n?|\n", markdown), mention)
     return "\n".join(writer.blocks(SyntaxTreeNode(tokens).children))
 
 
 @cache
-def _parser(*, links: bool) -> "MarkdownIt":
-    """Looking for bare `links` is a fifth of the work."""
-    from markdown_it import MarkdownIt
+def _parser(*, links: bool) -> "Parser":
+    from worker.slack.format.parsing import Parser
 
-    parser = MarkdownIt("commonmark", {"html": False, "linkify": links, "maxNesting": _MAX_NESTING})
-    # A line that reads as a link's definition would vanish, and "[db]: down" is such a line.
-    parser.enable(["table", "strikethrough", "linkify"]).disable("reference")
-    if parser.linkify:
-        parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # deploy.sh is no address
-    return parser
+    return Parser(links=links, budget=_BUDGET)
 
 
 class _Writer:
@@ -102,7 +97,8 @@ class _Writer:
         grid = tables.grid([[_plain(cell) for cell in row] for row in rows])
         if grid and not any(part.type in ("link", "image") for part in node.walk()):
             return [_code(without_broadcasts(grid))]
-        return tables.records([[self._inline(cell) for cell in row] for row in rows])
+        records = tables.records([[self._inline(cell) for cell in row] for row in rows])
+        return records or [_code(without_broadcasts("\n".join(source)))]
 
     def _inline(self, parent: "Node", inside: str = "") -> str:
         nodes = parent.children

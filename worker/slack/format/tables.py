@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _WIDEST = 100  # a code block wraps its lines, which ruins the columns
+_MOST_GROWTH = 20  # a list repeats the heading in every item
 
 
 def has_stray_cells(lines: list[str], columns: int) -> bool:
@@ -26,9 +27,11 @@ def grid(rows: list[list[str]]) -> str | None:
     return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
-def records(rows: list[list[str]]) -> list[str]:
-    """Each row as an item of a list, in which links stay clickable."""
+def records(rows: list[list[str]]) -> list[str] | None:
+    """Each row as an item of a list, in which links stay clickable. None if that would be mostly headings."""
     heading, *body = rows
+    if sum(map(len, heading)) * len(body) > _MOST_GROWTH * sum(len(cell) + 1 for row in rows for cell in row):
+        return None
     lines = []
     for row in body:
         cells = [f"{name}: {cell}" if name else cell for name, cell in zip(heading, row, strict=True)]
