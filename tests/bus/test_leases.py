@@ -101,7 +101,7 @@ async def test_sigterm_hands_back_a_run_that_does_not_finish(bot, service):
 
 
 @pytest.mark.slow
-async def test_the_fifth_crash_makes_a_dead_letter_and_suspects_run_one_at_a_time(bot, service):
+async def test_the_fifth_crash_makes_a_dead_letter_of_the_poison_alone(bot, service):
     service.handlers(bot, RUN)
     poison, bystander = service.hold("work-poison"), service.hold("work-bystander")
     await bot.send("job", text="poison", thread="t")
@@ -113,7 +113,6 @@ async def test_the_fifth_crash_makes_a_dead_letter_and_suspects_run_one_at_a_tim
         await service.visited("work-bystander", min(crash, 2))
         await worker.kill()
         await asyncio.sleep(2)  # both leases are over before the next worker looks
-    assert service.visits.count("work-bystander") == 2
 
     bystander.set()
     await bot.burst(**HASTY)

@@ -14,7 +14,8 @@ from worker.bus.client import Bus
 from worker.bus.job import time_of
 from worker.bus.outage import Outage
 from worker.bus.queue.committer import Committer
-from worker.bus.queue.lease import SUSPECT_CRASHES, Lease, LeaseLost
+from worker.bus.queue.lease import Lease, LeaseLost
+from worker.bus.queue.suspects import Suspects
 from worker.core.event import new_id
 from worker.core.telemetry import metrics
 
@@ -36,6 +37,7 @@ class Consumer:
         self._lease_seconds = bus.settings.lease_seconds
         self._patience = min(1.0, self._lease_seconds / 4)
         self._next_claim = 0.0
+        self._suspects = Suspects()
 
     async def take(self, count: int) -> list[Lease]:
         """Up to `count` jobs, abandoned ones first. Waits at most a second for new ones."""
@@ -78,7 +80,6 @@ class Consumer:
             return []
         asked = time.monotonic()
         overdue = asked - self._lease_seconds / 2
-        has_suspect = any(lease.crashes >= SUSPECT_CRASHES for lease in self.held.values())
         passed_over, claimed, current = await self._bus.script(
             "claim",
             {
@@ -86,17 +87,18 @@ class Consumer:
                 "count": count,
                 "held": {entry: True for entry, lease in self.held.items() if lease.renewed < overdue},
                 "lease_ms": int(self._lease_seconds * 1000),
-                "suspect_crashes": SUSPECT_CRASHES,
-                "suspects": 0 if has_suspect else 1,
+                "suspects": self._suspects.terms(self.held.values()),
             },
         )
         if len(claimed) < count:
             self._next_claim = asked + (_SUSPECT_POLL_SECONDS if passed_over else self._patience)
         metrics.TAKEOVERS.inc(len(claimed))
-        return [
+        leases = [
             self._lease(entry, deliveries, dict(zip(fields[::2], fields[1::2], strict=True)), asked, current)
             for entry, deliveries, fields in claimed
         ]
+        self._suspects.note(leases, more_wait=bool(passed_over))
+        return leases
 
     async def _read(self, count: int) -> list[Lease]:
         asked = time.monotonic()

@@ -12,8 +12,6 @@ from worker.core.errors import Fatal, Interrupt, Retry
 from worker.core.event import new_id
 from worker.core.run import Action
 
-SUSPECT_CRASHES = 2
-"""A worker runs one such job at a time, so that a poison job does not take others down with it."""
 POISON_CRASHES = 5
 OK, LOST, CANCELLED = "ok", "lost", "cancelled"
 """Replies of `commit.lua`."""
