@@ -8,14 +8,38 @@ from tempfile import TemporaryDirectory
 
 import uvloop
 
-from bench import growth, records, releases, replies, soak, start_up, streaming, throughput, waiting, workers
+from bench import (
+    bounds,
+    growth,
+    records,
+    releases,
+    replies,
+    soak,
+    start_up,
+    streaming,
+    throughput,
+    waiting,
+    workers,
+)
 from bench.rig import AS_IN_PRODUCTION
 from tests.support.redis_server import RedisServer
 from worker.cli.process import allow_many_sockets
 
 PARTS = {
     part.__name__.removeprefix("bench."): part
-    for part in (throughput, replies, waiting, streaming, workers, growth, soak, start_up, records, releases)
+    for part in (
+        throughput,
+        replies,
+        waiting,
+        streaming,
+        workers,
+        growth,
+        soak,
+        start_up,
+        records,
+        releases,
+        bounds,
+    )
 }
 
 
