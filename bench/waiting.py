@@ -11,7 +11,7 @@ async def measure(server: RedisServer) -> None:
     for asks in (1000, 10_000):
         async with fresh(server) as rig:
             rig.bot.write("handlers/ask.lua", HANDLER)
-            worker = await rig.bot.start("worker", MOONBUS_CONCURRENCY=asks)
+            worker = await rig.bot.start("worker", MOONBUS_CONCURRENCY=asks * 4 // 3)
             rig.model.default = "At once."
             await rig.stage(1, 1, "ask", prefix="warm-up")
             await rig.drain(worker.pid)

@@ -1,4 +1,4 @@
-"""1, 2, 4 and 8 workers with 32 slots each, on a model that takes a second."""
+"""1, 2, 4 and 8 workers with 32 slots each for normal work, on a model that takes a second."""
 
 import asyncio
 import time
@@ -36,7 +36,7 @@ async def _rate(server: RedisServer, workers: int) -> float:
         rig.model.default = slowly
         rig.bot.write("handlers/ask.lua", HANDLER)
         for _ in range(workers):
-            await rig.bot.start("worker", MOONBUS_CONCURRENCY=SLOTS)
+            await rig.bot.start("worker", MOONBUS_CONCURRENCY=SLOTS * 4 // 3)  # a quarter is for urgent work
         asks = wave * (WARM_UP_WAVES + WAVES + 1)
         await rig.stage(asks, asks, "ask")
         await rig.release()

@@ -3,9 +3,25 @@
 groups:
   - name: moonbus
     rules:
-      # What more workers could help with. Events behind another of their thread are left out.
+      # The slots that the work needs. Events behind another of their thread are left out, since more workers would
+      # not help them. Normal work may use only three quarters of the slots, so alone it needs a third more.
       - record: namespace:moonbus_runnable_events:sum
-        expr: sum by (namespace) (max by (namespace, state) (moonbus_queued_events{state=~"inbox|ready|running"} >= 0))
+        expr: |
+          (
+            (
+              sum by (namespace) (max by (namespace, state) (moonbus_queued_events{state=~"inbox|ready|running"} >= 0))
+              - sum by (namespace) (max by (namespace, state) (moonbus_class_events{class="urgent"} >= 0))
+            ) * 4 / 3
+            > sum by (namespace) (max by (namespace, state) (moonbus_queued_events{state=~"inbox|ready|running"} >= 0))
+          )
+          or sum by (namespace) (max by (namespace, state) (moonbus_queued_events{state=~"inbox|ready|running"} >= 0))
+
+      - alert: MoonbusPeopleWaiting
+        expr: max by (namespace) (moonbus_class_oldest_waiting_seconds{class="urgent"} >= 0) > 10
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Questions or alerts wait over 10 s for a worker.
 
       - alert: MoonbusAbsent
         expr: absent(moonbus_redis_up)

@@ -167,6 +167,35 @@ tests:
             exp_annotations:
               summary: A worker spends over 70% of its time in Lua.
 
+  - name: people who wait for a worker are an alert, and other work is not
+    interval: 1m
+    input_series:
+      - {series: 'moonbus_class_oldest_waiting_seconds{class="normal"}', values: "60x6"}
+      - {series: 'moonbus_class_oldest_waiting_seconds{class="urgent"}', values: "0 0 0 20 20 20"}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MoonbusPeopleWaiting}
+      - eval_time: 5m
+        alertname: MoonbusPeopleWaiting
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Questions or alerts wait over 10 s for a worker.
+
+  - name: normal work needs a third more slots, unless urgent work fills those that are kept for it
+    interval: 1m
+    input_series:
+      - {series: 'moonbus_queued_events{state="running"}', values: "33 60"}
+      - {series: 'moonbus_class_events{class="urgent",state="running"}', values: "3 30"}
+    promql_expr_test:
+      - expr: namespace:moonbus_runnable_events:sum
+        eval_time: 0m
+        exp_samples:
+          - {labels: "namespace:moonbus_runnable_events:sum", value: 40}
+      - expr: namespace:moonbus_runnable_events:sum
+        eval_time: 1m
+        exp_samples:
+          - {labels: "namespace:moonbus_runnable_events:sum", value: 60}
+
   - name: runnable events are counted once, however many processes report them
     interval: 1m
     input_series:

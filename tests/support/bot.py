@@ -30,7 +30,7 @@ PATIENCE = 60
 
 _NOT_INHERITED = ("MOONBUS_", "SLACK_", "REDIS_", "OPENAI_", "ANTHROPIC_", "PONY_", "PORT")
 _NOT_INHERITED += ("PYTHONDONTWRITEBYTECODE",)  # compiling would be a quarter of each start
-_WORK = ("heads", "thread", "backlog", "job", "journal", "timers", "timed", "private", "stamped")
+_WORK = ("heads", "thread", "backlog", "job", "journal", "timers", "timed", "private", "hurried", "stamped")
 _WORK += ("lock", "waiters", "holdings", "guests")
 _LASTING = ("events", "inbox", "store", "dead", "release", "releases", "schedules")
 
@@ -257,8 +257,9 @@ class Bot:
         ]
         if "store" in keys and not any(key.startswith("store:") for key in keys):
             leaked.append("the index of an empty store")
-        if not unfinished and await self.redis.xlen(self.key("events")):
-            leaked.append("entries of events")
+        for stream in ("events", "events:urgent"):
+            if not unfinished and await self.redis.xlen(self.key(stream)):
+                leaked.append(f"entries of {stream}")
         return leaked
 
     async def _spawn(self, arguments, env, **streams):

@@ -66,6 +66,7 @@ class Bus:
             "id": job.id,
             "record": record,
             "thread": event.thread,
+            "urgent": event.urgent,
             "dedupe": dedupe,
             "dedupe_seconds": DEDUPE_SECONDS,
             "max_backlog": self.settings.max_backlog,

@@ -10,6 +10,8 @@ from worker.core.event import MAX_EVENT_BYTES, Event, new_id
 from worker.core.telemetry import tracing
 
 FORMAT = 1
+URGENT = "!"
+"""Before the id of a stream entry, it says that the entry is in the stream of urgent jobs."""
 
 
 class Malformed(Exception):
@@ -64,6 +66,11 @@ def event_in(record: str) -> Event | None:
 def check_format(record: dict[str, Json], what: str) -> None:
     if record["v"] > FORMAT:
         raise TooNew(what, record["v"])
+
+
+def locate(entry: str) -> tuple[str, str]:
+    """The name of an entry's stream, and its id there."""
+    return "events:urgent" if entry.startswith(URGENT) else "events", entry.removeprefix(URGENT)
 
 
 def time_of(entry: str) -> float:

@@ -11,6 +11,7 @@ from typing import Any
 
 from worker.bus.client import ENDED, Bus
 from worker.bus.dead_letters import DeadLetter, DeadLetters
+from worker.bus.job import locate
 from worker.bus.queue.consumer import GROUP
 from worker.core import data
 from worker.core.data import Json
@@ -189,8 +190,9 @@ class UnfinishedRuns:
                 if entry == _BACKING_OFF:
                     pipeline.hget(self._key("timed"), f"backoff:{run.job['id']}")
                 else:
-                    pipeline.xrange(self._key("events"), entry, entry)
-                    pipeline.xpending_range(self._key("events"), GROUP, entry, entry, 1)
+                    stream, id = locate(entry)
+                    pipeline.xrange(self._key(stream), id, id)
+                    pipeline.xpending_range(self._key(stream), GROUP, id, id, 1)
             replies = iter(await pipeline.execute(raise_on_error=False))  # there may be no group yet
         for run, entry in zip(runs, entries, strict=True):
             if entry == _BACKING_OFF:

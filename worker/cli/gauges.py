@@ -7,7 +7,7 @@ import time
 from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
-from worker.bus.queue.census import STATES, Census
+from worker.bus.queue.census import CLASSES, STATES, Census
 from worker.core.telemetry import metrics
 
 _CENSUS_SECONDS = 2
@@ -24,6 +24,11 @@ async def measure_queue(bus: Bus) -> None:
     metrics.REDIS_UP.set(census is not None)
     for state in STATES:
         metrics.QUEUED.labels(state).set(census.events[state] if census else math.nan)
+    for name in CLASSES:
+        counts = census.classes[name] if census else {}
+        metrics.OLDEST_BY_CLASS.labels(name).set(counts.get("oldest_waiting_seconds", math.nan))
+        for state in ("ready", "running"):
+            metrics.BY_CLASS.labels(name, state).set(counts.get(state, math.nan))
     for gauge, field in (
         (metrics.BACKLOG, "backlog"),
         (metrics.OLDEST_WAITING, "oldest_waiting_seconds"),

@@ -35,6 +35,8 @@ class Event:
     time: float = field(default_factory=clock.time)
     hops: int = 0
     """How many emits lie between this event and the outside world."""
+    urgent: bool = False
+    """Whether a person or an alert is behind it. The gateway says so as it publishes; it is not stored."""
 
     def as_table(self) -> dict[str, Json]:
         """The event as handlers see it, which is also how it is stored."""

@@ -17,6 +17,7 @@ async def status_of(bus: Bus) -> dict[str, Json]:
         "workers": census.workers,
         "backlog": census.backlog,
         "events": census.events,
+        "classes": census.classes,
         "oldest_waiting_seconds": census.oldest_waiting_seconds,
         "oldest_running_seconds": census.oldest_running_seconds,
         "parked": parked,

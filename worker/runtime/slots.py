@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,8 @@ _BEGUN_AT_ONCE = 128
 """Half of the usual slots, so that Redis finishes and refills one half while the other runs."""
 _TURNS_BETWEEN = 3
 """Turns of the event loop between batches: enough to read Redis's replies and send the next commands."""
+_URGENT_POLL_SECONDS = 0.05
+"""How often to look for urgent jobs while only the slots that are kept for them are free."""
 _CANCEL_AGAIN_SECONDS = 0.5
 
 
@@ -41,6 +44,9 @@ class Slots:
         """For each job that has begun, its attempt, or else the write that finishes it."""
         self._finishing = 0
         """Jobs that have given up their slot but are not yet finished in Redis."""
+        self._kept_for_urgent = 0 if bus.private else bus.settings.concurrency // 4
+        self._urgent: set[Lease] = set()
+        """Those that hold a slot."""
         self._taken: asyncio.Queue[list[Lease]] = asyncio.Queue()
         self._freed = asyncio.Event()
 
@@ -78,15 +84,26 @@ class Slots:
         slots = self._bus.settings.concurrency
         return slots - len(self._consumer.held) + min(self._finishing, slots)
 
+    def _free_for_normal(self) -> int:
+        return max(self._free() - max(self._kept_for_urgent - len(self._urgent), 0), 0)
+
     async def _take(self) -> None:
         while True:
             while self._free() <= 0:
-                self._freed.clear()
-                await self._freed.wait()
+                await self._wait_for_a_free_slot()
             await self._releases.usable.wait()
-            leases = await self._consumer.take(self._free())
+            leases = await self._consumer.take(self._free(), self._free_for_normal())
+            self._urgent.update(lease for lease in leases if lease.is_urgent)
             for first in range(0, len(leases), _BEGUN_AT_ONCE):
                 self._taken.put_nowait(leases[first : first + _BEGUN_AT_ONCE])
+            if not (leases or self._free_for_normal()):
+                await self._wait_for_a_free_slot(_URGENT_POLL_SECONDS)
+
+    async def _wait_for_a_free_slot(self, seconds: float | None = None) -> None:
+        self._freed.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._freed.wait()
 
     async def _begin_taken(self) -> None:
         while True:
@@ -120,6 +137,7 @@ class Slots:
         replies.add_done_callback(finished)
         self._occupy(leases, replies)
         self._finishing += len(leases)
+        self._urgent.difference_update(leases)
         self._freed.set()
 
     def _occupy(self, leases: list[Lease], work: asyncio.Future[list[str]]) -> None:
@@ -130,6 +148,7 @@ class Slots:
         for lease in leases:
             del self._work[lease]
             self._consumer.release(lease)
+        self._urgent.difference_update(leases)
         self._freed.set()
         if work.cancelled():
             return

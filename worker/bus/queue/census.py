@@ -10,6 +10,7 @@ from worker.core.data import Json
 STATES = ("inbox", "ready", "running", "retrying", "behind")
 """An unfinished event is in one. `ready` waits for a slot, and `behind` for its thread's head."""
 
+CLASSES = ("urgent", "normal")
 SILENT_SECONDS = 15
 """A worker that has not reported for this long counts as dead."""
 _OF_A_WORKER = ("name", "version", "release", "on_disk", "started", "in_flight", "slots")
@@ -19,9 +20,8 @@ _OF_A_WORKER = ("name", "version", "release", "on_disk", "started", "in_flight",
 class Census:
     events: dict[str, int]
     """By state."""
-    oldest_waiting_seconds: float
-    """Of those that any free worker could take."""
-    oldest_running_seconds: float
+    classes: dict[str, dict[str, float]]
+    """For each of `CLASSES`: how many are `ready` and `running`, and the age of the oldest of either."""
     timers: int
     dead_letters: int
     workers: list[dict[str, Json]]
@@ -37,8 +37,10 @@ class Census:
         ]
         return cls(
             {state: found[state] for state in STATES},
-            round(found["oldest_waiting_seconds"], 3),
-            round(found["oldest_running_seconds"], 3),
+            {
+                name: {key: round(value, 3) for key, value in found["classes"][name].items()}
+                for name in CLASSES
+            },
             found["timers"],
             found["dead_letters"],
             workers,
@@ -47,6 +49,15 @@ class Census:
     @property
     def backlog(self) -> int:
         return sum(self.events.values())
+
+    @property
+    def oldest_waiting_seconds(self) -> float:
+        """Of those that any free worker could take."""
+        return max(each["oldest_waiting_seconds"] for each in self.classes.values())
+
+    @property
+    def oldest_running_seconds(self) -> float:
+        return max(each["oldest_running_seconds"] for each in self.classes.values())
 
 
 async def count_parked(bus: Bus) -> int:

@@ -6,12 +6,13 @@ import socket
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import cycle
 from typing import TypeVar
 
 from redis.exceptions import ResponseError
 
 from worker.bus.client import Bus
-from worker.bus.job import time_of
+from worker.bus.job import URGENT, locate, time_of
 from worker.bus.outage import Outage
 from worker.bus.queue.committer import Committer
 from worker.bus.queue.lease import Lease, LeaseLost
@@ -38,12 +39,18 @@ class Consumer:
         self._patience = min(1.0, self._lease_seconds / 4)
         self._next_claim = 0.0
         self._suspects = Suspects()
+        self._first_for_last_slot = cycle([URGENT, URGENT, URGENT, ""])
+        """Normal work never starves: it gets at least one in four of the slots that come free one by one."""
 
-    async def take(self, count: int) -> list[Lease]:
-        """Up to `count` jobs, abandoned ones first. Waits at most a second for new ones."""
-        count = min(count, _MOST_AT_ONCE)
-        leases = await self._in_group(partial(self._claim, count)) if self._should_claim() else []
-        leases = leases or await self._in_group(partial(self._read, count))
+    async def take(self, count: int, normal: int) -> list[Lease]:
+        """Up to `count` jobs, of which at most `normal` are not urgent. Abandoned ones come first.
+
+        Waits up to a second for new ones, but only if it may take both classes: the caller must not be kept
+        from a normal job by a wait for urgent ones.
+        """
+        count, normal = min(count, _MOST_AT_ONCE), min(normal, _MOST_AT_ONCE)
+        leases = await self._in_group(partial(self._claim, count, normal)) if self._should_claim() else []
+        leases = leases or await self._in_group(partial(self._take_new, count, normal))
         fresh = [lease for lease in leases if lease.entry not in self.held]  # a new group delivers them again
         self.held.update((lease.entry, lease) for lease in fresh)
         return fresh
@@ -75,7 +82,7 @@ class Consumer:
         # After an outage every lease looks expired. Their owners get the time to renew them.
         return now >= max(self._next_claim, self._outage.last_seen + self._lease_seconds / 2 + 1)
 
-    async def _claim(self, count: int) -> list[Lease]:
+    async def _claim(self, count: int, normal: int) -> list[Lease]:
         if not self._should_claim():  # Redis failed in between
             return []
         asked = time.monotonic()
@@ -85,6 +92,7 @@ class Consumer:
             {
                 "consumer": self.name,
                 "count": count,
+                "normal": normal,
                 "held": {entry: True for entry, lease in self.held.items() if lease.renewed < overdue},
                 "lease_ms": int(self._lease_seconds * 1000),
                 "suspects": self._suspects.terms(self.held.values()),
@@ -100,21 +108,31 @@ class Consumer:
         self._suspects.note(leases, more_wait=bool(passed_over))
         return leases
 
-    async def _read(self, count: int) -> list[Lease]:
-        asked = time.monotonic()
-        until_claim = self._next_claim - asked
-        block = until_claim if 0 < until_claim < self._patience else self._patience
+    async def _take_new(self, count: int, normal: int) -> list[Lease]:
+        if not normal:
+            return await self._read([URGENT], count)
+        # A read's count is for each of its streams, so the last slot is offered to one at a time.
+        if count == 1:
+            first = next(self._first_for_last_slot)
+            if leases := await self._read([first], 1) or await self._read([URGENT if not first else ""], 1):
+                return leases
+        until_claim = self._next_claim - time.monotonic()
+        seconds = until_claim if 0 < until_claim < self._patience else self._patience
+        return await self._read([URGENT, ""], min(normal, max(count // 2, 1)), int(seconds * 1000) + 1)
+
+    async def _read(self, marks: list[str], count: int, block_ms: int | None = None) -> list[Lease]:
+        asked, streams = time.monotonic(), {self._bus.queue + locate(mark)[0]: mark for mark in marks}
         # Asked right behind the read, so that no event from after a deploy begins on the release before it.
         async with self._bus.redis.pipeline(transaction=False) as pipeline:
-            pipeline.xreadgroup(
-                GROUP, self.name, {f"{self._bus.queue}events": ">"}, count, int(block * 1000) + 1
-            )
+            pipeline.xreadgroup(GROUP, self.name, dict.fromkeys(streams, ">"), count, block_ms)
             pipeline.get(self._bus.current_release_key)
-            streams, current = await pipeline.execute()
-        now, entries = time.time(), streams[0][1] if streams else []
-        for entry, _ in entries:  # since it became its thread's head
-            metrics.QUEUE_DELAY.observe(max(now - time_of(entry), 0))
-        return [self._lease(entry, 1, fields, asked, current) for entry, fields in entries]
+            found, current = await pipeline.execute()
+        now, leases = time.time(), []
+        for stream, entries in found or ():
+            for id, fields in entries:
+                metrics.QUEUE_DELAY.observe(max(now - time_of(id), 0))  # since it became its thread's head
+                leases.append(self._lease(streams[stream] + id, 1, fields, asked, current))
+        return leases
 
     def _lease(
         self, entry: str, deliveries: int, fields: dict[str, str], asked: float, current: str | None

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+from worker.bus.job import URGENT
 from worker.bus.queue.committer import Committer
 from worker.core.data import Json
 from worker.core.errors import Fatal, Interrupt, Retry
@@ -81,6 +82,10 @@ class Lease:
     @property
     def job_id(self) -> str:
         return self.fields.get("id", self.entry)
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.entry.startswith(URGENT)
 
     @property
     def record(self) -> str:

@@ -14,9 +14,7 @@ elseif ending.letter and redis.call("HEXISTS", q .. "dead", ending.letter) == 1 
 end
 
 local entry, head = (redis.call("HGET", q .. "heads", job.lane) or ""):match("^(%S+) (%S+)$")
-local is_held = head == job.id
-  and entry ~= queue.BACKING_OFF
-  and redis.pcall("XPENDING", q .. "events", queue.GROUP, entry, entry, 1)[1]
+local is_held = head == job.id and entry ~= queue.BACKING_OFF and queue.is_held(q, entry)
 
 -- In the job's lane, the tidying starts only once a worker that holds the job has let go of it.
 local runs = { [INPUT.handler] = run }

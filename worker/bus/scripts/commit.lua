@@ -11,10 +11,12 @@ local ended_entries, ended_lanes = {}, {}
 local function deliveries_of(entry)
   if held[entry] == nil then
     local count = next(held) and 1 or #INPUT.writes
+    local stream, id, urgent = queue.locate(q, entry)
     held[entry] = false
-    for _, pending in ipairs(redis.pcall("XPENDING", q .. "events", queue.GROUP, entry, "+", count, INPUT.consumer)) do
-      if pending[1] == entry or held[pending[1]] == nil then
-        held[pending[1]] = pending[4]
+    for _, pending in ipairs(redis.pcall("XPENDING", stream, queue.GROUP, id, "+", count, INPUT.consumer)) do
+      local found = urgent and "!" .. pending[1] or pending[1]
+      if found == entry or held[found] == nil then
+        held[found] = pending[4]
       end
     end
   end
@@ -219,7 +221,8 @@ end
 
 function writes.renew(write)
   -- JUSTID keeps the delivery count, which is our fence. An entry that was deleted is not returned.
-  if not redis.call("XCLAIM", q .. "events", queue.GROUP, INPUT.consumer, 0, write.entry, "JUSTID")[1] then
+  local stream, id = queue.locate(q, write.entry)
+  if not redis.call("XCLAIM", stream, queue.GROUP, INPUT.consumer, 0, id, "JUSTID")[1] then
     held[write.entry] = false
     return "lost"
   end
@@ -230,6 +233,7 @@ local function fenced(write)
   if deliveries_of(write.entry) ~= write.deliveries then
     return "lost"
   end
+  queue.in_urgent_job = write.entry:byte() == 33 -- "!"
   local refusal = write.job and open_job(write)
   if refusal == "stale" then
     return refusal

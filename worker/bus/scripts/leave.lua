@@ -1,19 +1,8 @@
 #!lua flags=allow-oom
 -- Hand back a batch of what a consumer still holds, and remove it once it holds nothing. Returns how many.
 
-local stream = QUEUE .. "events"
-local held = redis.pcall("XPENDING", stream, queue.GROUP, "-", "+", 500, INPUT.consumer)
-if held.err then
-  return 0
+local count = queue.hand_back(QUEUE, 500, INPUT.consumer)
+for _, stream in ipairs(count == 0 and queue.STREAMS or {}) do
+  redis.pcall("XGROUP", "DELCONSUMER", QUEUE .. stream.name, queue.GROUP, INPUT.consumer) -- there may be no group
 end
-for _, pending in ipairs(held) do
-  local job = queue.withdraw(QUEUE, pending[1])
-  if job then
-    job.failures = job.failures == "" and "0" or job.failures
-    queue.start(QUEUE, job)
-  end
-end
-if #held == 0 then
-  redis.call("XGROUP", "DELCONSUMER", stream, queue.GROUP, INPUT.consumer)
-end
-return #held
+return count

@@ -3,15 +3,14 @@
 -- Returns the next cursor and the threads that were freed.
 
 local q = QUEUE
-local stream = q .. "events"
 
 local function is_gone(entry, id)
   if entry == queue.BACKING_OFF then
     return not (redis.call("ZSCORE", q .. "timers", "backoff:" .. id) and timers.get(q, "backoff:" .. id))
   end
   -- While a worker still holds it, the thread must not move on.
-  return not redis.call("XRANGE", stream, entry, entry)[1]
-    and not redis.pcall("XPENDING", stream, queue.GROUP, entry, entry, 1)[1]
+  local stream, position = queue.locate(q, entry)
+  return not redis.call("XRANGE", stream, position, position)[1] and not queue.is_held(q, entry)
 end
 
 local page = redis.call("HSCAN", q .. "heads", INPUT.cursor, "COUNT", 200)
@@ -26,10 +25,11 @@ for lane, head in pairs(queue.fields(page[2])) do
 end
 
 if redis.call("EXISTS", q .. "heads") == 0 then
-  redis.call("DEL", q .. "backlog") -- it is too high if a thread's list was deleted by hand
+  redis.call("DEL", q .. "backlog", q .. "hurried") -- they are wrong if a thread's list was deleted by hand
 end
 
-if page[1] == "0" then
+for _, each in ipairs(page[1] == "0" and queue.STREAMS or {}) do
+  local stream = q .. each.name
   for _, list in ipairs(redis.pcall("XINFO", "CONSUMERS", stream, queue.GROUP)) do
     local consumer = queue.fields(list)
     if consumer.pending == 0 and consumer.idle > INPUT.forget_ms then

@@ -29,6 +29,7 @@ async def status(settings: Settings, as_json: bool) -> None:
         "Release": facts["release"] or "-",
         "Workers": len(workers) or f"0; start one with `moonbus {starter}`",
         "Backlog": f"{facts['backlog']:,}" + (f" ({', '.join(parts)})" if parts else ""),
+        **{f"  {name}": _of_class(counts) for name, counts in facts["classes"].items()},
         "Oldest waiting": _age(facts["oldest_waiting_seconds"]),
         "Oldest running": _age(facts["oldest_running_seconds"]),
         "Parked runs": f"{facts['parked']:,}",
@@ -43,6 +44,11 @@ async def status(settings: Settings, as_json: bool) -> None:
         rows = [worker | {"started": moment(worker["started"])} for worker in workers]
         print_table(("name", "version", "release", "started", "in_flight", "slots"), rows)
     return None
+
+
+def _of_class(counts: dict[str, float]) -> str:
+    waiting = f", the oldest for {duration(counts['oldest_waiting_seconds'])}" if counts["ready"] else ""
+    return f"{counts['running']:,} running, {counts['ready']:,} waiting for a worker{waiting}"
 
 
 def _age(seconds: float) -> str:

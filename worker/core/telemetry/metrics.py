@@ -13,6 +13,10 @@ REDIS_UP = Gauge("moonbus_redis_up", "Whether Redis answered this scrape. If not
 BACKLOG = Gauge("moonbus_backlog_events", "Events in Redis that are not finished.")
 BACKLOG_LIMIT = Gauge("moonbus_backlog_limit_events", "The backlog at which events are refused.")
 QUEUED = Gauge("moonbus_queued_events", "The backlog, by what each event waits for.", ["state"])
+BY_CLASS = Gauge("moonbus_class_events", "Events that are ready or running, by class.", ["class", "state"])
+OLDEST_BY_CLASS = Gauge(
+    "moonbus_class_oldest_waiting_seconds", "The longest wait for a worker, by class.", ["class"]
+)
 OLDEST_WAITING = Gauge("moonbus_oldest_waiting_seconds", "The longest that an event now waits for a worker.")
 OLDEST_RUNNING = Gauge(
     "moonbus_oldest_running_seconds", "How long the oldest running event has had its turn."

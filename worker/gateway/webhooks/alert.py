@@ -93,7 +93,7 @@ class Notification:
             "truncated": self.truncated + len(self.left_out),
         }
         fields = {"alert": _present(alert), "text": f"{title} ({tally})"}
-        return Event(f"alert.{self.status}", self.thread, self.payload, fields)
+        return Event(f"alert.{self.status}", self.thread, self.payload, fields, urgent=True)
 
 
 def alert_thread(source: str, key: str) -> str:

@@ -88,9 +88,9 @@ class Intake:
                     await self._bus.redis.set(note.key, note.value, ex=note.seconds)
                 return reason
             notes += self._stop_flag(delivery)
-            return (
-                "published" if await self._bus.publish(delivery.event, delivery.dedupe, notes) else "repeat"
-            )
+            is_by_a_bot = delivery.event.type == "slack.bot_message" or "bot_id" in delivery.event.fields
+            event = replace(delivery.event, urgent=not is_by_a_bot)
+            return "published" if await self._bus.publish(event, delivery.dedupe, notes) else "repeat"
 
     async def _placed(self, delivery: Delivery) -> tuple[Delivery, list[Note]]:
         """Note which thread a reply is in, or recall it for an event that does not say."""

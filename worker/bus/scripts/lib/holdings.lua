@@ -68,18 +68,6 @@ function holdings.remove(effect)
   give_up(q, run, { [effect] = redis.call("HGET", key_of(q, run), effect) or nil })
 end
 
---- A private queue has one worker, so there are no more of these than it has slots.
-local function end_leases(q)
-  local most = redis.call("XLEN", q .. "events")
-  for _, pending in ipairs(redis.pcall("XPENDING", q .. "events", queue.GROUP, "-", "+", most)) do
-    local job = queue.withdraw(q, pending[1])
-    if job then
-      job.failures = job.failures == "" and "0" or job.failures
-      queue.start(q, job)
-    end
-  end
-end
-
 --- If the guest was only frozen, its runs lose their leases or are woken. So they replay, and line up again.
 function holdings.evict(q)
   local runs = redis.call("SMEMBERS", q .. "holders")
@@ -88,7 +76,7 @@ function holdings.evict(q)
     timers.fire(q, "park:" .. run)
   end
   if runs[1] then
-    end_leases(q)
+    queue.hand_back(q, queue.backlog(q)) -- a private queue has one worker, so no more than its slots
   end
   redis.call("ZREM", GUESTS, q)
 end

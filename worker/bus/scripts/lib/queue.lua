@@ -1,9 +1,17 @@
--- The stream holds only the head job of each lane; the rest wait in the lane's list. A lane is a thread,
--- or one job without a thread. `q` is a queue's key prefix; a job is {id, lane, record}.
+-- The streams hold only the head job of each lane; the rest wait in the lane's list. A lane is a thread,
+-- or one job without a thread. `q` is a queue's key prefix; a job is {id, lane, record}, and may be `urgent`.
+-- Urgent heads have a stream of their own. An `entry` is a stream entry's id, with "!" before it if it is urgent.
 -- Where a function takes many at once, it is because a command costs far more than one more argument.
 
 queue.GROUP = "workers"
 queue.BACKING_OFF = "-"
+queue.STREAMS = { { name = "events:urgent", mark = "!" }, { name = "events", mark = "" } }
+
+--- Set while a write of an urgent job is applied: whatever that queues at once is urgent too.
+queue.in_urgent_job = false
+
+--- For each lane in which an urgent job waits, the id of the last such job. Every job before it counts as urgent.
+local HURRIED = "hurried"
 
 local now = INPUT.clock
 
@@ -25,6 +33,19 @@ function queue.job(id, thread, record)
   return { id = id, lane = thread or "job:" .. id, record = record }
 end
 
+--- The key of an entry's stream, its id there, and whether it is urgent.
+function queue.locate(q, entry)
+  if entry:byte() == 33 then -- "!"
+    return q .. "events:urgent", entry:sub(2), true
+  end
+  return q .. "events", entry, false
+end
+
+function queue.is_held(q, entry)
+  local stream, id = queue.locate(q, entry)
+  return redis.pcall("XPENDING", stream, queue.GROUP, id, id, 1)[1] ~= nil
+end
+
 --- A stream entry's flat field list as a table.
 function queue.fields(list)
   local fields = {}
@@ -34,17 +55,34 @@ function queue.fields(list)
   return fields
 end
 
---- Make each job the head of its lane. `job.failures` is set once it has been attempted.
-function queue.start(q, ...)
-  local stream, heads = q .. "events", {}
-  for i, job in ipairs({ ... }) do
-    local entry = redis.call(
-      "XADD", stream, "*", "id", job.id, "lane", job.lane, "record", job.record, "failures", job.failures or ""
+local function start(q, jobs)
+  local heads = {}
+  for i, job in ipairs(jobs) do
+    local stream = queue.STREAMS[job.urgent and 1 or 2]
+    local key = q .. stream.name
+    local id = redis.call(
+      "XADD", key, "*", "id", job.id, "lane", job.lane, "record", job.record, "failures", job.failures or ""
     )
-    heads[2 * i - 1], heads[2 * i] = job.lane, entry .. " " .. job.id
+    heads[2 * i - 1], heads[2 * i] = job.lane, stream.mark .. id .. " " .. job.id
   end
   if heads[1] then
     redis.call("HSET", q .. "heads", unpack(heads))
+  end
+end
+
+--- Put a job that has stayed the head of its lane back into a stream. `job.failures` is set once it was attempted.
+function queue.start(q, job)
+  job.urgent = job.urgent or redis.call("HEXISTS", q .. HURRIED, job.lane) == 1
+  start(q, { job })
+end
+
+--- An urgent job cannot overtake the head of its lane, so a head that no worker has yet moves up for it.
+local function hurry(q, job, head)
+  redis.call("HSET", q .. HURRIED, job.lane, job.id)
+  local entry = head and head:match("^%d%S*")
+  local moved = entry and not queue.is_held(q, entry) and queue.withdraw(q, entry)
+  if moved then
+    queue.start(q, moved)
   end
 end
 
@@ -52,17 +90,20 @@ end
 function queue.add(q, ...)
   local jobs, lanes, starting, started = { ... }, {}, {}, {}
   for i, job in ipairs(jobs) do
-    lanes[i] = job.lane
+    lanes[i], job.urgent = job.lane, job.urgent or queue.in_urgent_job
   end
   local heads = redis.call("HMGET", q .. "heads", unpack(lanes))
   for i, job in ipairs(jobs) do
     if heads[i] or started[job.lane] then
       redis.call("RPUSH", q .. "thread:" .. job.lane, job.id .. " " .. job.record)
+      if job.urgent then
+        hurry(q, job, heads[i])
+      end
     else
       starting[#starting + 1], started[job.lane] = job, true
     end
   end
-  queue.start(q, unpack(starting))
+  start(q, starting)
   redis.call("INCRBY", q .. "backlog", #jobs)
 end
 
@@ -73,6 +114,9 @@ function queue.add_first(q, job)
   end
   redis.call("LPUSH", q .. "thread:" .. job.lane, job.id .. " " .. job.record)
   redis.call("INCR", q .. "backlog")
+  if queue.in_urgent_job then
+    redis.call("HSETNX", q .. HURRIED, job.lane, job.id)
+  end
 end
 
 function queue.backlog(q)
@@ -103,6 +147,7 @@ end
 --- Publish what `Bus.offer` built.
 function queue.publish_offer(q, offer)
   local job = queue.job(offer.id, offer.thread, offer.record)
+  job.urgent = offer.urgent
   local outcome = queue.admit(q, job, offer)
   if outcome == "published" then
     queue.add(q, job)
@@ -113,16 +158,21 @@ end
 --- The heads of these lanes have ended: the next jobs take their places.
 function queue.advance(q, ...)
   local starting, idle = {}, {}
-  for _, lane in ipairs({ ... }) do
+  local hurried = redis.call("HMGET", q .. HURRIED, ...)
+  for i, lane in ipairs({ ... }) do
     local waiting = redis.call("LPOP", q .. "thread:" .. lane)
+    local space = waiting and waiting:find(" ", 1, true)
+    local id = waiting and waiting:sub(1, space - 1)
     if waiting then
-      local space = waiting:find(" ", 1, true)
-      starting[#starting + 1] = { id = waiting:sub(1, space - 1), lane = lane, record = waiting:sub(space + 1) }
+      starting[#starting + 1] = { id = id, lane = lane, record = waiting:sub(space + 1), urgent = hurried[i] }
     else
       idle[#idle + 1] = lane
     end
+    if hurried[i] and (hurried[i] == id or not waiting) then
+      redis.call("HDEL", q .. HURRIED, lane)
+    end
   end
-  queue.start(q, unpack(starting))
+  start(q, starting)
   if idle[1] then
     redis.call("HDEL", q .. "heads", unpack(idle))
   end
@@ -131,17 +181,47 @@ function queue.advance(q, ...)
   end
 end
 
---- Take these entries out of the stream.
+--- Take these entries out of their streams.
 function queue.remove(q, ...)
-  redis.call("XACK", q .. "events", queue.GROUP, ...)
-  redis.call("XDEL", q .. "events", ...)
+  local by_stream = {}
+  for _, entry in ipairs({ ... }) do
+    local stream, id = queue.locate(q, entry)
+    by_stream[stream] = by_stream[stream] or {}
+    table.insert(by_stream[stream], id)
+  end
+  for stream, ids in pairs(by_stream) do
+    redis.call("XACK", stream, queue.GROUP, unpack(ids))
+    redis.call("XDEL", stream, unpack(ids))
+  end
 end
 
---- Take an entry out of the stream and return its job, which stays the head of its lane.
+--- Take an entry out of its stream and return its job, which stays the head of its lane.
 function queue.withdraw(q, entry)
-  local found = redis.call("XRANGE", q .. "events", entry, entry)[1]
+  local stream, id, urgent = queue.locate(q, entry)
+  local found = redis.call("XRANGE", stream, id, id)[1]
   queue.remove(q, entry)
-  return found and queue.fields(found[2])
+  local job = found and queue.fields(found[2])
+  if job then
+    job.urgent = urgent or nil
+  end
+  return job
+end
+
+--- Queue anew up to `most` held jobs of each stream, without counting a crash: those of one consumer if it is
+--- named. Returns how many there were.
+function queue.hand_back(q, most, ...)
+  local count = 0
+  for _, stream in ipairs(queue.STREAMS) do
+    for _, pending in ipairs(redis.pcall("XPENDING", q .. stream.name, queue.GROUP, "-", "+", most, ...)) do
+      local job = queue.withdraw(q, stream.mark .. pending[1])
+      if job then
+        job.failures = job.failures == "" and "0" or job.failures
+        queue.start(q, job)
+      end
+      count = count + 1
+    end
+  end
+  return count
 end
 
 function queue.end_run(q, run)
