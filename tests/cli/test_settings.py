@@ -16,6 +16,12 @@ WRONG = [
     (["emit", "x"], {"REDIS_URL": "redis://127.0.0.1:port"}, "REDIS_URL is not valid"),
     (["emit", "x"], {"REDIS_URL": "redis://[::1"}, "REDIS_URL"),
     (["emit", "x"], {"REDIS_URL": "redis+sentinel://127.0.0.1:1"}, "/MASTER"),
+    (["emit", "x"], {"REDIS_URL": "redis+cluster://127.0.0.1:1/3"}, "only database 0"),
+    (
+        ["emit", "x"],
+        {"REDIS_URL": "rediss+cluster://:hunter2-hunter2@127.0.0.1:1"},
+        "(rediss+cluster://127.0",
+    ),
     (["emit", "x"], {"MOONBUS_CONCURRENCY": "many"}, "MOONBUS_CONCURRENCY should be a valid integer"),
     (["emit", "x"], {"MOONBUS_CONFIG": "absent.toml"}, "MOONBUS_CONFIG: absent.toml"),
     (["emit", "x", "--data", "{oops"], {}, "--data is not JSON"),

@@ -75,7 +75,7 @@ async def site(bot, monkeypatch):
         site.urls.append(f"http://127.0.0.1:{servers[-1].port}")
     settings = Settings().model_copy(update={"namespace": bot.namespace, "handlers": bot.folder / "handlers"})
     settings._config = Config(values={"http": {"allow": [url[7:] for url in site.urls[:2]]}})
-    bus = Bus(connect(bot.env["REDIS_URL"]), settings)
+    bus = Bus(connect(bot.env["REDIS_URL"], bot.namespace), settings)
 
     async def run(source, **options):
         evaluator = Evaluator(bus, site, source, options)

@@ -1,7 +1,7 @@
 """`/metrics`, `/healthz` and `/readyz` on the metrics port."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -9,6 +9,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from worker.bus.client import Bus
+from worker.bus.readiness import write_fault
 from worker.cli.gauges import measure_loop_lag, measure_queue
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
@@ -21,7 +22,7 @@ from worker.core.telemetry.logs import log
 async def probes(bus: Bus, *checks: health.Check) -> AsyncIterator[None]:
     """Serve them during the block."""
     settings = bus.settings
-    routes = [web.get("/metrics", partial(_metrics, bus)), *health.routes(*checks)]
+    routes = [web.get("/metrics", partial(_metrics, bus)), *health.routes(partial(_faults, bus, checks))]
     listener = Listener(routes, max_connections=128, max_bytes=4 * 1024 * 1024, drain_seconds=0.1)
     pulse = asyncio.create_task(measure_loop_lag())
     try:
@@ -31,6 +32,12 @@ async def probes(bus: Bus, *checks: health.Check) -> AsyncIterator[None]:
     finally:
         pulse.cancel()
         await listener.close()
+
+
+async def _faults(bus: Bus, checks: Sequence[health.Check]) -> list[str]:
+    if faults := [fault for check in checks for fault in await check()]:
+        return faults
+    return [fault] if (fault := await write_fault(bus)) else []
 
 
 async def _listen(listener: Listener, settings: Settings) -> None:

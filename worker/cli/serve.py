@@ -26,7 +26,7 @@ async def gateway(settings: Settings) -> None:
     asyncio.get_running_loop().add_signal_handler(
         signal.SIGHUP, log.warning, "a gateway has nothing to reload; restart it to apply [slack]"
     )
-    async with open_bus(settings, patient=True) as bus:
+    async with open_bus(settings, patient=True, finishes_work=False) as bus:
         service = Gateway(settings, bus)
         async with probes(bus, service.faults):
             await service.serve(stop)

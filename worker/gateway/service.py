@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from aiohttp import web
-from redis.exceptions import RedisError
 
 from worker.bus.client import Bus
+from worker.bus.readiness import publish_fault
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.serving import health
@@ -26,7 +26,6 @@ from worker.slack.inbound.socket_mode import SocketMode
 DRAIN_SECONDS = 5
 MAX_CONNECTIONS = 1024
 MAX_UNANSWERED_BYTES = 48 * 1024 * 1024
-PROBE_SECONDS = 1
 
 _CREDENTIALS = (
     "slack_signing_secret",
@@ -93,18 +92,10 @@ class Gateway:
         """Why an event would not be taken right now. Empty when the gateway is ready."""
         found = (
             None if self._is_listening else "the gateway is not listening",
-            await self._bus_fault(),
+            await publish_fault(self._bus),
             self._socket_mode.fault() if self._socket_mode else None,
         )
         return [fault for fault in found if fault]
-
-    async def _bus_fault(self) -> str | None:
-        try:
-            async with asyncio.timeout(PROBE_SECONDS):
-                backlog = await self._bus.redis.get(self._bus.key("backlog"))
-        except (RedisError, OSError) as error:
-            return f"Redis is not available ({type(error).__name__})"
-        return "the backlog is full" if int(backlog or 0) >= self._settings.max_backlog else None
 
     async def _listen(self, listener: Listener) -> None:
         host, port = self._settings.host, self._settings.port

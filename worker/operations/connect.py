@@ -17,16 +17,16 @@ _OLDEST_REDIS = 7
 
 @asynccontextmanager
 async def open_bus(
-    settings: Settings, *, may_start: bool = False, patient: bool = False
+    settings: Settings, *, may_start: bool = False, patient: bool = False, finishes_work: bool = True
 ) -> AsyncIterator[Bus]:
     """The bus on `REDIS_URL`, or else on this folder's private Redis.
 
     With `may_start`, that one is started if it is not running. With `patient`, a Redis that is away
-    is no error: the caller waits for it.
+    is no error: the caller waits for it. Without `finishes_work`, a full Redis refuses plain writes.
     """
     async with AsyncExitStack() as stack:
         url = settings.redis_url or await stack.enter_async_context(private_redis(may_start=may_start))
-        redis = connect(url)
+        redis = connect(url, settings.namespace, finishes_work=finishes_work)
         stack.push_async_callback(disconnect, redis)
         bus = Bus(redis, settings)
         try:

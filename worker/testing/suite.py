@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import structlog
-from redis.asyncio import Redis
 
+from worker.bus.connection import connect, disconnect
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
@@ -33,9 +33,7 @@ def test_files(folder: Path) -> list[Path]:
     return [path for path in lua_files(folder, "**/*") if path.stem.lower().endswith("_test")]
 
 
-async def results(
-    settings: Settings, redis: Redis, files: Sequence[Path], match: str
-) -> AsyncIterator[Result]:
+async def results(settings: Settings, url: str, files: Sequence[Path], match: str) -> AsyncIterator[Result]:
     """Run the tests whose name holds `match`. Raises `SetupError` if the handlers do not load."""
     folder, output = settings.handlers_folder, _capture_logs()
     for variable in settings.config.variables():  # a CI job should not need the bot's credentials
@@ -50,18 +48,20 @@ async def results(
         for position, test in enumerate(program.registered("test")):
             if match.casefold() in test.value["name"].casefold():
                 output.clear()
-                faults = await _run(settings, redis, path, position)
+                faults = await _run(settings, url, path, position)
                 yield Result(file, test.value["name"], faults, list(output))
 
 
-async def _run(settings: Settings, redis: Redis, path: Path, position: int) -> list[str]:
+async def _run(settings: Settings, url: str, path: Path, position: int) -> list[str]:
     # The test itself takes a slot.
-    apart = {"namespace": f"moonbus-test-{new_id()}", "concurrency": settings.concurrency + 1}
+    apart = {"namespace": (namespace := f"moonbus-test-{new_id()}"), "concurrency": settings.concurrency + 1}
+    redis = connect(url, namespace)  # in a cluster, each namespace may be on another node
     bus = PausedBus(redis, settings.model_copy(update=apart, deep=True))
     try:
         return await Trial(bus, path, position).run()
     finally:
         await bus.delete_keys(bus.home)
+        await disconnect(redis)
 
 
 def _capture_logs() -> list[str]:

@@ -30,8 +30,8 @@ async def _run(settings: Settings, files: list[Path], match: str, verbose: bool)
     passed, failed, file = 0, 0, ""
     async with AsyncExitStack() as stack:
         url = settings.redis_url or await stack.enter_async_context(throwaway_redis())
-        bus = await stack.enter_async_context(open_bus(settings.model_copy(update={"redis_url": url})))
-        async for result in results(settings, bus.redis, files, match):
+        await stack.enter_async_context(open_bus(settings.model_copy(update={"redis_url": url})))
+        async for result in results(settings, url, files, match):
             if result.file != file:
                 print_text(file := result.file)
             _show(result, verbose)

@@ -21,7 +21,7 @@ from worker.core.foreign_json import table
 
 _UNPREFIXED = re.compile(r"redis_url|port|slack_\w+_(token|secret)")
 _CREDENTIAL = re.compile(r".*_(TOKEN|SECRET|PASSWORD|API_KEY|SECRET_KEY)")
-_REDIS_SCHEMES = ("redis", "rediss", "unix", "redis+sentinel")
+_REDIS_SCHEMES = ("redis", "rediss", "unix", "redis+sentinel", "redis+cluster", "rediss+cluster")
 
 
 def variable_of(field: str) -> str:
