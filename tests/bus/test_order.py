@@ -66,7 +66,7 @@ async def test_events_without_effects_do_not_let_more_runs_begin_than_there_are_
     types = random.Random(2).choices(["quick", "slow"], weights=[3, 1], k=400)
     for event_type in types:
         await bot.send(event_type)
-    await bot.burst(MOONBUS_CONCURRENCY=4)
+    await bot.burst(MOONBUS_CONCURRENCY=5)  # one is kept for urgent work
     assert max(await bot.stored("at once")) == 4
     assert await bot.stored("done") == types.count("slow")
 

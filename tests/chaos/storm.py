@@ -1,4 +1,4 @@
-"""Sends mentions as Slack would, while processes are killed, frozen and restarted, and code is deployed."""
+"""Sends mentions as Slack would, while processes are killed and frozen, packets come late and code changes."""
 
 import asyncio
 import itertools
@@ -7,6 +7,7 @@ import signal
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import aiohttp
 
@@ -16,6 +17,7 @@ from tests.chaos.deploys import Deploys, write_release
 from tests.chaos.world import World, question
 from tests.support import slack_events
 from tests.support.bot import Bot
+from tests.support.late_copies import UnreliableNetwork
 from tests.support.model import ModelServer
 from tests.support.redis_server import DURABLE, RedisServer, free_port
 from tests.support.slack import SlackServer
@@ -38,18 +40,31 @@ class Report:
 async def run(folder, *, events, kills, deploys, seed, without=None):
     async with (
         RedisServer(folder / "redis", *DURABLE) as redis,
+        UnreliableNetwork(redis.port, partial(_fate, random.Random(seed))) as network,
         SlackServer() as slack,
         ModelServer() as model,
         Bot(folder / "project", redis, quiet=True) as bot,
     ):
-        bot.env |= slack.env() | model.env()
+        bot.env |= slack.env() | model.env() | {"REDIS_URL": network.url}
         bot.env |= {"SLACK_SIGNING_SECRET": slack_events.SIGNING_SECRET, "PORT": free_port()}
         bot.env |= {"MOONBUS_LEASE_SECONDS": LEASE_SECONDS, "MOONBUS_CONCURRENCY": 32}
         if without:
             bot.env["PYTHONPATH"] = sabotage.copy_without(without, folder / "sabotaged")
         write_release(bot, "handlers", 0)
         storm = _Storm(bot, redis, slack, World(slack, model, random.Random(seed)), seed)
-        return await storm.run(events, kills, deploys)
+        delivering = asyncio.create_task(network.keep_delivering(random.Random(seed), most_kept=200))
+        try:
+            report = await storm.run(events, kills, deploys)
+        finally:
+            delivering.cancel()
+            await asyncio.wait([delivering])
+        report.faults["Redis writes held up and sent again"] = network.counts["hold"]
+        report.faults["late copies of Redis writes"] = network.counts["late copies"]
+        return report
+
+
+def _fate(dice, _command):
+    return dice.choices([None, "repeat", "hold"], [0.898, 0.1, 0.002])[0]
 
 
 class _Storm:

@@ -1,6 +1,7 @@
 """The bus as any process sees it: publish an event, answer a wait, name a key."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple, Self, cast
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, Self, cast
 from redis.asyncio import Redis
 
 from worker.bus.job import Job
-from worker.bus.script import RedisScripts
+from worker.bus.script import TIMELESS, Numbering, RedisScripts
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -41,6 +42,7 @@ class Bus:
         self.queue = self._prefix_of(private)
         self.current_release_key = f"{self.queue}releases:current"
         self.scripts = RedisScripts(redis)
+        self._numberings: defaultdict[str, Numbering] = defaultdict(Numbering)
 
     def with_queue(self, private: str | None) -> Self:
         other = type(self)(self.redis, self.settings, private)
@@ -146,7 +148,9 @@ class Bus:
 
     async def script(self, name: str, arguments: dict[str, Json]) -> Any:
         """Run `scripts/NAME.lua`, which sees `arguments` as INPUT."""
-        return await self.scripts[name](keys=[self.home, self.queue], args=[data.dumps(arguments)])
+        with self._numberings[name].call() as call:
+            text = data.dumps(arguments if name in TIMELESS else {"~call": call, **arguments})
+            return await self.scripts[name](keys=[self.home, self.queue], args=[text])
 
     def _prefix_of(self, private: str | None) -> str:
         return f"{self.home}private:{private}:" if private else self.home

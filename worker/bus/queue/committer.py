@@ -47,7 +47,7 @@ class Committer:
             writes.append(orjson.Fragment(text))
             waiting.append((replies, slice(count, count + more)))
             count, size = count + more, size + len(text)
-        # Giving up on an outage would waste results that are paid for. The fence keeps a late write safe.
+        # Giving up on an outage would waste results that are paid for. A late copy of a batch is refused.
         send = partial(self._bus.script, "commit", {"consumer": self._consumer, "writes": writes})
         results = await self._outage.ride_out(send)
         for replies, own in waiting:
