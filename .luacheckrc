@@ -26,7 +26,7 @@ local in_redis = {
   std = "lua51",
   read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV", "HOME", "QUEUE", "INPUT" },
   globals = {
-    "actions", "endings", "forgetters", "holdings", "locks", "queue", "records", "schedules", "signals", "stamps",
+    "actions", "endings", "forgetters", "holdings", "locks", "letters", "queue", "records", "schedules", "signals", "stamps",
     "timers", "waits",
   },
 }

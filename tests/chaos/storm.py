@@ -1,4 +1,4 @@
-"""Sends mentions as Slack would, while processes are killed and frozen, packets come late and code changes."""
+"""Sends mentions as Slack would, while processes die and freeze, packets come late and the code changes."""
 
 import asyncio
 import itertools

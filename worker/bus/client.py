@@ -67,6 +67,7 @@ class Bus:
         offer = {
             "id": job.id,
             "record": record,
+            "type": event.type,
             "thread": event.thread,
             "urgent": event.urgent,
             "dedupe": dedupe,
@@ -109,6 +110,8 @@ class Bus:
             raise BacklogFull("the backlog is full (MOONBUS_MAX_BACKLOG)")
         if outcome == "thread_full":
             raise BacklogFull("the thread's backlog is full (MOONBUS_MAX_THREAD_BACKLOG)")
+        if outcome == "failing":
+            raise BacklogFull("events of this type keep failing, and the dead letters are over their budget")
         return outcome == "published"
 
     async def terms(self, key: str) -> Json:

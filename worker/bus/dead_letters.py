@@ -1,6 +1,5 @@
 """Dead letters: what failed for good, kept with its journal until someone retries or drops it."""
 
-import heapq
 import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, field, replace
@@ -40,7 +39,8 @@ class DeadLetter:
         if alone:
             return members
         members["tidying"] = f"ended-{self.id}"
-        event = self.event
+        if event := self.event:
+            members["event_type"] = event.type
         if event and event.type == NOTICE:
             return members
         notice = Event(
@@ -71,9 +71,10 @@ class DeadLetters:
             yield [_decode(text) for text in found.values()]
 
     async def oldest_first(self, limit: int | None = None) -> AsyncIterator[list[DeadLetter]]:
-        """In pages. Only the ids and times of all letters are held at once."""
-        times = {letter.id: letter.time async for page in self.pages() for letter in page}
-        ids = heapq.nsmallest(limit or len(times), times, key=times.__getitem__)
+        """In pages. Only the ids of all letters are held at once."""
+        while not await self._bus.script("dead_index", {}):
+            pass
+        ids = cast(list[str], await self._bus.redis.zrange(f"{self._key}:order", 0, (limit or 0) - 1))
         for first in range(0, len(ids), _PAGE):
             yield await self.several(ids[first : first + _PAGE])
 

@@ -241,7 +241,9 @@ Every = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
 
 @dead.command("list")
 def dead_list(
-    limit: Annotated[int | None, typer.Option(min=1, help="At most this many.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="At most this many: 100, or all with --json.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the dead letters, oldest first."""

@@ -163,7 +163,9 @@ class Attempt:
             if self._comes_back(error):
                 raise
             letter = self._letter(Job(event, handler.name).for_script(), handler.name, error)
-            await journal.write("fail_run", successor=letter.job, **letter.for_script())
+            await journal.write(
+                "fail_run", successor=letter.job, journal_bytes=journal.size, **letter.for_script()
+            )
             self._report(letter)
             return "dead", str(error)
         state = "stop" if stop else "done"

@@ -74,6 +74,10 @@ class Journal:
         """Whether Redis may hold anything for this run."""
         return self._touched
 
+    @property
+    def size(self) -> int:
+        return self._bytes
+
     def get(self, path: str) -> Entry | None:
         return self._entries.get(path)
 

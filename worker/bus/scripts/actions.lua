@@ -28,6 +28,8 @@ actions["bus.emit"] = function(args)
     return nil, "the backlog is full (MOONBUS_MAX_BACKLOG)", "backlog"
   elseif outcome == "thread_full" then
     return nil, "the thread's backlog is full (MOONBUS_MAX_THREAD_BACKLOG)", "backlog"
+  elseif outcome == "failing" then
+    return nil, "events of this type keep failing, and the dead letters are over their budget", "backlog"
   elseif outcome == "repeat" then
     return "false"
   elseif timed then

@@ -154,7 +154,7 @@ function writes.park(write)
 end
 
 local function bury(write)
-  redis.call("HSET", q .. "dead", write.letter_id, write.letter)
+  letters.add(q, write)
   if write.tidying then
     local job = cjson.decode(write.letter).job
     local runs = queue.runs_by_handler(q, job.id)

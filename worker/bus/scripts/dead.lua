@@ -3,7 +3,7 @@
 
 local q = QUEUE
 
-if redis.call("HDEL", q .. "dead", INPUT.id) == 0 then
+if not letters.remove(q, INPUT.id) then
   return 0
 end
 if INPUT.discard then

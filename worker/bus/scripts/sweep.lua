@@ -24,6 +24,8 @@ for lane, head in pairs(queue.fields(page[2])) do
   end
 end
 
+letters.mend_index(q)
+
 if redis.call("EXISTS", q .. "heads") == 0 then
   redis.call("DEL", q .. "backlog", q .. "hurried") -- they are wrong if a thread's list was deleted by hand
 end

@@ -1,5 +1,7 @@
 """`moonbus dead …`."""
 
+import sys
+
 from worker.cli.output import moment, print_json, print_table, print_text
 from worker.cli.paged_output import print_json_pages, print_table_pages
 from worker.core import data
@@ -9,16 +11,21 @@ from worker.core.errors import SetupError
 from worker.operations import dead_letters
 from worker.operations.connect import open_used_bus
 
+_PAGE = 100
+
 
 async def list_all(settings: Settings, limit: int | None, as_json: bool) -> None:
     async with open_used_bus(settings) as bus:
-        pages = dead_letters.listing(bus, limit)
         if as_json:
-            return await print_json_pages(pages)
-        columns = ("id", "time", "type", "thread", "handler", "error")
-        return await print_table_pages(
-            columns, pages, lambda letter: letter | {"time": moment(letter["time"])}, "No dead letters."
+            return await print_json_pages(dead_letters.listing(bus, limit))
+        limit, columns = limit or _PAGE, ("id", "time", "type", "thread", "handler", "error")
+        pages = dead_letters.listing(bus, limit)
+        await print_table_pages(
+            columns, pages, lambda row: row | {"time": moment(row["time"])}, "No dead letters."
         )
+        if (count := await dead_letters.count(bus)) > limit:
+            print(f"These are the oldest {limit:,} of {count:,}; --limit shows more.", file=sys.stderr)
+    return None
 
 
 async def show(settings: Settings, letter_id: str, as_json: bool) -> None:

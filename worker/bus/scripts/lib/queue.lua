@@ -128,8 +128,8 @@ function queue.seen(q, dedupe)
   return q .. "seen:" .. dedupe
 end
 
---- Whether a new job may come in: "published", "repeat", "full" or "thread_full".
---- `terms` is {max_backlog, max_thread_backlog, dedupe, dedupe_seconds}. Only an admitted job counts as seen.
+--- Whether a new job may come in: "published", "repeat", "full", "thread_full" or "failing".
+--- `terms` is {type, max_backlog, max_thread_backlog, dedupe, dedupe_seconds}. Only an admitted job counts as seen.
 function queue.admit(q, job, terms)
   local seen = terms.dedupe and queue.seen(q, terms.dedupe)
   if seen and redis.call("EXISTS", seen) == 1 then
@@ -138,6 +138,8 @@ function queue.admit(q, job, terms)
     return "full"
   elseif redis.call("LLEN", q .. "thread:" .. job.lane) + 1 > terms.max_thread_backlog then
     return "thread_full"
+  elseif not (job.urgent or queue.in_urgent_job) and letters.crowd_out(q, terms.type) then
+    return "failing"
   elseif seen then
     redis.call("SET", seen, "", "EX", terms.dedupe_seconds)
   end
