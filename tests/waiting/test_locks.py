@@ -170,3 +170,20 @@ async def test_a_chat_that_ends_frees_what_its_parked_runs_held(bot):
     )
     assert "in" in (await bot.moonbus("chat", stdin="hello\n")).lines
     assert [key for key in await bot.keys() if key.startswith(("lock", "waiters", "guests"))] == []
+
+
+async def test_cancelling_a_holder_or_a_waiter_passes_the_lock_on(bot, service):
+    service.handlers(bot, WORK)
+    await bot.start("worker")
+    for name in "abc":
+        await handled(bot, "work", name)
+    parked = (await bot.moonbus("runs", "list", "--state", "parked", "--json")).json()
+    runs = {run["text"]: run for run in parked}
+    assert ("bus.wait" in str(runs["a"]), "bus.lock" in str(runs["b"])) == (True, True)
+    for name in "ba":
+        await bot.moonbus("runs", "cancel", runs[name]["id"])
+    await service.visited("c/in")
+    await handled(bot, "go", "c")
+    await service.visited("c/out")
+    await bot.idle()
+    assert (service.visits, await bot.parked()) == (["a/in", "c/in", "c/out"], 0)
