@@ -25,9 +25,20 @@ from aiohttp import web
 
 from tests.support.model_anthropic import Messages
 from tests.support.model_openai import Chat, Responses
-from tests.support.model_script import Answer, Fault, Hold, Seen, call, overflow, quota, require
+from tests.support.model_script import Answer, Fault, Hold, RateLimit, Seen, call, overflow, quota, require
 
-__all__ = ["WIRES", "Answer", "Fault", "Hold", "ModelServer", "Seen", "call", "overflow", "quota"]
+__all__ = [
+    "WIRES",
+    "Answer",
+    "Fault",
+    "Hold",
+    "ModelServer",
+    "RateLimit",
+    "Seen",
+    "call",
+    "overflow",
+    "quota",
+]
 
 WIRES = {"openai-chat": "stand-in", "openai": "gpt-5.6-terra", "anthropic": "claude-sonnet-4-6"}
 """Each prefix with a model name. Like the real one, the `openai` model gets no `temperature`."""
@@ -67,6 +78,8 @@ class ModelServer:
         """In tokens of four bytes. A longer request is recorded, and refused as the real ones do."""
         self.enforces_schemas = True
         """False refuses `json_schema` output, like some compatible servers."""
+        self.limit: RateLimit | None = None
+        """A request over it is recorded and gets a 429. It uses up no entry of the script."""
 
     def script(self, *entries):
         self._script.extend(entries)
@@ -104,6 +117,8 @@ class ModelServer:
         try:
             seen = self._read(wire, request, await request.read())
             self.requests.append(seen)
+            if self.limit:
+                self.limit.admit()
             if seen.size / 4 > self.window:
                 raise overflow()
             require(
@@ -115,6 +130,8 @@ class ModelServer:
             return web.json_response(wire.error(fault), status=fault.status, headers=headers)
         if seen.stream:
             return await _stream(wire, request, step)
+        if step.answer.endless:
+            return web.Response(body=_spaces_after(wire.whole(step)), content_type="application/json")
         if step.answer.breaks:
             text = json.dumps(wire.whole(step))
             return web.Response(text=text[: len(text) // 2], content_type="application/json")
@@ -200,6 +217,13 @@ def _check_pairs(messages):
     require(not waiting, f"The tool calls {sorted(waiting)} have no result right after them.")
 
 
+async def _spaces_after(answer):
+    yield json.dumps(answer).encode()
+    while True:
+        yield b" " * 1_000_000
+        await asyncio.sleep(0)
+
+
 async def _stream(wire, request, step):
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(request)
@@ -217,6 +241,9 @@ async def _stream(wire, request, step):
         await send(events[:half])
         if answer.pause:
             await answer.pause.wait()
+        while answer.endless:
+            await send([events[half]])
+            await asyncio.sleep(0)
         if answer.breaks == "error":
             await send([wire.error_event(Fault(529, "Overloaded"))])
         elif answer.breaks == "drop":

@@ -1,6 +1,8 @@
 """What a test tells the stand-in model to do, and the one form in which it sees every request."""
 
 import asyncio
+import math
+import time
 from dataclasses import dataclass, field
 
 
@@ -26,6 +28,8 @@ class Answer:
     """A stream waits here after half of its pieces."""
     breaks: str | None = None
     """After half of the answer: `cut` ends the body, `drop` the connection, `error` reports a fault in it."""
+    endless: bool = False
+    """A stream repeats its middle piece for ever, and a whole answer is followed by spaces for ever."""
 
 
 def call(name, /, **arguments):
@@ -49,6 +53,27 @@ def overflow():
 
 def quota():
     return Fault(429, "You exceeded your current quota.", "insufficient_quota")
+
+
+class RateLimit:
+    """A bucket that holds a second's requests and refills steadily, as the providers' do."""
+
+    def __init__(self, per_second, *, says_when=True):
+        self.refused = 0
+        self._per_second = per_second
+        self._says_when = says_when
+        self._size = self._left = max(per_second, 1)
+        self._filled = time.monotonic()
+
+    def admit(self):
+        now = time.monotonic()
+        self._left = min(self._size, self._left + (now - self._filled) * self._per_second)
+        self._filled = now
+        if self._left < 1:
+            self.refused += 1
+            seconds = math.ceil((1 - self._left) / self._per_second) if self._says_when else None
+            raise Fault(429, "Rate limit reached for requests.", "rate_limit_exceeded", seconds)
+        self._left -= 1
 
 
 class Hold:

@@ -25,6 +25,15 @@ class LiveReply(Protocol):
     def show_tools(self, names: list[str]) -> None:
         """The tools now in use. Never blocks."""
 
+    async def show_wait(self, notice: str, *, insist: bool) -> bool:
+        """Say at once why nothing happens. False if that was not possible.
+
+        With `insist` it is sent even while edits are scarce.
+        """
+
+    async def has_stopped(self) -> bool:
+        """Whether the asker has said "stop" by now. If so, `stopped` is about to return."""
+
     async def stopped(self) -> None:
         """Return when the asker has said "stop". Cancel it when the turn ends."""
 

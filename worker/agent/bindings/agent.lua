@@ -26,6 +26,7 @@ local agent = {}
 ---@field max_steps? integer
 ---@field stop_when? fun(state: { step_count: integer, called_tools: string[] }): boolean
 ---@field timeout? number
+---@field patience? number Seconds to wait for a model that is down: 600 with `reply_to` in a worker, else 0.
 ---@field thread? table|string First take in this thread's messages that the conversation has not seen.
 ---@field reply_to? table|string Stream the answer, or the failure, into this thread.
 

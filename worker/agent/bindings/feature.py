@@ -1,5 +1,6 @@
 """The agent as a feature of the worker: what it loads, and which effects and handlers it provides."""
 
+import asyncio
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from worker.agent.bindings.subagents import Subagents, report_dead_child, run_ch
 from worker.agent.bindings.summaries import SUMMARIES
 from worker.agent.config.profiles import Profiles
 from worker.agent.models import Models
+from worker.agent.models.pace import Pace
 from worker.agent.models.step import Endpoint
 from worker.agent.tools import local
 from worker.agent.tools.mcp import McpServers
@@ -57,6 +59,8 @@ class AgentFeature(Feature):
         super().__init__(settings, bus)
         self.models = Models(settings)
         self.mcp = McpServers(settings.config)
+        self._pace = Pace(bus.act)
+        self._watching: asyncio.Task[None] | None = None
         self._chat = chat
         self._http = http
         self._knowledge = knowledge
@@ -86,7 +90,8 @@ class AgentFeature(Feature):
         sources = Sources(self._python_tools, self.mcp, self._knowledge)
         definitions = Definitions(program, sources, profiles, self.bus)
         self.known = definitions.known
-        agent = Agent(Services(self.models, self._chat, profiles), definitions)
+        services = Services(self.models, self._chat, profiles, self._pace, self.bus.act, not self.bus.private)
+        agent = Agent(services, definitions)
         subagents = Subagents(agent, self._http)
         return {
             "agent.ask": agent.ask,
@@ -140,8 +145,12 @@ class AgentFeature(Feature):
 
     async def start(self) -> None:
         self.mcp.start()
+        self._watching = asyncio.create_task(self._pace.watch())
 
     async def close(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+            await asyncio.wait([self._watching])
         await self.mcp.close()
         await self.models.close()
 

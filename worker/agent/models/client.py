@@ -1,7 +1,7 @@
 """Asks one model for one step, through `pydantic_ai.direct`."""
 
-import re
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from pydantic_ai import direct
@@ -12,25 +12,24 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from worker.agent.models import messages, structured
-from worker.agent.models.address import Address
-from worker.agent.models.failures import as_model_failure, our_code
+from worker.agent.models.address import OWN_PREFIXES, Address
+from worker.agent.models.failures import as_model_failure
 from worker.agent.models.step import ModelFailure, Request, Step
+from worker.agent.models.watcher import DEGENERATE, Watcher
 from worker.core import data
 from worker.core.data import mend_text
 
 _ANTHROPIC_MAX_TOKENS = 16_384  # its API requires a limit
 _RESPONSES_MIN_TOKENS = 16  # its API refuses a lower limit
-_DEGENERATE = re.compile(
-    r"<\|(channel|im_start|im_end|endoftext|start\||message\|)|<tool_call\|>|(?:[0-9a-fA-F][\s,]?){256}"
-)
-_DEGENERATE_WINDOW = 512
 _BYTES_PER_TOKEN = 4
 
 
 class ModelClient:
-    def __init__(self, address: Address, model: Model) -> None:
+    def __init__(self, address: Address, model: Model, stream_seconds: float, silence_seconds: float) -> None:
         self._address = address
         self._model = model
+        self._stream_seconds = stream_seconds
+        self._silence_seconds = silence_seconds
         self._enforces_schemas = bool(model.profile.get("supports_json_schema_output"))
 
     async def ask(self, request: Request, on_text: Callable[[str], None] | None) -> Step:
@@ -56,24 +55,50 @@ class ModelClient:
     ) -> Step:
         history = messages.outgoing(request.messages, self._address.prefix)
         settings, parameters = self._settings(request), _parameters(request, enforce=enforce)
-        with as_model_failure(self._address, streams=on_text is not None):
-            if on_text is None:
+        if on_text is None:
+            with as_model_failure(self._address, streams=False):
                 response = await direct.model_request(
                     self._model, history, model_settings=settings, model_request_parameters=parameters
                 )
-            else:
-                if (self._address.url or "").startswith("http:"):
-                    # llama.cpp hangs up after a stream without saying so, which would fail the next step.
-                    settings["extra_headers"] = {"Connection": "close"}
-                async with direct.model_request_stream(
-                    self._model, history, model_settings=settings, model_request_parameters=parameters
-                ) as stream:
-                    watcher = _Watcher(on_text)
-                    async for event in stream:
-                        if not watcher.accepts(event):
-                            break
-                    response = stream.get()
-        return self._step(request, response)
+            return self._step(request, response)
+        watcher = Watcher(on_text, request.max_tokens, self._stream_seconds)
+        response = await self._stream(history, settings, parameters, watcher)
+        step = self._step(request, response, abandoned=watcher.cut_off)
+        if watcher.cut_off:  # the usage would have come at the end
+            step["output_tokens"] = max(step["output_tokens"], watcher.characters // _BYTES_PER_TOKEN)
+        return step
+
+    async def _stream(
+        self,
+        history: Sequence[ai.ModelMessage],
+        settings: ModelSettings,
+        parameters: ModelRequestParameters,
+        watcher: Watcher,
+    ) -> ai.ModelResponse:
+        if (self._address.url or "").startswith("http:"):
+            # llama.cpp hangs up after a stream without saying so, which would fail the next step.
+            settings["extra_headers"] = {"Connection": "close"}
+        silence, loop = asyncio.timeout(self._silence_seconds), asyncio.get_running_loop()
+
+        def heard() -> None:
+            if not silence.expired():
+                silence.reschedule(loop.time() + self._silence_seconds)
+
+        try:
+            async with silence:
+                with as_model_failure(self._address, streams=True, heard=heard):
+                    async with direct.model_request_stream(
+                        self._model, history, model_settings=settings, model_request_parameters=parameters
+                    ) as stream:
+                        async for event in stream:
+                            if self._address.prefix not in OWN_PREFIXES:  # we do not see their bytes
+                                heard()
+                            if not watcher.accepts(event):
+                                break
+                        return stream.get()
+        except TimeoutError:
+            problem = f"it sent nothing for {self._silence_seconds:g} s (MOONBUS_MODEL_SILENCE_SECONDS)"
+            raise ModelFailure(f"model {self._address}: {problem}", "timeout", passing=True) from None
 
     def _settings(self, request: Request) -> ModelSettings:
         prefix, max_tokens = self._address.prefix, request.max_tokens
@@ -94,11 +119,11 @@ class ModelClient:
             settings["cache"] = True
         return cast(ModelSettings, {name: value for name, value in settings.items() if value is not None})
 
-    def _step(self, request: Request, response: ai.ModelResponse) -> Step:
-        degenerate = _DEGENERATE.search(response.thinking or "")
-        if not degenerate:
+    def _step(self, request: Request, response: ai.ModelResponse, *, abandoned: bool = False) -> Step:
+        degenerate = DEGENERATE.search(response.thinking or "")
+        if not (degenerate or abandoned):
             self._check_whole(response)
-        cut_off = response.finish_reason == "length"
+        cut_off = abandoned or response.finish_reason == "length"
         # The arguments of a call that was cut off may parse, and still not be what the model meant.
         message = messages.incoming(response, self._address.prefix, with_calls=not (cut_off or degenerate))
         if request.schema is not None and "calls" not in message:
@@ -153,28 +178,3 @@ def _parameters(request: Request, *, enforce: bool) -> ModelRequestParameters:
 def _sendable(schema: data.Json) -> data.Json:
     """Without the lone surrogates and infinite numbers that the SDKs refuse to encode."""
     return data.loads(data.dumps(schema))
-
-
-class _Watcher:
-    """Passes a stream's text on, and notices reasoning that will never end."""
-
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        self._on_text = on_text
-        self._text = self._reasoning = ""
-
-    @our_code()
-    def accepts(self, event: ai.ModelResponseStreamEvent) -> bool:
-        match event:
-            case (
-                ai.PartStartEvent(part=ai.TextPart(content=piece))
-                | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=piece))
-            ) if piece:
-                self._text += piece
-                self._on_text(mend_text(self._text))
-            case (
-                ai.PartStartEvent(part=ai.ThinkingPart(content=thought))
-                | ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=str(thought)))
-            ):
-                self._reasoning = self._reasoning[-_DEGENERATE_WINDOW:] + thought
-                return not _DEGENERATE.search(self._reasoning)
-        return True

@@ -1,7 +1,8 @@
 """Says what a failed request means: whose fault it is, whether it will pass, and what the user can do."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from worker.core.secrets import mask
 _MAX_DETAIL = 400
 _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|prompt is too long|exceed_context_size"
-    r"|exceeds? (the )?(available )?context|context (size|window) has been exceeded|request_too_large",
+    r"|exceeds? (the )?(available )?context|context (size|window) has been exceeded|request_too_large"
+    r"|request too large for",  # a 429 for more tokens than a whole minute allows, which no wait mends
     re.IGNORECASE,
 )
 _QUOTA = re.compile(r"insufficient_quota|credit balance is too low|API usage limits", re.IGNORECASE)
@@ -28,25 +30,33 @@ class NotAnAnswer(Exception):
     """The server reported success, and sent something else than a model's answer."""
 
 
+class Endless(Exception):
+    """The server sent more bytes than any answer has."""
+
+
 @dataclass(slots=True)
 class Exchange:
     """One model request, as both `as_model_failure` and our HTTP client, below the SDKs, need to see it."""
 
     streams: bool
     may_be_answered: bool
+    heard: Callable[[], None] | None
+    """Told of each sign of life from the server, even one that is no part of the answer."""
 
 
 current_exchange: ContextVar[Exchange] = ContextVar("current_exchange")
 
 
 @contextmanager
-def as_model_failure(address: Address, *, streams: bool) -> Iterator[None]:
+def as_model_failure(
+    address: Address, *, streams: bool, heard: Callable[[], None] | None = None
+) -> Iterator[None]:
     """Around one request: turns what the libraries raise into a `ModelFailure`, and lets our bugs through.
 
     A broken answer can make an SDK raise a `TypeError` too. Before there is an answer, we must be its cause.
     """
     # Other providers use their own HTTP clients, so we do not see their answers arrive.
-    exchange = Exchange(streams, may_be_answered=address.prefix not in OWN_PREFIXES)
+    exchange = Exchange(streams, may_be_answered=address.prefix not in OWN_PREFIXES, heard=heard)
     outer = current_exchange.set(exchange)
     try:
         yield
@@ -55,7 +65,7 @@ def as_model_failure(address: Address, *, streams: bool) -> Iterator[None]:
             too_early = isinstance(cause, _PROGRAMMING_ERRORS) and not exchange.may_be_answered
             if too_early or _OURS in getattr(cause, "__notes__", ()):
                 raise cause from cause.__cause__
-            if isinstance(cause, NotAnAnswer):
+            if isinstance(cause, NotAnAnswer | Endless):
                 raise _classify(cause, address) from error
         raise _classify(error, address) from error
     finally:
@@ -77,12 +87,18 @@ def _causes(error: BaseException) -> list[BaseException]:
 
 
 def _classify(error: Exception, address: Address) -> ModelFailure:
+    if isinstance(error, Endless):
+        return ModelFailure(f"model {address}: {error}")
     code, passing, meaning = _meaning(error, address)
     detail = " ".join(mask(mend_text(_detail(error))).split())[:_MAX_DETAIL]
     status = f" (HTTP {error.status_code})" if isinstance(error, ai.ModelHTTPError) else ""
     message = f"model {address}: {meaning}{status}" + (f": {detail}" if detail else "")
-    retry_after = getattr(error, "retry_after", None) if passing else None
-    return ModelFailure(message, code, passing=passing, retry_after=retry_after)
+    return ModelFailure(message, code, passing=passing, retry_after=_retry_after(error) if passing else None)
+
+
+def _retry_after(error: Exception) -> float | None:
+    seconds: float | None = getattr(error, "retry_after", None)
+    return seconds if seconds is not None and 0 <= seconds < math.inf else None
 
 
 def _meaning(error: Exception, address: Address) -> tuple[str, bool, str]:

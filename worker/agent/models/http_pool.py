@@ -12,13 +12,14 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from worker.agent.models.failures import NotAnAnswer, current_exchange
+from worker.agent.models.failures import Endless, Exchange, NotAnAnswer, current_exchange
 from worker.core import data
 from worker.core.fence import fenced_session
 from worker.core.proxy import proxy_for
 
 _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 5
+_MAX_MEGABYTES = 64  # a stream wraps each token in some 200 bytes
 # aiohttp has unpacked the body already, and httpx would keep a cookie and send it back.
 _HIDDEN_HEADERS = (b"content-encoding", b"content-length", b"set-cookie", b"set-cookie2")
 
@@ -61,21 +62,34 @@ class _OverAiohttp(httpx2.AsyncBaseTransport):
             )
             exchange = current_exchange.get()
             exchange.may_be_answered = True
+            body = _Body(response, exchange)
             is_stream = exchange.streams or response.content_type == "text/event-stream"
             if response.status < 300 and not is_stream:
-                return httpx2.Response(response.status, json=_object_in(await response.read()))
+                return httpx2.Response(response.status, json=_object_in(await body.whole()))
         headers = [pair for pair in response.raw_headers if pair[0].lower() not in _HIDDEN_HEADERS]
-        return httpx2.Response(response.status, headers=headers, stream=_Body(response))
+        return httpx2.Response(response.status, headers=headers, stream=body)
 
 
 class _Body(httpx2.AsyncByteStream):
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, response: aiohttp.ClientResponse, exchange: Exchange) -> None:
         self._response = response
+        self._heard = exchange.heard
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
         with _as_httpx_errors():
             while chunk := await self._response.content.readany():
+                if (size := size + len(chunk)) > _MAX_MEGABYTES * 1_000_000:
+                    raise Endless(f"its answer did not end within {_MAX_MEGABYTES} MB")
+                if self._heard:
+                    self._heard()
                 yield chunk
+
+    async def whole(self) -> bytes:
+        try:
+            return b"".join([chunk async for chunk in self])
+        finally:
+            await self.aclose()
 
     async def aclose(self) -> None:
         self._response.release()

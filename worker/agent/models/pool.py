@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from worker.agent.models.address import SMALL_MODEL, Address, check_provider, default_model, locate
 from worker.agent.models.local.process import LocalServer, check_servable
+from worker.agent.models.ramp import Ramp
 from worker.agent.models.step import Endpoint, ModelFailure, Request, Step
 from worker.core import fence
 from worker.core.config.settings import Settings
@@ -23,7 +24,9 @@ _MAX_CLIENTS = 256  # handlers can name any number of models
 class Models:
     def __init__(self, settings: Settings) -> None:
         self.default = settings.model or default_model()
+        self.ramp = Ramp()
         self._timeout = settings.model_timeout_seconds
+        self._silence = min(settings.model_silence_seconds, self._timeout)
         self._providers: Providers | None = None
         self._clients: dict[Address, ModelClient] = {}
         self._local: dict[Address, LocalServer] = {}
@@ -61,7 +64,8 @@ class Models:
         await fence.check()  # building the first client takes seconds, in which the lease may be lost
         started, outcome = time.monotonic(), "cancelled"
         try:
-            async with asyncio.timeout(self._timeout):
+            # A stream that still writes when its time is over is cut at its next piece, and not asked again.
+            async with asyncio.timeout(self._timeout + (self._silence if on_text else 0)):
                 step = await client.ask(request, on_text)
             outcome = "ok"
         except TimeoutError:
@@ -113,4 +117,6 @@ class Models:
         from worker.agent.models.providers import Providers
 
         self._providers = self._providers or Providers()
-        return ModelClient(address, self._providers.build(address))
+        # The local server is silent to a request for as long as it answers those before it.
+        silence = self._timeout if address.prefix == "local" else self._silence
+        return ModelClient(address, self._providers.build(address), self._timeout, silence)

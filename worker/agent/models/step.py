@@ -83,3 +83,7 @@ class ModelFailure(Failure):
         super().__init__(message, code)
         self.passing = passing
         self.retry_after = retry_after
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.passing and self.code == "rate_limited"

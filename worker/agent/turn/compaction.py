@@ -74,7 +74,7 @@ class Compactor:
         tokens = min(max(window // 12, 256), _MOST_SUMMARY_TOKENS)
         request = Request(self.instructions, [{"role": "user", "text": text}], [], max_tokens=tokens)
         try:
-            step = await self.stepper.step(scope, request, shown=False)
+            step = await self.stepper.step(scope, request, shown=False, needed=False)
         except Failure as failure:
             if failure.code == "budget":
                 raise

@@ -35,7 +35,7 @@ class Loop:
         fallback = with_model(request.endpoint, profile.fallback_model) if profile.fallback_model else None
         allowance = Allowance(services.profiles.limits_of(profile), request.lineage.run)
         self.plan = plan
-        self.stepper = Stepper(services.models, plan.endpoint, fallback, allowance, progress)
+        self.stepper = Stepper(services, plan.endpoint, fallback, allowance, progress, request.options)
         self.large_results = LargeResults(
             plan.session, min(PAGE_CHARACTERS, max(profile.threshold // 4, 2000)), hooks
         )

@@ -12,6 +12,7 @@ from worker.core.function import Function
 
 DEFAULT_MAX_STEPS = 20
 MAX_STEPS = 200
+MAX_PATIENCE = 24 * 3600
 SUBAGENT_STEPS = 10
 MAX_SUBAGENT_STEPS = 50
 
@@ -65,6 +66,7 @@ class AskOptions(Options):
     max_steps: Whole = Field(default=DEFAULT_MAX_STEPS, ge=1, le=MAX_STEPS)
     stop_when: Function | None = None
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    patience: float | None = Field(default=None, ge=0, le=MAX_PATIENCE, allow_inf_nan=False)
     thread: Any = None
     reply_to: Any = None
 

@@ -6,6 +6,7 @@ Call it from inside journalled work, so that a replay does not report anything a
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
 from worker.agent.models.step import RequestedCall
@@ -14,6 +15,10 @@ from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
 
 T = TypeVar("T")
+
+_STOP_SECONDS = 2  # for the reply's own watch to find a "stop" that is known to be there
+_audience: ContextVar["Progress | None"] = ContextVar("audience", default=None)
+"""The innermost turn with a reply. A turn inside one of its tools or hooks reports its waits there."""
 
 
 class Progress:
@@ -25,6 +30,14 @@ class Progress:
         self._reply = reply
         self._tools_in_use: list[str] = []
         self._stop = asyncio.create_task(reply.stopped()) if reply else None
+        self._outer = _audience.get()
+        self._audience = self if reply else self._outer
+        _audience.set(self._audience)
+
+    @property
+    def has_audience(self) -> bool:
+        """Whether somebody watches this turn, or one that it runs inside."""
+        return self._audience is not None
 
     def note(self, name: str, **fields: object) -> None:
         log.debug(name, conversation=self._conversation, **fields)
@@ -47,6 +60,19 @@ class Progress:
         self._tools_in_use.remove(call["name"])
         if self._tools_in_use:  # the last one stays on show until the model writes again
             self._show_tools()
+
+    async def show_wait(self, notice: str, *, insist: bool) -> bool:
+        """False if somebody watches, and could not be told yet."""
+        reply = self._audience and self._audience._reply
+        return not reply or await reply.show_wait(notice, insist=insist)
+
+    async def resume_waiting(self) -> None:
+        """Call it when a replay has come back to a wait, which it may leave again within milliseconds."""
+        audience = self._audience
+        if audience and audience._reply and audience._stop:
+            audience._reply.show_text("")  # or a tool that the replay entered would replace the notice
+            if await audience._reply.has_stopped():
+                await asyncio.wait([audience._stop], timeout=_STOP_SECONDS)
 
     async def unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T | None:
         """The result of `work`, or None if the asker said "stop" before it ended."""
@@ -74,6 +100,7 @@ class Progress:
             self._stop.remove_done_callback(ring)
 
     async def close(self) -> None:
+        _audience.set(self._outer)
         if self._stop and not self._stop.cancel():
             self._said_stop()  # retrieves its exception, if it had one
         if self._reply:

@@ -1,36 +1,39 @@
-"""Gets one model step, whatever it takes: within budget, with retries, from the fallback if need be."""
+"""Gets each model step of a turn once: within budget, journalled, and cut off when the asker says "stop"."""
 
-import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from worker.agent.models import Models
-from worker.agent.models.step import Endpoint, ModelFailure, Request, Step
+from worker.agent.models.step import Endpoint, Request, Step
 from worker.agent.turn.budget import Allowance
+from worker.agent.turn.options import AskOptions
+from worker.agent.turn.patience import Patience
 from worker.agent.turn.progress import Progress
-from worker.core.run import Scope
-from worker.core.telemetry.logs import log
-
-PAUSES = (1, 2, 4)
-LONGEST_RETRY_AFTER = 60
-"""A longer wait would hold the thread; the fallback or the handler can do better with the time."""
+from worker.agent.turn.surroundings import Services
+from worker.agent.turn.tries import Tries
+from worker.agent.turn.waiting import Wait
+from worker.core.run import Scope, WithAction
 
 
 @dataclass(slots=True)
 class Stepper:
-    models: Models
+    services: Services
     endpoint: Endpoint
     fallback: Endpoint | None
     allowance: Allowance
     progress: Progress
+    options: AskOptions
     input_tokens: int = 0
     output_tokens: int = 0
 
-    async def step(self, scope: Scope, request: Request, *, shown: bool) -> Step:
-        """Raises `Failure`. With `shown`, the text streams to whoever watches."""
+    async def step(self, scope: Scope, request: Request, *, shown: bool, needed: bool = True) -> Step:
+        """Raises `Failure`. With `shown`, the text streams to whoever watches.
+
+        A step that is not `needed`, since the turn can go on without it, waits out no outage.
+        """
         await self.allowance.require(scope.child("budget"))
-        work = partial(self._unless_stopped, scope, request, shown)
-        step: Step = await scope.child("model").once("agent.step", None, work)
+        place = scope.child("model")
+        work = partial(self._unless_stopped, place, request, shown, needed)
+        step: Step = await place.once("agent.step", None, work)
         if step.get("by_fallback") and self.fallback:  # spare the later steps the same wait
             self.endpoint, self.fallback = self.fallback, None
         self.input_tokens += step["input_tokens"]
@@ -38,46 +41,35 @@ class Stepper:
         await self.allowance.charge(scope.child("charge"), step["input_tokens"] + step["output_tokens"])
         return step
 
-    async def _unless_stopped(self, scope: Scope, request: Request, shown: bool) -> Step:
+    async def _unless_stopped(
+        self, scope: Scope, request: Request, shown: bool, needed: bool
+    ) -> Step | WithAction:
         self.progress.text = ""
-        if step := await self.progress.unless_stopped(partial(self._from_either, scope, request, shown)):
+        tries = self._tries(scope, request, shown, needed)
+        if step := await self.progress.unless_stopped(tries.step):
             tokens = {"input_tokens": step["input_tokens"], "output_tokens": step["output_tokens"]}
             self.progress.note("usage", model=step["model"], **tokens)
-            return step
-        return Step(
-            message={"role": "assistant", "text": self.progress.text},
-            model=self.endpoint.model,
-            stop_reason="cancelled",
-            input_tokens=0,  # a provider reports usage only at the end of its answer
-            output_tokens=0,
+        else:
+            step = Step(
+                message={"role": "assistant", "text": self.progress.text},
+                model=self.endpoint.model,
+                stop_reason="cancelled",
+                input_tokens=0,  # a provider reports usage only at the end of its answer
+                output_tokens=0,
+            )
+        return WithAction(step, ending) if (ending := tries.wait.ending) else step
+
+    def _tries(self, scope: Scope, request: Request, shown: bool, needed: bool) -> Tries:
+        services, progress = self.services, self.progress
+        endpoints = [self.endpoint, self.fallback] if self.fallback else [self.endpoint]
+        patience = Patience.of(self.options, in_worker=services.in_worker)
+        return Tries(
+            scope,
+            services,
+            endpoints,
+            request,
+            on_text=progress.message_chunk if shown and progress.watched else None,
+            patience=patience if needed else replace(patience, outage=0),
+            wait=Wait(scope, services.act, progress, len(endpoints)),
+            goes_first=progress.has_audience,
         )
-
-    async def _from_either(self, scope: Scope, request: Request, shown: bool) -> Step:
-        try:
-            return await self._with_retries(scope, self.endpoint, request, shown)
-        except ModelFailure as failure:
-            if self.fallback is None or failure.code == "context_overflow":
-                raise
-            first = failure.message
-        log.warning("asking the fallback model", fallback=self.fallback.model, error=first)
-        await scope.guard()
-        try:
-            step = await self._with_retries(scope, self.fallback, request, shown)
-        except ModelFailure as failure:
-            raise ModelFailure(f"{first}; then the fallback {failure.message}", failure.code) from None
-        step["by_fallback"] = True
-        return step
-
-    async def _with_retries(self, scope: Scope, endpoint: Endpoint, request: Request, shown: bool) -> Step:
-        on_text = self.progress.message_chunk if shown and self.progress.watched else None
-        for pause in PAUSES:
-            try:
-                return await self.models.ask(endpoint, request, on_text)
-            except ModelFailure as failure:
-                seconds = pause if failure.retry_after is None else failure.retry_after
-                if not failure.passing or seconds > LONGEST_RETRY_AFTER:
-                    raise
-                log.warning("a model step will be tried again", seconds=seconds, error=failure.message)
-            await asyncio.sleep(seconds)
-            await scope.guard()
-        return await self.models.ask(endpoint, request, on_text)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from worker.agent.config.profiles import Profiles
 from worker.agent.models import Models
+from worker.agent.models.pace import Act, Pace
 from worker.agent.turn.hooks import Hooks
 from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.toolbox import Toolbox
@@ -21,6 +22,10 @@ class Services:
     models: Models
     chat: Chat
     profiles: Profiles
+    pace: Pace
+    act: Act
+    in_worker: bool
+    """False in a command such as `moonbus chat`, `run` or `test`, which should end rather than wait."""
 
 
 class HandlerCode(Protocol):

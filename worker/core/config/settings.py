@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     model: str | None = None
     model_timeout_seconds: float = Field(300, gt=0, le=3600)
     """Too low cuts long answers off; too high lets a hung server hold a thread."""
+    model_silence_seconds: float = Field(60, gt=0, le=3600)
+    """Too low gives up on a model that thinks before it writes; too high leaves people at a dead stream."""
 
     secret_key: str | None = Field(None, repr=False)
     """Signs releases. A worker that has it runs no Lua from Redis that was not signed with it."""

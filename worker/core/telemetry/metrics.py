@@ -54,6 +54,7 @@ LUA_STOPPED = Counter("moonbus_lua_stopped", "Lua calls that a limit ended.", ["
 MODEL_REQUESTS = Counter("moonbus_model_requests", "Requests to models.", ["provider", "outcome"])
 MODEL_SECONDS = Histogram("moonbus_model_seconds", "Duration of a request.", ["provider"], buckets=SECONDS)
 MODEL_TOKENS = Counter("moonbus_model_tokens", "Tokens that models reported.", ["provider", "direction"])
+MODEL_WAITS = Counter("moonbus_model_waits", "Steps that had to wait for a model.", ["reason"])
 
 # The agent
 TURNS = Counter("moonbus_agent_turns", "Turns, by stop reason or failure code.", ["outcome"])

@@ -60,7 +60,11 @@ class SlackChat:
             else:
                 await asyncio.Event().wait()
 
-        return LiveMessage(self.posts, self.budget, scope, place, stopped)
+        async def has_stopped() -> bool:
+            asker, asked_ts = string(fields.get("user")), string(fields.get("ts"), place.ts)
+            return bool(asker) and await self.stops.was_said(place.thread, asker, asked_ts)
+
+        return LiveMessage(self.posts, self.budget, scope, place, stopped, has_stopped)
 
     async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[Table]:
         place = Place.of(target)

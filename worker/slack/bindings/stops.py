@@ -55,6 +55,10 @@ class Stops:
         finally:
             del self._watched[said]
 
+    async def was_said(self, thread: str, user: str, asked_ts: str) -> bool:
+        ts = await self._bus.redis.get(self._bus.key(stop_key(thread, user)))
+        return bool(ts) and order_of(str(ts)) > order_of(asked_ts)
+
     async def close(self) -> None:
         if self._polling:
             self._polling.cancel()

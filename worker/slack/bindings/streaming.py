@@ -30,8 +30,10 @@ class LiveMessage:
         scope: Scope,
         place: Place,
         stopped: Callable[[], Coroutine[None, None, None]],
+        has_stopped: Callable[[], Coroutine[None, None, bool]],
     ) -> None:
         self.stopped = stopped
+        self.has_stopped = has_stopped
         self._posts = posts
         self._budget = budget
         self._interval = 1 if budget else 0.05
@@ -41,6 +43,7 @@ class LiveMessage:
         self._tools: list[str] = []
         self._shown = THINKING
         self._closed = asyncio.Event()
+        self._sending = asyncio.Lock()
         self._editing: asyncio.Task[None] | None = None
 
     def show_text(self, text: str) -> None:
@@ -50,6 +53,16 @@ class LiveMessage:
     def show_tools(self, names: list[str]) -> None:
         self._tools = names
         self._wake()
+
+    async def show_wait(self, notice: str, *, insist: bool) -> bool:
+        self._text, self._tools = notice, []
+        try:
+            await asyncio.shield(self._edit_alone(insist=insist))
+        except (Interrupt, RedisError) as fault:
+            log.debug("skipped a notice", reason=str(fault))
+        except Failure:  # such as a deleted message, where another try would do no better
+            return True
+        return self._shown == notice
 
     async def finish(self, text: str) -> None:
         await self._replace(text, self._scope)
@@ -61,6 +74,8 @@ class LiveMessage:
         self._closed.set()
         if self._editing:
             await self._editing  # an edit that was cancelled in flight could land after the final one
+        async with self._sending:  # and so could a notice
+            pass
 
     async def _replace(self, text: str, scope: Scope) -> None:
         await self.close()
@@ -84,7 +99,7 @@ class LiveMessage:
         while await self._stays_open(delay) and self._wanted() != self._shown:
             delay = self._interval
             try:
-                await self._edit()
+                await self._edit_alone()
             except (Interrupt, RedisError) as fault:
                 log.debug("skipped an interim edit", reason=str(fault))
             except Failure as failure:
@@ -96,8 +111,15 @@ class LiveMessage:
             await asyncio.wait_for(self._closed.wait(), seconds)
         return not self._closed.is_set()
 
-    async def _edit(self) -> None:
-        if self._budget and not await self._budget.take(self._scope.key):
+    async def _edit_alone(self, *, insist: bool = False) -> None:
+        async with self._sending:
+            if not self._closed.is_set() and self._wanted() != self._shown:
+                await self._edit(insist=insist)
+
+    async def _edit(self, *, insist: bool) -> None:
+        if self._budget and insist:
+            await self._budget.reserve(f"{self._scope.key}/notice")
+        elif self._budget and not await self._budget.take(self._scope.key):
             return
         wanted = self._wanted()
         piece, *_ = await self._posts.pieces(Draft(wanted, pending=True))

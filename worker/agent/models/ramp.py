@@ -1,0 +1,52 @@
+"""Lets a sudden burst of requests out in waves, so that a 429 to the first wave can hold back the rest."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+_FIRST_WAVE = 16
+# A quarter of a second, in pieces: a busy event loop needs several turns to read the first answers.
+_TICKS, _TICK_SECONDS = 10, 0.025
+
+
+@dataclass(slots=True)
+class _Traffic:
+    present: int = 0
+    """Requests that are in flight or wait for their wave."""
+    in_flight: int = 0
+    allowed: int = _FIRST_WAVE
+    door: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def make_room(self) -> None:
+        for _ in range(_TICKS):
+            if self.in_flight < self.allowed:
+                return
+            await asyncio.sleep(_TICK_SECONDS)
+        self.allowed *= 2
+
+
+class Ramp:
+    """It sets no upper limit, and delays nothing under a steady load."""
+
+    def __init__(self) -> None:
+        self._traffic: dict[tuple[str, bool], _Traffic] = {}
+
+    @asynccontextmanager
+    async def request_to(self, id: str, *, urgent: bool) -> AsyncIterator[None]:
+        """Urgent requests have waves of their own, so that a flood of others does not delay them."""
+        kind = id, urgent
+        traffic = self._traffic.get(kind) or self._traffic.setdefault(kind, _Traffic())
+        traffic.present += 1
+        try:
+            async with traffic.door:
+                await traffic.make_room()
+            traffic.in_flight += 1
+            try:
+                yield
+            finally:
+                traffic.in_flight -= 1
+        finally:
+            traffic.present -= 1
+            if not traffic.present:
+                del self._traffic[kind]
