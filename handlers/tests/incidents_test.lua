@@ -248,3 +248,35 @@ test("only a bare request is taken for a command", function(t)
   t.equal(parse("what is a postmortem?"), nil)
   t.equal(parse(""), nil)
 end)
+
+local DOWN = { error = "the server failed" }
+
+test("a first look that the model missed is made up for", function(t)
+  set_up(t)
+  t.model(DOWN, DOWN, "The disk is full.")
+  t.send("alert.firing", { alert = DISK })
+  t.contains(last(t.messages()).text, "I will keep trying")
+  t.advance(15)
+  t.contains(last(t.messages()).text, "I will keep trying")
+  t.advance(15)
+  t.contains(last(t.messages()).text, "The disk is full.")
+end)
+
+test("a first look is given up after half an hour, and the thread is told", function(t)
+  set_up(t)
+  for _ = 1, 12 do
+    t.model(DOWN)
+  end
+  t.send("alert.firing", { alert = DISK })
+  t.advance(1801)
+  t.contains(last(t.messages()).text, "I have stopped trying")
+end)
+
+test("a missed first look is dropped once the alert has resolved", function(t)
+  set_up(t)
+  t.model(DOWN)
+  t.send("alert.firing", { alert = DISK })
+  t.send("alert.resolved", { alert = DISK })
+  t.advance(1801)
+  lacks(last(t.messages()).text, "stopped trying")
+end)
