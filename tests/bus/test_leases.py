@@ -23,7 +23,7 @@ async def test_eight_events_on_six_slots_that_outlast_three_leases_run_once(bot,
     service.handlers(bot, RUN)
     gate = service.hold("work")
     for _ in range(workers):
-        await bot.start("worker", MOONBUS_LEASE_SECONDS=2, MOONBUS_CONCURRENCY=6)
+        await bot.start("worker", MOONBUS_LEASE_SECONDS=2, MOONBUS_CONCURRENCY=8)  # two are for urgent work
     for n in range(8):
         await bot.send("job", text=n)
     await eventually(lambda: len(service.visits) >= 12)

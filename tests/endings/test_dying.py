@@ -207,8 +207,8 @@ async def test_a_poison_event_ends_a_message_whose_post_was_in_doubt(desk):
     await desk.send(events.mention("ask away"))
     await hold.reached.wait()
     await desk.worker.kill()
-    ((entry, _),) = await bot.redis.xrange(bot.key("events"))
-    await bot.redis.xclaim(bot.key("events"), "workers", "gone", 0, [entry], retrycount=5, idle=60_000)
+    ((entry, _),) = await bot.redis.xrange(bot.key("events:urgent"))
+    await bot.redis.xclaim(bot.key("events:urgent"), "workers", "gone", 0, [entry], retrycount=5, idle=60_000)
     assert await desk.states() == ["interrupted"]
     await desk.start_worker()
     await desk.idle()
@@ -243,7 +243,7 @@ async def test_the_message_of_an_event_that_was_deleted_by_hand_says_that_it_fai
     await desk.send(events.mention("ask away"))
     await hold.reached()
     await eventually(lambda: bot.redis.exists(bot.key("runs")))
-    await bot.redis.xtrim(bot.key("events"), 0, approximate=False)
+    await bot.redis.xtrim(bot.key("events:urgent"), 0, approximate=False)
     await desk.idle()
     assert [post.text for post in desk.slack.posts] == ["Sorry, this failed before I could finish."]
     assert (await desk.states(), await bot.dead()) == (["deleted"], [])

@@ -168,7 +168,7 @@ async def test_stop_in_a_thread_raises_a_flag_and_is_still_published(door):
 async def test_everything_remembered_about_messages_expires(door):
     await door.deliver(slack.reply(slack.message("root"), "stop"))
     keys = await door.redis.keys(door.key("*"))
-    assert len(keys) == 3
+    assert len(keys) == 4  # with the numbers of the gateway's calls
     assert all([await door.redis.ttl(key) > 0 for key in keys])
 
 

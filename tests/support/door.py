@@ -59,12 +59,14 @@ class Door:
         """Take the queued events out of Redis. Those of one thread are in the order of its queue."""
         lanes = await self.redis.keys(self.key("thread:*"))
         async with self.redis.pipeline() as transaction:
-            transaction.xrange(self.key("events"))
+            transaction.xrange(self.key("events:urgent")).xrange(self.key("events"))
             for lane in lanes:
                 transaction.lrange(lane, 0, -1)
-            transaction.delete(*map(self.key, ("events", "heads", "backlog")), *lanes)
-            heads, *waiting, _ = await transaction.execute()
-        records = [fields["record"] for _, fields in heads]
+            transaction.delete(
+                *map(self.key, ("events:urgent", "events", "heads", "hurried", "backlog")), *lanes
+            )
+            urgent, normal, *waiting, _ = await transaction.execute()
+        records = [fields["record"] for _, fields in urgent + normal]
         records += [job.partition(" ")[2] for lane in waiting for job in lane]
         return [json.loads(record)["event"] for record in records]
 

@@ -58,9 +58,10 @@ class Job:
 def event_in(record: str) -> Event | None:
     """The event of a job's record, or None if that is malformed."""
     try:
-        return Job.decode("", record).event
+        event = Job.decode("", record).event
     except Malformed:
         return None
+    return event if isinstance(event.type, str) and isinstance(event.thread, str | None) else None
 
 
 def check_format(record: dict[str, Json], what: str) -> None:
