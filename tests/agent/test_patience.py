@@ -186,6 +186,31 @@ async def test_a_summary_does_not_use_up_the_patience_of_its_turn(rig):
     assert sum(seen.system.startswith("Summarise") for seen in rig.model.requests) == 4
 
 
+async def test_replays_count_neither_a_summary_nor_a_wait_again(rig):
+    async def counts():
+        names = ("moonbus_compactions_total", "moonbus_model_waits_total", "moonbus_agent_turns_total")
+        return [await rig.bot.processes[-1].metric(name) for name in names]
+
+    rig.model.script("word " * 700, "a summary", *[Fault(503, retry_after=0.7)] * 2, "through")
+    await rig.ask('{ profile = "small" }', id="counted")
+    before = await counts()
+    await rig.ask('{ profile = "small", patience = 600 }', id="counted")
+    assert await counts() == [count + 1 for count in before]
+
+
+async def test_without_a_limit_a_step_asks_redis_nothing_about_the_pace(rig):
+    rig.model.default = "fine"
+    await rig.ask()  # which finds out that the pace of an earlier test is over
+    commands = []
+    async with rig.redis.monitor() as monitor:
+        await rig.ask()
+        await rig.redis.echo("that was all")
+        while "that was all" not in (command := (await monitor.next_command())["command"]):
+            commands.append(command)
+    assert any("agent.step" in command for command in commands)
+    assert not any("model.place" in command or "agent.wait" in command for command in commands)
+
+
 async def test_another_process_keeps_to_the_pace_which_is_stored_without_the_key(rig):
     rig.model.script(limited(3600))
     await rig.failure()

@@ -56,8 +56,11 @@ class Compactor:
         count = _start_of_latest(sizes, window // 4)
         if count == 0:
             return
-        summary = await self._summarise(scope.child("summary"), conversation.turns[:count], window)
-        metrics.COMPACTIONS.labels("ok" if summary else "failed").inc()
+        place = scope.child("summary")
+        is_counted = self.stepper.is_replayed(place)  # a turn that waits for its model replays many times
+        summary = await self._summarise(place, conversation.turns[:count], window)
+        if not is_counted:
+            metrics.COMPACTIONS.labels("ok" if summary else "failed").inc()
         self._failed = not summary
         if summary:
             await conversation.replace_oldest(scope.child("store"), count, summary)

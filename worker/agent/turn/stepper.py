@@ -41,6 +41,11 @@ class Stepper:
         await self.allowance.charge(scope.child("charge"), step["input_tokens"] + step["output_tokens"])
         return step
 
+    @staticmethod
+    def is_replayed(scope: Scope) -> bool:
+        """Whether `step` would find its outcome at `scope` in the journal."""
+        return scope.child("model").is_recorded
+
     async def _unless_stopped(
         self, scope: Scope, request: Request, shown: bool, needed: bool
     ) -> Step | WithAction:
