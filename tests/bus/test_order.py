@@ -67,7 +67,7 @@ async def test_events_without_effects_do_not_let_more_runs_begin_than_there_are_
     for event_type in types:
         await bot.send(event_type)
     await bot.burst(MOONBUS_CONCURRENCY=5)  # one is kept for urgent work
-    assert 1 < max(await bot.stored("at once")) <= 4
+    assert max(await bot.stored("at once")) == 4
     assert await bot.stored("done") == types.count("slow")
 
 

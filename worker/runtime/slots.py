@@ -19,8 +19,8 @@ from worker.runtime.handlers import Handlers
 from worker.runtime.releases import LoadedReleases, Unloadable
 from worker.runtime.until_first_effect import ResumePoint, run_until_first_effect
 
-_BEGUN_AT_ONCE = 128
-"""Half of the usual slots, so that Redis finishes and refills one half while the other runs."""
+_BEGUN_AT_ONCE = 96
+"""Half of the usual normal slots, so that Redis finishes and refills one half while the other runs."""
 _TURNS_BETWEEN = 3
 """Turns of the event loop between batches: enough to read Redis's replies and send the next commands."""
 _URGENT_POLL_SECONDS = 0.05
@@ -96,7 +96,7 @@ class Slots:
             self._urgent.update(lease for lease in leases if lease.is_urgent)
             for first in range(0, len(leases), _BEGUN_AT_ONCE):
                 self._taken.put_nowait(leases[first : first + _BEGUN_AT_ONCE])
-            if not (leases or self._free_for_normal()):
+            if not self._free_for_normal():
                 await self._wait_for_a_free_slot(_URGENT_POLL_SECONDS)
 
     async def _wait_for_a_free_slot(self, seconds: float | None = None) -> None:

@@ -39,6 +39,8 @@ class Consumer:
         self._patience = min(1.0, self._lease_seconds / 4)
         self._next_claim = 0.0
         self._suspects = Suspects()
+        self._only_normal_waits = False
+        """Whether the last read left normal jobs behind, but no urgent ones. Then the next need not wait."""
         self._first_for_last_slot = cycle([URGENT, URGENT, URGENT, ""])
         """Normal work never starves: it gets at least one in four of the slots that come free one by one."""
 
@@ -109,29 +111,39 @@ class Consumer:
         return leases
 
     async def _take_new(self, count: int, normal: int) -> list[Lease]:
+        """A read's count is for each of its streams, so the free slots must be divided beforehand."""
         if not normal:
-            return await self._read([URGENT], count)
-        # A read's count is for each of its streams, so the last slot is offered to one at a time.
+            return await self._read({URGENT: count})
         if count == 1:
             first = next(self._first_for_last_slot)
-            if leases := await self._read([first], 1) or await self._read([URGENT if not first else ""], 1):
+            if leases := await self._read({first: 1}) or await self._read({"" if first else URGENT: 1}):
                 return leases
+        elif self._only_normal_waits and normal < count:
+            return await self._read({URGENT: count - normal, "": normal})
         until_claim = self._next_claim - time.monotonic()
         seconds = until_claim if 0 < until_claim < self._patience else self._patience
-        return await self._read([URGENT, ""], min(normal, max(count // 2, 1)), int(seconds * 1000) + 1)
+        half = max(count // 2, 1)
+        return await self._read(dict.fromkeys((URGENT, ""), min(normal, half)), int(seconds * 1000) + 1)
 
-    async def _read(self, marks: list[str], count: int, block_ms: int | None = None) -> list[Lease]:
-        asked, streams = time.monotonic(), {self._bus.queue + locate(mark)[0]: mark for mark in marks}
-        # Asked right behind the read, so that no event from after a deploy begins on the release before it.
+    async def _read(self, counts: dict[str, int], block_ms: int | None = None) -> list[Lease]:
+        """`counts` is by the mark of each stream's entries. A read that blocks has one count for both."""
+        asked, marks = time.monotonic(), {self._bus.queue + locate(mark)[0]: mark for mark in counts}
         async with self._bus.redis.pipeline(transaction=False) as pipeline:
-            pipeline.xreadgroup(GROUP, self.name, dict.fromkeys(streams, ">"), count, block_ms)
+            if block_ms:
+                pipeline.xreadgroup(GROUP, self.name, dict.fromkeys(marks, ">"), counts[""], block_ms)
+            for stream, mark in () if block_ms else marks.items():
+                pipeline.xreadgroup(GROUP, self.name, {stream: ">"}, counts[mark])
+            # Asked right behind the read, so that no event from after a deploy begins on the release before.
             pipeline.get(self._bus.current_release_key)
-            found, current = await pipeline.execute()
+            *replies, current = await pipeline.execute()
+        found = {marks[stream]: entries for reply in replies for stream, entries in reply or ()}
+        filled = {mark for mark, entries in found.items() if len(entries) == counts[mark]}
+        self._only_normal_waits = filled == {""} if "" in counts else self._only_normal_waits and not filled
         now, leases = time.time(), []
-        for stream, entries in found or ():
+        for mark, entries in found.items():
             for id, fields in entries:
                 metrics.QUEUE_DELAY.observe(max(now - time_of(id), 0))  # since it became its thread's head
-                leases.append(self._lease(streams[stream] + id, 1, fields, asked, current))
+                leases.append(self._lease(mark + id, 1, fields, asked, current))
         return leases
 
     def _lease(
