@@ -22,13 +22,13 @@ import pytest
 from aiohttp import web
 
 from tests.support import slack_rules as rules
+from tests.support.slack_limits import Limits
 from tests.support.slack_rules import Refusal, require
 from tests.support.slack_workspace import Message, Whisper, Workspace
 
 __all__ = ["BOT_TOKEN", "Call", "Fault", "Hold", "Message", "SlackServer", "rate_limit"]
 
 BOT_TOKEN = "xoxb-stand-in-token"
-UPDATES_PER_MINUTE = 50
 _TAKE_JSON = ("chat.", "reactions.", "auth.", "files.completeUploadExternal")
 
 
@@ -80,10 +80,17 @@ class SlackServer(Workspace):
         """`method: error` for each call that broke one of Slack's rules. Injected faults are not listed."""
         self.interfere = lambda call: None
         """Chooses a `Fault`, a `Hold` or None for each call for which `fail` has queued nothing."""
-        self.updates_per_minute = UPDATES_PER_MINUTE
+        self.limits = Limits()
         self._faults = defaultdict(deque)
-        self._updates = deque()
         self._responses = Counter()
+
+    @property
+    def updates_per_minute(self):
+        return self.limits.per_minute["chat.update"]
+
+    @updates_per_minute.setter
+    def updates_per_minute(self, count):
+        self.limits.per_minute["chat.update"] = count
 
     def env(self):
         return {"SLACK_BOT_TOKEN": BOT_TOKEN, "MOONBUS_SLACK_API_URL": f"{self.url}/api/"}
@@ -136,8 +143,8 @@ class SlackServer(Workspace):
             method = getattr(self, call.method.replace(".", "_"), None)
             require("." in call.method and method, "unknown_method")
             require(request.headers.get("Authorization") == f"Bearer {BOT_TOKEN}", "invalid_auth")
-            if call.method == "chat.update" and (seconds := self._update_delay()):
-                self.refused.append("chat.update: ratelimited")
+            if seconds := self.limits.retry_after(call.method, str(call.arguments.get("channel"))):
+                self.refused.append(f"{call.method}: ratelimited")
                 return _answer(rate_limit(seconds))
             return web.json_response({"ok": True, **method(call.arguments)})
 
@@ -195,15 +202,6 @@ class SlackServer(Workspace):
     def _announce(self):
         self._changed.set()
         self._changed = asyncio.Event()
-
-    def _update_delay(self):
-        now = time.monotonic()
-        while self._updates and self._updates[0] < now - 60:
-            self._updates.popleft()
-        if len(self._updates) >= self.updates_per_minute:
-            return int(self._updates[0] + 61 - now)
-        self._updates.append(now)
-        return 0
 
 
 async def _arguments_of(request):

@@ -122,6 +122,12 @@ class Workspace:
         message.versions.append(message.text)
         return {"channel": message.channel, "ts": message.ts}
 
+    def chat_delete(self, arguments):
+        message = self._message(arguments, "ts")
+        require(message.is_ours, "cant_delete_message")
+        self.remove(message)
+        return {"channel": message.channel, "ts": message.ts}
+
     def chat_postEphemeral(self, arguments):
         channel = self._channel(arguments)
         require(arguments.get("user"), "user_not_in_channel")
