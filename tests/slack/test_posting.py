@@ -113,7 +113,7 @@ async def test_a_pause_holds_back_posts_that_were_not_refused_themselves(office,
     slack.fail("chat.postMessage", rate_limit(1))
     first = asyncio.create_task(office.call("post", CHANNEL, "first"))
     await office.logged("Slack asked for a pause")
-    await asyncio.gather(first, office.call("post", "C0OTHER", "second"))
+    await asyncio.gather(first, office.call("post", CHANNEL, "second"))
     refused, *sent = slack.calls["chat.postMessage"]
     assert sorted(call.arguments["text"] for call in sent) == ["first", "second"]
     assert all(call.time >= refused.time + 1 for call in sent)

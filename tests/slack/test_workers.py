@@ -58,9 +58,10 @@ async def test_an_approval_survives_a_restart_of_every_process(office, slack, mo
 async def test_a_pause_binds_a_worker_that_never_saw_the_429(office, slack):
     slack.fail("chat.postMessage", rate_limit(5))
     first = asyncio.create_task(office.call("post", CHANNEL, "first"))
-    await eventually(lambda: office.bot.redis.exists(office.bot.key("slack:pause:chat.postMessage")))
+    pause = office.bot.key(f"slack:pause:chat.postMessage:{CHANNEL}")
+    await eventually(lambda: office.bot.redis.exists(pause))
     await office.restart()
-    await asyncio.gather(first, office.call("post", "C0OTHER", "second"))
+    await asyncio.gather(first, office.call("post", CHANNEL, "second"))
     refused, *sent = slack.calls["chat.postMessage"]
     assert [each.time >= refused.time + 5 for each in sent] == [True, True]
 

@@ -6,6 +6,8 @@ find that out. That is why slack-sdk's client is not used: by default it would s
 
 import asyncio
 import math
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Protocol
 from urllib.parse import urlencode
 
@@ -31,12 +33,20 @@ _FORM = "application/x-www-form-urlencoded"
 _Headers = dict[str, str]
 
 
-class Pauses(Protocol):
+class Pacing(Protocol):
     """The waits that Slack asked for, shared by all workers."""
 
-    async def left(self, method: str) -> float: ...
+    async def paced(self, method: str, arguments: Table, send: Callable[[], Awaitable[Table]]) -> Table:
+        """Await `send` if this call's turn has come, or else raise `RateLimited` with the time until then."""
 
-    async def begin(self, method: str, seconds: float) -> None: ...
+
+class RateLimited(Retry):
+    """The call had no effect, and may be made again after `seconds`."""
+
+    def __init__(self, limit: str, seconds: float) -> None:
+        super().__init__(
+            f"Slack's rate limit on {limit} lasts {seconds:.1f} s more", after=seconds, unsent=True
+        )
 
 
 class ServerError(Retry):
@@ -54,13 +64,13 @@ class ApiError(Exception):
 
 
 class WebApi:
-    def __init__(self, url: str, token: str | None, pauses: Pauses | None = None) -> None:
+    def __init__(self, url: str, token: str | None, pacing: Pacing | None = None) -> None:
         self.scopes: list[str] | None = None
         """The scopes of the token in the latest `ask`, if Slack listed them."""
         self._url = URL(url)
         self._proxy = proxy_for(self._url)
         self._token = token
-        self._pauses = pauses
+        self._pacing = pacing
         self._session: aiohttp.ClientSession | None = None
 
     def pieces(self, draft: Draft) -> list[Piece]:
@@ -90,15 +100,17 @@ class WebApi:
         """Call a method for a run: a refusal raises `Failure`, and a passing fault raises `Retry`."""
         if not (token := self._token):
             raise Failure(f"SLACK_BOT_TOKEN is not set; it is needed for {method}", "not_authed")
-        if self._pauses and (seconds := await self._pauses.left(method)):
-            raise _rate_limited(method, seconds)
+        send = partial(self._call, method, arguments, token)
+        return await (self._pacing.paced(method, arguments, send) if self._pacing else send())
+
+    async def _call(self, method: str, arguments: Table, token: str) -> Table:
         status, answer = await self._post(method, self._url / method, *_request(method, arguments, token))
         error = string(answer.get("error"))
         if answer.get("ok"):
             metrics.SLACK_CALLS.labels("ok").inc()
             return answer
         if error in RATE_LIMITED:
-            raise await self._pause(method, 1)
+            raise _rate_limited(method, 1)
         if error in PASSING or (not error and status == 200):
             metrics.SLACK_CALLS.labels("unavailable").inc()
             raise ServerError(f"Slack answered {method} with {error or 'something that is not its JSON'}")
@@ -148,7 +160,7 @@ class WebApi:
                 raise Retry(f"cannot connect to {url.host} ({type(error).__name__})", unsent=True) from None
             raise Retry(f"Slack did not answer {what} ({type(error).__name__})") from None
         if response.status == 429:
-            raise await self._pause(what, max(_retry_after(response, default=1), 0.1))
+            raise _rate_limited(what, max(_retry_after(response, default=1), 0.1))
         if response.status >= 500 or response.status == 408:
             metrics.SLACK_CALLS.labels("unavailable").inc()
             raise ServerError(f"Slack answered {what} with HTTP {response.status}")
@@ -156,12 +168,6 @@ class WebApi:
             return response.status, table(data.parse(content))
         except ValueError:
             return response.status, {}
-
-    async def _pause(self, method: str, seconds: float) -> Retry:
-        metrics.SLACK_CALLS.labels("rate_limited").inc()
-        if self._pauses:
-            await self._pauses.begin(method, seconds)
-        return _rate_limited(method, seconds)
 
     async def _send(self, url: URL, body: bytes, headers: _Headers) -> tuple[aiohttp.ClientResponse, bytes]:
         if self._session is None:
@@ -187,8 +193,9 @@ def _retry_after(response: aiohttp.ClientResponse, default: float) -> float:
     return min(seconds, _LONGEST_PAUSE) if math.isfinite(seconds) else default
 
 
-def _rate_limited(method: str, seconds: float) -> Retry:
-    return Retry(f"Slack's rate limit on {method} lasts {seconds:.1f} s more", after=seconds, unsent=True)
+def _rate_limited(what: str, seconds: float) -> RateLimited:
+    metrics.SLACK_CALLS.labels("rate_limited").inc()
+    return RateLimited(what, seconds)
 
 
 def _form(arguments: Table) -> str:

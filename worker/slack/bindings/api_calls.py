@@ -9,13 +9,10 @@ from worker.core.foreign_json import Table, table
 from worker.core.run import outcome_unknown
 from worker.effects.call import Call
 from worker.slack.bindings.posts import Posts
-from worker.slack.bindings.reading import logged, read
+from worker.slack.bindings.reading import logged, only_reads, read
 from worker.slack.place import Place
 
 _METHOD = re.compile(r"[a-z]\w*(\.[a-z]\w*)+", re.ASCII)
-_ONLY_READS = re.compile(
-    r".*\.(list|info|history|replies|members|test|get(?!Upload)\w*|lookup\w*)|search\..*"
-)
 
 
 async def react(posts: Posts, call: Call, given: Table) -> bool:
@@ -38,7 +35,7 @@ async def any_method(posts: Posts, call: Call, given: Table) -> Json:
     if not _METHOD.fullmatch(method):
         raise Misuse(f'"{method[:80]}" is not the name of a Web API method, such as "pins.add"')
     subject = [method, arguments.get("channel")]
-    if _ONLY_READS.fullmatch(method):
+    if only_reads(method):
         return await scope.once("slack.call", subject, partial(read, posts.transport, method, arguments))
 
     async def write() -> Table:

@@ -21,6 +21,7 @@ from worker.core.telemetry.logs import log
 from worker.effects.call import Call
 from worker.slack.bindings import options
 from worker.slack.bindings.directory import Directory
+from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.posts import Posts, Sent
 from worker.slack.bindings.whispers import whisper
 from worker.slack.format import cards
@@ -52,9 +53,12 @@ class Rules:
 
 
 class Approvals:
-    def __init__(self, bus: Bus, posts: Posts, directory: Directory, *, attended: bool) -> None:
+    def __init__(
+        self, bus: Bus, posts: Posts, edits: EditQueue, directory: Directory, *, attended: bool
+    ) -> None:
         self._bus = bus
         self._posts = posts
+        self._edits = edits
         self._directory = directory
         self._attended = attended
 
@@ -141,7 +145,8 @@ class Approvals:
 
     async def _close(self, scope: Scope, card: Sent, verdict: str) -> None:
         with suppress(Failure):  # a deleted card does not undo the decision
-            await self._posts.update(scope, Place.of(card.message), [cards.closed(card.piece, verdict)])
+            closed = cards.closed(card.piece, verdict)
+            await self._posts.update(scope, Place.of(card.message), [closed], self._edits.queue)
 
     async def _names(self, scope: Scope, *ids: str) -> dict[str, str]:
         names: dict[str, str] = await scope.once("slack.names", None, lambda: self._directory.names(ids))

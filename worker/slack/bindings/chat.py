@@ -10,6 +10,7 @@ from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
 from worker.slack.bindings.approvals import Approvals, question_about
+from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.bindings.stops import Stops
@@ -23,6 +24,7 @@ from worker.slack.place import TS, Place, order_of
 class SlackChat:
     approvals: Approvals
     posts: Posts
+    edits: EditQueue
     budget: UpdateBudget | None
     stops: Stops
     thread_cache: ThreadCache
@@ -64,7 +66,7 @@ class SlackChat:
             asker, asked_ts = string(fields.get("user")), string(fields.get("ts"), place.ts)
             return bool(asker) and await self.stops.was_said(place.thread, asker, asked_ts)
 
-        return LiveMessage(self.posts, self.budget, scope, place, stopped, has_stopped)
+        return LiveMessage(self.posts, self.edits, self.budget, scope, place, stopped, has_stopped)
 
     async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[Table]:
         place = Place.of(target)

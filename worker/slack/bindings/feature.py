@@ -17,14 +17,15 @@ from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excerpt
 from worker.lua.program import Program
-from worker.slack.bindings import api_calls, message_events, options, uploads, whispers
+from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.channels import with_replies
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
+from worker.slack.bindings.pacing import SharedPacing
 from worker.slack.bindings.posts import Posts
-from worker.slack.bindings.rate_limits import SharedPauses, UpdateBudget
+from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.bindings.stops import Stops, settle_stop
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.bindings.tidying import Tidying
@@ -54,15 +55,18 @@ class SlackFeature(Feature):
 
     def __init__(self, settings: Settings, bus: Bus, terminal: Terminal | None = None) -> None:
         super().__init__(settings, bus)
-        transport = terminal or WebApi(settings.slack_api_url, settings.slack_bot_token, SharedPauses(bus))
+        pacing = None if terminal else SharedPacing(bus)
+        transport = terminal or WebApi(settings.slack_api_url, settings.slack_bot_token, pacing)
         self._directory = Directory(transport)
         self._posts = Posts(bus, transport, self._directory)
+        self._edits = edit_queue.EditQueue(bus, self._posts, pacing)
         self._messages = Messages(transport, self._directory)
         attended = not terminal or terminal.screen.attended
         self.chat = SlackChat(
-            Approvals(bus, self._posts, self._directory, attended=attended),
+            Approvals(bus, self._posts, self._edits, self._directory, attended=attended),
             self._posts,
-            None if terminal else UpdateBudget(bus),
+            self._edits,
+            UpdateBudget(bus, pacing) if pacing else None,
             Stops(bus),
             ThreadCache(bus, self._messages),
         )
@@ -85,17 +89,20 @@ class SlackFeature(Feature):
         }
 
     def builtins(self) -> Mapping[str, Builtin]:
-        return {CLICK: self.chat.approvals.click} | dict.fromkeys(message_events.MESSAGES, self._arrive)
+        own: dict[str, Builtin] = {CLICK: self.chat.approvals.click, edit_queue.EVENT_TYPE: self._edits.send}
+        return own | dict.fromkeys(message_events.MESSAGES, self._arrive)
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
         return await message_events.completed(scope, event, self._directory)
 
     async def tidy(self, scope: Scope, ending: Ending) -> None:
         is_private = self.bus.private is not None
-        await Tidying(self._posts, self.chat.approvals, self._directory, ending, is_private).run(scope)
+        tidying = Tidying(self._posts, self._edits, self.chat.approvals, self._directory, ending, is_private)
+        await tidying.run(scope)
 
     async def close(self) -> None:
         await self.chat.stops.close()
+        await self._edits.close()
         await self._posts.transport.close()
 
     async def _arrive(self, call: Call) -> bool:
@@ -111,7 +118,10 @@ class SlackFeature(Feature):
 
     async def _update(self, call: Call, arguments: Table) -> Json:
         place = Place.of_message(arguments["target"])
-        await self._posts.update(call.scope, place, await self._posts.pieces(options.draft(arguments)))
+        editor = self._edits.queue if arguments.get("queue") else self._edits.overtake
+        await self._posts.update(
+            call.scope, place, await self._posts.pieces(options.draft(arguments)), editor
+        )
         return place.message(place.ts or "")
 
     async def _whisper(self, call: Call, arguments: Table) -> Json:

@@ -27,6 +27,9 @@ _QUICK_CHARACTERS = 2000  # more than this is parsed off the event loop
 _CLOCK_SKEW_SECONDS = 300
 _CHANNEL_NAME_SECONDS = 30 * 24 * 3600
 
+Editor = Callable[[Scope, Place, Piece], Awaitable[None]]
+"""One way to get an edit to Slack. They all leave the same journal entry."""
+
 
 class Sent(NamedTuple):
     message: Table
@@ -86,22 +89,29 @@ class Posts:
             place = Place(sent[0].message["channel"], sent[0].message["thread_ts"])
         return sent
 
-    async def update(self, scope: Scope, place: Place, pieces: list[Piece]) -> None:
-        """Replace the message `place.ts` with the first piece. The others follow in its thread."""
+    async def update(
+        self, scope: Scope, place: Place, pieces: list[Piece], editor: Editor, in_doubt: Editor | None = None
+    ) -> None:
+        """Replace the message `place.ts` with the first piece. The others follow in its thread.
+
+        `in_doubt` takes the place of `editor` once an attempt has ended without knowing if its edit arrived.
+        """
         first, *rest = pieces
-
-        async def edit() -> None:
-            await self.write("chat.update", edit_of(place, first))
-
+        edit = partial(editor, scope, place, first)
+        recover = (lambda _: in_doubt(scope, place, first)) if in_doubt else None
         edited = Action("slack.edited", {"thread": place.thread, "ts": place.ts, "text": readable(first)})
         try:
-            await scope.once("slack.update", [place.channel, place.ts], edit, also=edited)
+            await scope.once("slack.update", [place.channel, place.ts], edit, recover=recover, also=edited)
         except Failure as failure:
             if failure.code not in TOO_LONG or not (parts := smaller(first)):
                 raise
-            await self.update(scope.child("smaller"), place, parts + rest)
+            await self.update(scope.child("smaller"), place, parts + rest, editor, in_doubt)
         else:
             await self.post(scope.child("rest"), Place(place.channel, place.thread_ts), rest)
+
+    async def edit(self, _scope: Scope, place: Place, piece: Piece) -> None:
+        """The plain `Editor`, which pays no heed to queued edits."""
+        await self.write("chat.update", edit_of(place, piece))
 
     async def write(self, method: str, arguments: Table) -> Table:
         try:

@@ -1,6 +1,7 @@
 """Calls that only read. Unlike a write, one that keeps failing is the handler's to deal with."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from worker.core.errors import Failure, Retry
@@ -15,6 +16,13 @@ _BACKOFF_SECONDS = (0.25, 1)
 _MOST_PAUSES = 5
 _LONGEST_PAUSE = 90  # some apps may read once a minute
 _PAGE = 999
+_ONLY_READS = re.compile(
+    r".*\.(list|info|history|replies|members|test|get(?!Upload)\w*|lookup\w*)|search\..*"
+)
+
+
+def only_reads(method: str) -> bool:
+    return bool(_ONLY_READS.fullmatch(method))
 
 
 async def read(transport: Transport, method: str, arguments: Table) -> Table:

@@ -16,6 +16,8 @@ local slack = {}
 
 ---@alias slack.Content { mention?: string|string[], blocks?: table[], buttons?: slack.Button[], broadcast?: boolean }
 
+---@alias slack.Edit { mention?: string|string[], blocks?: table[], buttons?: slack.Button[], queue?: boolean }
+
 ---@alias slack.Span { after?: string|number, before?: string|number, limit?: integer }
 
 ---@class slack.Message : slack.Posted
@@ -29,6 +31,7 @@ local slack = {}
 
 local IDS = "string|strings"
 local CONTENT = { mention = IDS, blocks = "list", buttons = "list" }
+local EDIT = { mention = IDS, blocks = "list", buttons = "list", queue = "boolean" }
 local POST = { mention = IDS, blocks = "list", buttons = "list", broadcast = "boolean" }
 local SPAN = { after = "string|number", before = "string|number", limit = "count" }
 local FILE = { filename = "string!", content = "string!", title = "string" }
@@ -92,15 +95,17 @@ function slack.post(channel, text, options)
 end
 
 --- Replaces one of the bot's messages, its blocks and buttons too. What does not fit follows in the thread.
+--- With `queue`, the run does not wait for a rate limit or an outage: the edit is then kept and sent later, unless
+--- a later edit of the message replaces it first. If Slack refuses it that late, the refusal is only logged.
 ---
 ---     local root = assert(slack.post("C0123ABCD", "The API is slow"))
----     slack.update(root, "Resolved")
+---     slack.update(root, "Resolved", { queue = true })
 ---@param message slack.Target
 ---@param text string
----@param options? slack.Content
+---@param options? slack.Edit
 ---@return slack.Posted? message, string? err, string? code
 function slack.update(message, text, options)
-  return say("slack.update", message, text, options, CONTENT)
+  return say("slack.update", message, text, options, EDIT)
 end
 
 --- Shows a note that only the event's user sees, and that Slack does not keep.

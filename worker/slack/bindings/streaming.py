@@ -9,13 +9,18 @@ from redis.exceptions import RedisError
 from worker.core.errors import Failure, Interrupt
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
-from worker.slack.bindings.posts import MAX_CHARACTERS, Posts, edit_of
+from worker.slack.bindings.edit_queue import EditQueue
+from worker.slack.bindings.posts import MAX_CHARACTERS, Editor, Posts, edit_of
 from worker.slack.bindings.rate_limits import UpdateBudget
-from worker.slack.format.compose import MESSAGE_CHARACTERS, Draft
+from worker.slack.client import RateLimited
+from worker.slack.format.compose import MESSAGE_CHARACTERS, Draft, Piece
 from worker.slack.place import Place
 
 THINKING = "_Thinking…_"
 
+_FOLLOWS = "_The answer follows._"
+_NO_ROOM = "no_room"
+"""The code of a final edit that was given up for a post."""
 _CUT = "\n\n_The rest is too long for Slack._"
 _FIRST_EDIT_SECONDS = 0.2  # a quick answer, or a replay, is over by then and needs only the final edit
 
@@ -26,6 +31,7 @@ class LiveMessage:
     def __init__(
         self,
         posts: Posts,
+        edits: EditQueue,
         budget: UpdateBudget | None,
         scope: Scope,
         place: Place,
@@ -35,6 +41,7 @@ class LiveMessage:
         self.stopped = stopped
         self.has_stopped = has_stopped
         self._posts = posts
+        self._edits = edits
         self._budget = budget
         self._interval = 1 if budget else 0.05
         self._scope = scope
@@ -45,6 +52,8 @@ class LiveMessage:
         self._closed = asyncio.Event()
         self._sending = asyncio.Lock()
         self._editing: asyncio.Task[None] | None = None
+        if scope.child("final").is_recorded:  # a replay must not write over how the message ended
+            self._closed.set()
 
     def show_text(self, text: str) -> None:
         self._text, self._tools = text, []
@@ -65,10 +74,13 @@ class LiveMessage:
         return self._shown == notice
 
     async def finish(self, text: str) -> None:
-        await self._replace(text, self._scope)
+        if not self._budget:
+            return await self._replace(text, self._scope, self._posts.edit)
+        # An edit that may have arrived is repeated however long that takes, or the answer could show twice.
+        return await self._replace(text, self._scope, self._edit_at_once, self._posts.edit)
 
     async def give_up(self, text: str) -> None:
-        await self._replace(text, self._scope.child("fault"))
+        await self._replace(text, self._scope.child("fault"), self._edits.queue)
 
     async def close(self) -> None:
         self._closed.set()
@@ -77,7 +89,7 @@ class LiveMessage:
         async with self._sending:  # and so could a notice
             pass
 
-    async def _replace(self, text: str, scope: Scope) -> None:
+    async def _replace(self, text: str, scope: Scope, editor: Editor, in_doubt: Editor | None = None) -> None:
         await self.close()
         if len(text) > MAX_CHARACTERS:
             text = text[: MAX_CHARACTERS - len(_CUT)] + _CUT
@@ -86,9 +98,26 @@ class LiveMessage:
         if self._budget:
             await self._budget.reserve(self._scope.key)
         try:
-            await posts.update(scope.child("final"), place, pieces)
-        except Failure:  # such as when somebody deleted the message: the answer is still wanted
+            await posts.update(scope.child("final"), place, pieces, editor, in_doubt)
+        except Failure as failure:  # such as when somebody deleted the message: the answer is still wanted
+            if failure.code == _NO_ROOM:  # this comes first, so that no ending of the run leaves both showing
+                await self._withdraw(scope.child("withdrawn"))
             await posts.post(scope.child("instead"), Place(place.channel, place.thread_ts), pieces)
+
+    async def _edit_at_once(self, scope: Scope, place: Place, piece: Piece) -> None:
+        with suppress(RateLimited):
+            if await self._edits.has_room():
+                return await self._posts.edit(scope, place, piece)
+        raise Failure("Slack has no room for an edit, so the answer is posted", _NO_ROOM)
+
+    async def _withdraw(self, scope: Scope) -> None:
+        """Deleting has a limit of its own, so it takes nothing from the edits that have run out."""
+        place, (pointer,) = self._place, await self._posts.pieces(Draft(_FOLLOWS))
+        with suppress(Failure):
+            if place.ts == place.thread_ts:  # a slash command's thread hangs from it
+                await self._posts.update(scope, place, [pointer], self._edits.queue)
+            else:
+                await self._edits.delete(scope, place, pointer)
 
     def _wake(self) -> None:
         if not self._closed.is_set() and (not self._editing or self._editing.done()):

@@ -45,6 +45,10 @@ actions["slack.edited"] = function(args)
   note_own(args.thread, args.ts, args.text)
 end
 
+actions["slack.deleted"] = function(args)
+  redis.call("HDEL", HOME .. "slack:transcript:" .. args.thread, args.ts)
+end
+
 actions["slack.role"] = function(args)
   local role = redis.call("GET", HOME .. "slack:role:" .. args.thread)
   return role and cjson.encode(role)

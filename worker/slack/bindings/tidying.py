@@ -15,6 +15,7 @@ from worker.core.run import Action, Scope
 from worker.slack.bindings import message_events
 from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.directory import Directory
+from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.loose_ends import OpenCard, Post, open_cards, unfinished_messages
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.whispers import whisper
@@ -32,6 +33,7 @@ _NOT_WRITTEN = ("slack.command", "slack.action", CLICK)
 @dataclass(frozen=True, slots=True)
 class Tidying:
     posts: Posts
+    edits: EditQueue
     approvals: Approvals
     directory: Directory
     ending: Ending
@@ -102,7 +104,7 @@ class Tidying:
     async def _edit(self, scope: Scope, place: Place, piece: Piece) -> Place | None:
         """Returns the place, unless Slack refuses, as it does for a message that somebody has deleted."""
         try:
-            await self.posts.update(scope, place, [piece])
+            await self.posts.update(scope, place, [piece], self.edits.overtake)
         except Failure:
             return None
         return place
