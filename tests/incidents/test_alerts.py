@@ -70,6 +70,17 @@ async def test_odd_times_and_values_give_no_negative_duration(team, values):
     assert "resolved after under a minute" in root.text
 
 
+async def test_a_resolve_does_not_wait_for_the_edit_of_its_root(team):
+    root = await team.fire()
+    team.slack.interfere = lambda call: SlackFault(status=503) if call.method == "chat.update" else None
+    resolving = asyncio.create_task(team.alert(RESOLVED))
+    await team.slack.until(lambda: any(post.buttons for post in team.slack.replies_to(root)), 20)
+    assert "Firing" in root.text
+    team.slack.interfere = lambda call: None
+    await resolving
+    assert "Resolved" in root.text
+
+
 @pytest.mark.parametrize("then", [repeat, lambda team: team.alert(RESOLVED)], ids=["repeat", "resolve"])
 async def test_a_deleted_root_is_replaced_and_nothing_is_lost(team, then):
     old = await team.fire()

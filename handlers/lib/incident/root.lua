@@ -65,13 +65,14 @@ function root.post(incident)
   return posted
 end
 
---- Edits the root unless it still says `before`. Returns false if somebody has deleted it.
+--- Edits the root unless it still says `before`. Returns false if it is found to be deleted.
+--- The edit is queued, so that a resolve is announced even while Slack has no room for edits.
 function root.update(incident, before)
   local now = root.text(incident)
   if now == before then
     return not select(2, look_up(incident.roots[1]))
   end
-  local _, _, code = slack.update(incident.roots[1], now)
+  local _, _, code = slack.update(incident.roots[1], now, { queue = true })
   return code ~= "message_not_found"
 end
 
