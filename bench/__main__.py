@@ -11,6 +11,7 @@ import uvloop
 from bench import (
     bounds,
     growth,
+    people_first,
     records,
     releases,
     replies,
@@ -39,6 +40,7 @@ PARTS = {
         records,
         releases,
         bounds,
+        people_first,
     )
 }
 
