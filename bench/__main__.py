@@ -17,6 +17,7 @@ from bench import (
     replies,
     soak,
     start_up,
+    storm,
     streaming,
     throughput,
     waiting,
@@ -41,6 +42,7 @@ PARTS = {
         releases,
         bounds,
         people_first,
+        storm,
     )
 }
 
