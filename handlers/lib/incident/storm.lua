@@ -33,7 +33,11 @@ function storm.fold(incident)
   if store.push(key(incident.storm, "members"), member, { ttl = KEEP_SECONDS }) == MAX_MEMBERS then
     store.delete(current)
   end
-  schedule("incident.storm", incident, 2, 10)
+  if incident.storm == incident.id then
+    schedule("incident.storm", incident) -- at once, which keeps it as urgent as its alert
+  else
+    schedule("incident.storm", incident, 2, 10)
+  end
   schedule("incident.storm_settled", incident, 10, 300)
 end
 
@@ -87,7 +91,7 @@ function storm.announce(event)
     return -- the storm is older than what is kept of it
   end
   local news, message = describe(members, store.get(key(id, "ended")) or 0), store.get(key(id, "message"))
-  if not message or select(3, slack.update(message, news)) == "message_not_found" then
+  if not message or select(3, slack.update(message, news, { queue = true })) == "message_not_found" then
     message = assert(slack.post(event.data.channel, news))
     store.set(key(id, "message"), message, KEEP_SECONDS)
   end
