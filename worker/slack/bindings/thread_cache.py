@@ -61,14 +61,10 @@ class ThreadCache:
     async def _keep(self, place: Place, after: str | None, messages: list[Table]) -> None:
         if len(messages) > _KEPT:
             after, messages = messages[-_KEPT - 1]["ts"], messages[-_KEPT:]
-        key = self._key(place.thread)
-        async with self._bus.redis.pipeline() as pipeline:
-            pipeline.delete(key)
-            pipeline.hset(key, _START, data.dumps({"v": FORMAT, "after": after or "0"}))
-            if messages:
-                pipeline.hset(key, mapping={message["ts"]: data.dumps(message) for message in messages})
-            pipeline.expire(key, KEEP_SECONDS)
-            await pipeline.execute()
+        fields: Table = {message["ts"]: data.dumps(message) for message in messages}
+        fields[_START] = data.dumps({"v": FORMAT, "after": after or "0"})
+        transcript = {"thread": place.thread, "fields": fields, "seconds": KEEP_SECONDS}
+        await self._bus.act(Action("slack.transcript", transcript))
 
     def _key(self, thread: str) -> str:
         return self._bus.key("slack", "transcript", thread)

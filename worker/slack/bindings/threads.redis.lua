@@ -14,6 +14,15 @@ table.insert(forgetters, function(thread)
   return redis.call("UNLINK", HOME .. "slack:transcript:" .. thread)
 end)
 
+actions["slack.transcript"] = function(args)
+  local transcript = HOME .. "slack:transcript:" .. args.thread
+  redis.call("UNLINK", transcript)
+  for field, value in pairs(args.fields) do
+    redis.call("HSET", transcript, field, value)
+  end
+  redis.call("EXPIRE", transcript, args.seconds)
+end
+
 --- Keep a thread's transcript up to date with one event, if there is a transcript. Without `message`, delete.
 actions["slack.heard"] = function(args)
   local transcript = HOME .. "slack:transcript:" .. args.thread
