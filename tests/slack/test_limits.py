@@ -203,7 +203,7 @@ async def test_an_answer_whose_edit_may_have_arrived_is_not_posted_too(office, s
 async def test_a_sign_of_life_that_cannot_be_deleted_points_to_the_answer(office, slack, model):
     model.script("The answer.")
     spend_the_edits(slack)
-    slack.fail("chat.delete", Fault("cant_delete_message"), Fault("cant_delete_message"))
+    slack.fail("chat.delete", *[Fault("cant_delete_message")] * 100)  # each try of the queued edit asks again
     asked = await office.send(mention("go"))
     await slack.posted(2)
     await lift_limits(office)
