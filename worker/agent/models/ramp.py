@@ -1,6 +1,7 @@
 """Lets a sudden burst of requests out in waves, so that a 429 to the first wave can hold back the rest."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from dataclasses import dataclass, field
 _FIRST_WAVE = 16
 # A quarter of a second, in pieces: a busy event loop needs several turns to read the first answers.
 _TICKS, _TICK_SECONDS = 10, 0.025
+_QUIET_SECONDS = 1
+"""After a pause this long, waves begin small again."""
 
 
 @dataclass(slots=True)
@@ -17,6 +20,11 @@ class _Traffic:
     in_flight: int = 0
     allowed: int = _FIRST_WAVE
     door: asyncio.Lock = field(default_factory=asyncio.Lock)
+    last_left: float = 0
+
+    @property
+    def is_over(self) -> bool:
+        return not self.present and time.monotonic() - self.last_left > _QUIET_SECONDS
 
     async def make_room(self) -> None:
         for _ in range(_TICKS):
@@ -36,6 +44,7 @@ class Ramp:
     async def request_to(self, id: str, *, urgent: bool) -> AsyncIterator[None]:
         """Urgent requests have waves of their own, so that a flood of others does not delay them."""
         kind = id, urgent
+        self._traffic = {each: traffic for each, traffic in self._traffic.items() if not traffic.is_over}
         traffic = self._traffic.get(kind) or self._traffic.setdefault(kind, _Traffic())
         traffic.present += 1
         try:
@@ -44,9 +53,10 @@ class Ramp:
             traffic.in_flight += 1
             try:
                 yield
+                if traffic.present > traffic.allowed:  # the model has room, or a pace has taken over
+                    traffic.allowed += 1
             finally:
                 traffic.in_flight -= 1
         finally:
             traffic.present -= 1
-            if not traffic.present:
-                del self._traffic[kind]
+            traffic.last_left = time.monotonic()
