@@ -6,10 +6,12 @@ from contextlib import suppress
 
 import hiredis
 
+from tests.support.relay import Relay
+
 _WRITES = (b"EVALSHA", b"EVAL", b"SET")
 
 
-class UnreliableNetwork:
+class UnreliableNetwork(Relay):
     """`fate(command)` gives None, "repeat" or "hold" for each write.
 
     A held write breaks its connection, as a timeout would. Both kinds wait in `copies` for `deliver`.
@@ -20,18 +22,6 @@ class UnreliableNetwork:
         self.counts = Counter()
         self._port = port
         self._fate = fate
-        self._links = set()
-
-    async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
-        self.url = f"redis://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
-        return self
-
-    async def __aexit__(self, *_):
-        self._server.close()
-        for link in list(self._links):
-            link.cancel()
-        await asyncio.gather(*self._links, return_exceptions=True)
 
     async def deliver(self, commands):
         """Send them to Redis on a connection of their own, and wait until it has answered."""

@@ -3,24 +3,14 @@
 import asyncio
 from contextlib import suppress
 
+from tests.support.relay import Relay
 
-class MovingAddress:
+
+class MovingAddress(Relay):
     """New connections go to `target`. Those that are open stay where they are."""
 
     def __init__(self, target):
         self.target = target
-        self._links = set()
-
-    async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
-        self.url = f"redis://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
-        return self
-
-    async def __aexit__(self, *_):
-        self._server.close()
-        for link in self._links:
-            link.cancel()
-        await asyncio.gather(*self._links, return_exceptions=True)
 
     async def _serve(self, from_client, to_client):
         self._links.add(asyncio.current_task())

@@ -5,25 +5,15 @@ import json
 
 import hiredis
 
+from tests.support.relay import Relay
 
-class RedisProxy:
+
+class RedisProxy(Relay):
     """`await admit(write)` says whether Redis gets it, and whether the worker hears "lost"."""
 
     def __init__(self, port, admit):
         self._port = port
         self._admit = admit
-        self._links = set()
-
-    async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
-        self.url = f"redis://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
-        return self
-
-    async def __aexit__(self, *_):
-        self._server.close()
-        for link in self._links:
-            link.cancel()
-        await asyncio.gather(*self._links, return_exceptions=True)
 
     async def _serve(self, from_worker, to_worker):
         self._links.add(asyncio.current_task())
