@@ -1,6 +1,6 @@
 """One model step, in our own terms. Messages in this form are what the journal and history store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NotRequired, TypedDict
 
@@ -16,9 +16,19 @@ class RequestedCall(TypedDict):
     """An object; or the model's raw text, if that was not a JSON object."""
 
 
+class ImageReference(TypedDict):
+    """Journals and history hold this. The bytes are stored once, and join a request as it is sent."""
+
+    hash: str
+    type: str
+    """`image/png` or `image/jpeg`."""
+    name: str
+
+
 class UserMessage(TypedDict):
     role: Literal["user"]
     text: str
+    images: NotRequired[list[ImageReference]]
 
 
 class AssistantMessage(TypedDict):
@@ -37,6 +47,7 @@ class ToolMessage(TypedDict):
     failed: NotRequired[bool]
     set_aside: NotRequired[bool]
     """`text` is the preview of a larger result."""
+    images: NotRequired[list[ImageReference]]
 
 
 Message = UserMessage | AssistantMessage | ToolMessage
@@ -62,6 +73,8 @@ class Request:
     max_tokens: int | None = None
     schema: dict[str, Json] | None = None
     """Ask for an answer whose text is JSON of this shape. The caller checks it."""
+    images: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The bytes of the messages' images, by hash. An image that is missing here is not sent."""
 
 
 class Step(TypedDict):
