@@ -1,8 +1,9 @@
 """The bus as any process sees it: publish an event, answer a wait, name a key."""
 
+import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple, Self, cast
 
@@ -144,6 +145,12 @@ class Bus:
         """It names its queue, so that an answer can find the run from anywhere."""
         run = blake2b(f"{job_id} {handler}".encode(), digest_size=10).hexdigest()
         return f"{self.private}.{run}" if self.private else run
+
+    async def names_after(self, prefix: str) -> AsyncIterator[str]:
+        """The rest of each key that starts with `prefix`. It walks the database, and may repeat a name."""
+        start = self.key(prefix)
+        async for key in self.redis.scan_iter(re.sub(r"[\\*?\[\]]", r"\\\g<0>", start) + "*", count=2000):
+            yield key.removeprefix(start)
 
     async def delete_keys(self, prefix: str) -> None:
         if keys := [key async for key in self.redis.scan_iter(f"{prefix}*", count=10_000)]:

@@ -11,6 +11,7 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.folder import Folder
+from worker.core.forgetting import Forgetting
 from worker.core.run import Scope
 from worker.effects.call import Call, Effect
 from worker.effects.summaries import Summary
@@ -63,6 +64,12 @@ class Feature:
 
     async def tidy(self, scope: Scope, ending: Ending) -> None:
         """Close what runs left open when they died or were cancelled. Must use the journal, and not wait."""
+
+    async def forget_user(self, forgetting: Forgetting) -> None:
+        """Remove what the feature keeps of one person, and say what it could not. Harmless to repeat.
+
+        The command calls it, with no run, no handlers loaded and no `start`. It may use nothing but Redis.
+        """
 
     async def start(self) -> None:
         """Called once, before the first event. Must not wait for a server that may be down."""

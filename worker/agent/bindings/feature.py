@@ -29,6 +29,7 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import SetupError
 from worker.core.folder import Folder
+from worker.core.forgetting import Forgetting
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
 from worker.effects.call import Call, Effect
@@ -142,6 +143,9 @@ class AgentFeature(Feature):
 
     async def tidy(self, scope: Scope, ending: Ending) -> None:
         await tidying.tidy(scope, ending, self.bus, self._chat)
+
+    async def forget_user(self, forgetting: Forgetting) -> None:
+        """Each part of the agent that keeps something of a person removes it."""
 
     async def start(self) -> None:
         self.mcp.start()
