@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import pytest
 
+from tests.support.model_images import picture
 from worker.agent.models import Models
 from worker.agent.models.address import SMALL_MODEL, Address
 from worker.agent.models.local.process import LocalServer
@@ -160,3 +161,10 @@ async def test_an_interrupted_first_start_and_two_at_once_end_with_one_good_file
     [file] = tmp_path.rglob("*.gguf")
     step = await models.ask(Endpoint(f"local:{file}"), request("What is the capital of France?"))
     assert "Paris" in step["message"]["text"]
+
+
+async def test_the_small_model_has_no_vision_and_says_so(models):
+    shown = {"role": "user", "text": "And this?", "images": [{"hash": "p", "type": "image/png", "name": "a"}]}
+    with pytest.raises(ModelFailure) as caught:
+        await models.ask(LOCAL, request("Hello.", shown, images={"p": picture("PNG")}))
+    assert caught.value.code == "images_refused"

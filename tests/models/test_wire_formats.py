@@ -12,62 +12,16 @@ from hypothesis import strategies as st
 from tests.support.model import WIRES, Answer, Fault, Hold, ModelServer, call, overflow, quota
 from tests.support.model_anthropic import Messages
 from tests.support.model_openai import Chat, Responses
+from tests.support.model_steps import LOOKUP, failure_of, results, user
 from worker.agent.models import Models, compatible, messages
 from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.bus.queue.lease import LeaseLost
 from worker.core import fence
 from worker.core.config.settings import Settings
-from worker.core.tool import Tool
 
-LOOKUP = Tool("lookup", "Finds an incident.", {"type": "object", "properties": {"id": {}}}, None, "lua")
 VERDICT = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 LOOSE_CALL = {"name": "lookup", "arguments": {"id": "7"}}
 LONG = "A sentence that takes a good many pieces to stream. " * 4
-
-
-def user(text):
-    return {"role": "user", "text": text}
-
-
-def results(step, text="found"):
-    return [
-        {"role": "tool", "id": c["id"], "name": c["name"], "text": text} for c in step["message"]["calls"]
-    ]
-
-
-@pytest.fixture
-async def server():
-    async with ModelServer() as server:
-        yield server
-    assert not server.rejected
-
-
-@pytest.fixture
-async def models():
-    models = Models(Settings(MOONBUS_MODEL_TIMEOUT_SECONDS=60))
-    yield models
-    await models.close()
-
-
-@pytest.fixture(params=WIRES)
-def endpoint(request, server):
-    return Endpoint(f"{request.param}:{WIRES[request.param]}", server.url, "a-test-key")
-
-
-@pytest.fixture(params=["whole", "streamed"])
-def ask(request, models, endpoint):
-    async def ask(*messages, to=endpoint, tools=(LOOKUP,), **options):
-        asked = Request("Be brief.", list(messages or [user("hi")]), list(tools), **options)
-        step = await models.ask(to, asked, (lambda _: None) if request.param == "streamed" else None)
-        return json.loads(json.dumps(step))  # as the journal would hand it back
-
-    return ask
-
-
-async def failure_of(asking):
-    with pytest.raises(ModelFailure) as caught:
-        await asking
-    return caught.value
 
 
 async def test_an_answer_comes_with_its_usage_and_cached_tokens_count(ask, server):

@@ -17,17 +17,19 @@ import inspect
 import json
 import re
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pytest
 from aiohttp import web
 
 from tests.support.model_anthropic import Messages
+from tests.support.model_images import NO_VISION, check_limits
 from tests.support.model_openai import Chat, Responses
 from tests.support.model_script import Answer, Fault, Hold, RateLimit, Seen, call, overflow, quota, require
 
 __all__ = [
+    "NO_VISION",
     "WIRES",
     "Answer",
     "Fault",
@@ -78,6 +80,9 @@ class ModelServer:
         """In tokens of four bytes. A longer request is recorded, and refused as the real ones do."""
         self.enforces_schemas = True
         """False refuses `json_schema` output, like some compatible servers."""
+        self.refuses_images: Fault | None = None
+        """Acts as a model without vision. A request with images is recorded and gets this, such as one of
+        `NO_VISION`. It uses up no entry of the script."""
         self.limit: RateLimit | None = None
         """A request over it is recorded and gets a 429. It uses up no entry of the script."""
 
@@ -119,7 +124,9 @@ class ModelServer:
             self.requests.append(seen)
             if self.limit:
                 self.limit.admit()
-            if seen.size / 4 > self.window:
+            if self.refuses_images and seen.images:
+                raise replace(self.refuses_images)
+            if seen.tokens > self.window:
                 raise overflow()
             require(
                 self.enforces_schemas or not seen.schema, "The response format json_schema is unavailable."
@@ -143,6 +150,7 @@ class ModelServer:
             seen = wire.read(body)
             seen.tools = _checked_tools(wire.tools(body))
             _check_pairs(seen.messages)
+            check_limits(seen)
             self._check_signatures(seen)
         except (Fault, KeyError, TypeError, ValueError) as error:
             self.rejected.append(error.message if isinstance(error, Fault) else f"Malformed: {error!r}")
@@ -158,7 +166,7 @@ class ModelServer:
             for signature in message.get("signatures", []):
                 require(str(signature).startswith(f"signed-{seen.wire}-"), "Invalid signature in thinking.")
         if seen.results and seen.wire != Chat.name:
-            last = seen.messages[-len(seen.results) - 1]
+            last = next(each for each in reversed(seen.messages) if each["role"] == "assistant")
             due = self._signatures.get((seen.wire, last["calls"][0]["id"]))
             require(not due or due in last["signatures"], "The thinking of a tool call must be sent back.")
 
@@ -184,7 +192,7 @@ class ModelServer:
         signature = f"signed-{seen.wire}-{self._issued}"
         if answer.thinking and calls:
             self._signatures[seen.wire, calls[0][0]] = signature
-        read = seen.size // 4 if answer.input_tokens is None else answer.input_tokens
+        read = seen.tokens if answer.input_tokens is None else answer.input_tokens
         written = len(answer.text) // 4 + 1 if answer.output_tokens is None else answer.output_tokens
         return _Step(answer, self._issued, seen.model, calls, signature, read, written)
 

@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.support.model_images import images_in, with_images
 from tests.support.model_script import Seen, pieces, require, text_of
 
 _ERROR_TYPES = {
@@ -56,12 +57,23 @@ class Messages:
             calls = [{"id": use["id"], "name": use["name"], "arguments": use["input"]} for use in uses]
             signatures = [block["signature"] for block in blocks if block["type"] == "thinking"]
             return [{"role": "assistant", "text": text_of(blocks), "calls": calls, "signatures": signatures}]
-        return [
-            {"role": "tool", "id": block["tool_use_id"], "text": text_of(block.get("content"))}
-            if block["type"] == "tool_result"
-            else {"role": "user", "text": block["text"]}
-            for block in blocks
-        ]
+        messages = []
+        for block in blocks:
+            if block["type"] == "tool_result":
+                content = block.get("content")
+                require(
+                    not (block.get("is_error") and images_in(content)),
+                    "tool_result: all content must be type `text` if `is_error` is true",
+                )
+                result = {"role": "tool", "id": block["tool_use_id"], "text": text_of(content)}
+                messages.append(with_images(result, content))
+            elif block["type"] == "image":
+                if not messages or messages[-1]["role"] != "user":
+                    messages.append({"role": "user", "text": ""})
+                messages[-1].setdefault("images", []).extend(images_in([block]))
+            else:
+                messages.append({"role": "user", "text": block["text"]})
+        return messages
 
     def whole(self, step):
         answer, content = step.answer, []

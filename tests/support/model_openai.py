@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.model_images import images_in, with_images
 from tests.support.model_script import Seen, pieces, require, text_of
 
 
@@ -44,6 +45,10 @@ class Chat:
             role, text = sent["role"], text_of(sent.get("content"))
             require(sent.get("content") is not None or sent.get("tool_calls"), "'content' must not be null.")
             require(sent.get("tool_calls") != [], "Invalid 'tool_calls': empty array.")
+            require(
+                role == "user" or not images_in(sent.get("content")),
+                "Image URLs are only allowed for messages with role 'user'.",
+            )
             if role in ("system", "developer"):
                 system.append(text)
             elif role == "assistant":
@@ -52,7 +57,9 @@ class Chat:
             elif role == "tool":
                 messages.append({"role": role, "id": sent["tool_call_id"], "text": text})
             else:
-                messages.append({"role": role, "text": text})
+                messages.append(with_images({"role": role, "text": text}, sent["content"]))
+                if "images" in messages[-1] and "tool_call_id=" in text:
+                    messages[-1]["of_results"] = True
         max_tokens = body.get("max_completion_tokens", body.get("max_tokens"))
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
         return _seen(self.name, body, system, messages, max_tokens, schema)
@@ -124,9 +131,12 @@ class Responses:
             if role in ("system", "developer"):
                 system.append(text_of(item["content"]))
             elif role == "user":
-                messages.append({"role": role, "text": text_of(item["content"])})
+                messages.append(
+                    with_images({"role": role, "text": text_of(item["content"])}, item["content"])
+                )
             elif kind == "function_call_output":
-                messages.append({"role": "tool", "id": item["call_id"], "text": text_of(item["output"])})
+                result = {"role": "tool", "id": item["call_id"], "text": text_of(item["output"])}
+                messages.append(with_images(result, item["output"]))
             else:
                 if not messages or messages[-1]["role"] != "assistant":
                     messages.append({"role": "assistant", "text": "", "calls": [], "signatures": []})

@@ -104,7 +104,8 @@ class Seen:
     system: str
     messages: list
     """`{role: user, text}`, `{role: assistant, text, calls: [{id, name, arguments}], signatures}` and
-    `{role: tool, id, text}`."""
+    `{role: tool, id, text}`. One that came with images also has `images`. Chat Completions has no images in
+    tool results: there they come in a user message after the results."""
     tools: dict
     """Each tool's `{description, schema}` by name, in the order sent."""
     temperature: float | None
@@ -124,18 +125,30 @@ class Seen:
         return [message["text"] for message in self.messages if message["role"] == role]
 
     @property
+    def images(self):
+        """Every image of the request in order, each with its `type`, `size` and `content`."""
+        return [image for message in self.messages for image in message.get("images", [])]
+
+    @property
+    def tokens(self):
+        """Four bytes are a token, but an image costs by its area."""
+        text = self.size - sum(len(image.content) * 4 // 3 for image in self.images)
+        return text // 4 + sum(min(image.size[0] * image.size[1] // 750, 1600) for image in self.images)
+
+    @property
     def prompt(self):
         """The last thing that the user said."""
-        return self.texts("user")[-1]
+        return [m["text"] for m in self.messages if m["role"] == "user" and not m.get("of_results")][-1]
 
     @property
     def results(self):
         """The texts of the tool results that end the request; empty on the first step of a turn."""
         found = []
         for message in reversed(self.messages):
-            if message["role"] != "tool":
+            if message["role"] == "tool":
+                found.insert(0, message["text"])
+            elif not message.get("of_results"):
                 break
-            found.insert(0, message["text"])
         return found
 
 

@@ -15,6 +15,7 @@ from worker.agent.models import messages, structured
 from worker.agent.models.address import OWN_PREFIXES, Address
 from worker.agent.models.failures import as_model_failure
 from worker.agent.models.step import ModelFailure, Request, Step
+from worker.agent.models.vision import Vision
 from worker.agent.models.watcher import DEGENERATE, Watcher
 from worker.core import data
 from worker.core.data import mend_text
@@ -22,6 +23,7 @@ from worker.core.data import mend_text
 _ANTHROPIC_MAX_TOKENS = 16_384  # its API requires a limit
 _RESPONSES_MIN_TOKENS = 16  # its API refuses a lower limit
 _BYTES_PER_TOKEN = 4
+_SMALLEST_REQUEST = Request("", [{"role": "user", "text": "Say OK."}], [], max_tokens=_RESPONSES_MIN_TOKENS)
 
 
 class ModelClient:
@@ -31,8 +33,22 @@ class ModelClient:
         self._stream_seconds = stream_seconds
         self._silence_seconds = silence_seconds
         self._enforces_schemas = bool(model.profile.get("supports_json_schema_output"))
+        self._vision = Vision(address, self._answers_at_all)
 
     async def ask(self, request: Request, on_text: Callable[[str], None] | None) -> Step:
+        if not request.has_images:
+            return await self._ask(request, on_text)
+        async with self._vision.blamed():
+            return await self._ask(request, on_text)
+
+    async def _answers_at_all(self) -> bool:
+        try:
+            await self._attempt(_SMALLEST_REQUEST, None, enforce=False)
+        except ModelFailure:
+            return False
+        return True
+
+    async def _ask(self, request: Request, on_text: Callable[[str], None] | None) -> Step:
         if not self._can_enforce(request):
             return await self._attempt(request, on_text, enforce=False)
         try:
@@ -53,7 +69,7 @@ class ModelClient:
     async def _attempt(
         self, request: Request, on_text: Callable[[str], None] | None, *, enforce: bool
     ) -> Step:
-        history = messages.outgoing(request.messages, self._address.prefix)
+        history = messages.outgoing(request.messages, self._address.prefix, request.images)
         settings, parameters = self._settings(request), _parameters(request, enforce=enforce)
         if on_text is None:
             with as_model_failure(self._address, streams=False):

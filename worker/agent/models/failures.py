@@ -91,9 +91,11 @@ def _classify(error: Exception, address: Address) -> ModelFailure:
         return ModelFailure(f"model {address}: {error}")
     code, passing, meaning = _meaning(error, address)
     detail = " ".join(mask(mend_text(_detail(error))).split())[:_MAX_DETAIL]
-    status = f" (HTTP {error.status_code})" if isinstance(error, ai.ModelHTTPError) else ""
-    message = f"model {address}: {meaning}{status}" + (f": {detail}" if detail else "")
-    return ModelFailure(message, code, passing=passing, retry_after=_retry_after(error) if passing else None)
+    status = error.status_code if isinstance(error, ai.ModelHTTPError) else None
+    message = f"model {address}: {meaning}" + (f" (HTTP {status})" if status else "")
+    message += f": {detail}" if detail else ""
+    retry_after = _retry_after(error) if passing else None
+    return ModelFailure(message, code, passing=passing, retry_after=retry_after, status=status)
 
 
 def _retry_after(error: Exception) -> float | None:

@@ -6,19 +6,19 @@ A message's `thinking` records that order, here called its layout. Without it th
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic_ai import messages as ai
 
-from worker.agent.models.step import AssistantMessage, Message, RequestedCall
+from worker.agent.models.step import AssistantMessage, Message, RequestedCall, ToolMessage, UserMessage
 from worker.core import data
 from worker.core.data import Json, mend_text
 
 _NATIVE_FIELDS = {"id": "id", "provider": "provider_name", "details": "provider_details"}
 
 
-def outgoing(messages: list[Message], prefix: str) -> list[ai.ModelMessage]:
+def outgoing(messages: list[Message], prefix: str, images: Mapping[str, bytes]) -> list[ai.ModelMessage]:
     turn_start = _turn_start(messages)
     converted: list[ai.ModelMessage] = []
     if prefix == "anthropic" and messages and messages[0]["role"] == "assistant":
@@ -32,9 +32,9 @@ def outgoing(messages: list[Message], prefix: str) -> list[ai.ModelMessage]:
                 provider = next((part.provider_name for part in kept if part.provider_name), None)
                 converted.append(ai.ModelResponse(kept, provider_name=provider))
         elif converted and isinstance(converted[-1], ai.ModelRequest):
-            converted[-1].parts = [*converted[-1].parts, _request_part(message)]
+            converted[-1].parts = [*converted[-1].parts, _request_part(message, images)]
         else:
-            converted.append(ai.ModelRequest([_request_part(message)]))
+            converted.append(ai.ModelRequest([_request_part(message, images)]))
     _make_ids_unique(converted)
     return converted
 
@@ -77,16 +77,26 @@ def _make_ids_unique(messages: list[ai.ModelMessage]) -> None:
                 part.tool_call_id += f"-{uses[part.tool_call_id]}"
 
 
-def _request_part(message: Message) -> ai.ModelRequestPart:
+def _request_part(message: UserMessage | ToolMessage, images: Mapping[str, bytes]) -> ai.ModelRequestPart:
     text = mend_text(message["text"])
-    blank = not text.strip()  # Anthropic refuses blank text
+    if not text.strip():  # Anthropic refuses blank text
+        text = "(no output)" if message["role"] == "tool" else "(empty message)"
+    shown = [
+        ai.BinaryContent(images[image["hash"]], media_type=image["type"])
+        for image in message.get("images", [])
+        if image["hash"] in images
+    ]
+    failed = message["role"] == "tool" and message.get("failed")
+    if failed and shown:  # Anthropic takes no image in a result that is marked as an error
+        text, failed = f"The tool failed: {text}", False
+    content: str | list[ai.UserContent] = [text, *shown] if shown else text
     if message["role"] != "tool":
-        return ai.UserPromptPart("(empty message)" if blank else text)
+        return ai.UserPromptPart(content)
     return ai.ToolReturnPart(
         _legal(message["name"]),
-        "(no output)" if blank else text,
+        content,
         _legal(message["id"]),
-        outcome="failed" if message.get("failed") else "success",
+        outcome="failed" if failed else "success",
     )
 
 

@@ -76,6 +76,15 @@ class Request:
     images: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """The bytes of the messages' images, by hash. An image that is missing here is not sent."""
 
+    @property
+    def has_images(self) -> bool:
+        return bool(self.images) and any(
+            image["hash"] in self.images
+            for message in self.messages
+            if message["role"] != "assistant"
+            for image in message.get("images", [])
+        )
+
 
 class Step(TypedDict):
     message: AssistantMessage
@@ -88,12 +97,24 @@ class Step(TypedDict):
 
 
 class ModelFailure(Failure):
-    """One request failed. The code `context_overflow` means that the conversation is too long."""
+    """One request failed.
+
+    Two codes ask the caller for another request: `context_overflow` for a shorter one, and `images_refused`
+    for one without images.
+    """
 
     def __init__(
-        self, message: str, code: str = "model", *, passing: bool = False, retry_after: float | None = None
+        self,
+        message: str,
+        code: str = "model",
+        *,
+        passing: bool = False,
+        retry_after: float | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(message, code)
+        self.status = status
+        """The HTTP status, if the server answered with an error."""
         self.passing = passing
         self.retry_after = retry_after
 

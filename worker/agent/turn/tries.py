@@ -58,7 +58,7 @@ class Tries:
         try:
             step = await self._at_the_pace(endpoint, standing)
         except ModelFailure as failure:
-            if failure.code == "context_overflow":
+            if failure.code in ("context_overflow", "images_refused"):  # the caller changes the request
                 raise
             now = self.wait.setback(limited=failure.is_rate_limit) if failure.passing else self.wait.seconds
             standing.failed(failure, now, self.patience)
