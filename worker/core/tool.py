@@ -1,7 +1,7 @@
 """A tool as the agent sees it, whether it is written in Lua or Python, built in, or served over MCP."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 
 from worker.core.data import Json
 from worker.core.run import Scope
@@ -29,8 +29,16 @@ class ToolSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class WithImages:
+    """A tool's result that has images. The turn checks them, scales them down and shows them to the model."""
+
+    text: str
+    images: Sequence[bytes] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Tool(ToolSpec):
     run: Callable[[dict[str, Json], Scope], Awaitable[Json]]
-    """Gets checked arguments. Raises `Failure` to tell the model that the call failed."""
+    """Gets checked arguments, and returns plain data or `WithImages`. A `Failure` is told to the model."""
     server: str
     """`lua`, `python`, `builtin`, or the name of an MCP server."""
