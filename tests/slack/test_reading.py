@@ -40,6 +40,14 @@ async def test_history_keeps_the_latest_messages_oldest_first(office, slack):
     assert (texts(messages), truncated) == (["m2", "m3", "m4", "m5", "m6"], True)
 
 
+async def test_history_after_a_time_still_keeps_the_latest_messages(office, slack):
+    ts = [slack.add(message(f"m{n}"))["event"]["ts"] for n in range(3000)]
+    for after in (ts[10], 0, "0.000000"):
+        messages, truncated = await office.call("history", CHANNEL, {"after": after, "limit": 50})
+        assert (texts(messages), truncated) == ([f"m{n}" for n in range(2950, 3000)], True)
+    assert len(slack.calls["conversations.history"]) == 3
+
+
 async def test_pages_of_a_channel_with_its_threads_hold_every_message_once_and_in_order(office, slack):
     chance, roots = random.Random(1), []
     for number in range(30):

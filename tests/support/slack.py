@@ -13,6 +13,7 @@ What it holds (`posts`, `whispers`, `users`, `groups`, …) is in slack_workspac
 """
 
 import asyncio
+import io
 import json
 import time
 from collections import Counter, defaultdict, deque
@@ -29,6 +30,7 @@ from tests.support.slack_workspace import Message, Whisper, Workspace
 __all__ = ["BOT_TOKEN", "Call", "Fault", "Hold", "Message", "SlackServer", "rate_limit"]
 
 BOT_TOKEN = "xoxb-stand-in-token"
+LOGIN_PAGE = "<!DOCTYPE html><html><title>Slack</title>Sign in to your workspace</html>"
 _TAKE_JSON = ("chat.", "reactions.", "auth.", "files.completeUploadExternal")
 
 
@@ -75,7 +77,7 @@ class SlackServer(Workspace):
         """Forget everything, between tests that share the server."""
         super().reset()
         self.calls: dict[str, list[Call]] = defaultdict(list)
-        """By method, refused ones too. `respond` and `upload` stand for those two kinds of URL."""
+        """By method, refused ones too. `respond`, `upload` and `download` stand for those kinds of URL."""
         self.refused: list[str] = []
         """`method: error` for each call that broke one of Slack's rules. Injected faults are not listed."""
         self.interfere = lambda call: None
@@ -127,6 +129,7 @@ class SlackServer(Workspace):
         app.router.add_route("*", "/api/{method}", self._serve_api)
         app.router.add_post("/respond/{name}", self._serve_response)
         app.router.add_post("/upload/{file}", self._serve_upload)
+        app.router.add_get("/files-pri/{team}-{file}/{name}", self._serve_download)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -172,6 +175,22 @@ class SlackServer(Workspace):
             require(len(call.arguments["content"]) == file["length"], "length_mismatch")
             file |= call.arguments
             return web.Response(text="OK")
+
+        return await self._serve(request, call, perform)
+
+    async def _serve_download(self, request):
+        call = Call("download", {"file": request.match_info["file"]})
+
+        def perform():
+            is_bot = request.headers.get("Authorization") == f"Bearer {BOT_TOKEN}"
+            if not is_bot or "files:read" not in self.scopes:
+                return web.Response(text=LOGIN_PAGE, content_type="text/html")
+            if call.arguments["file"] not in self.hosted:
+                return web.Response(status=404, text="<html>Not found</html>", content_type="text/html")
+            file, content = self.hosted[call.arguments["file"]]
+            if "redirect" in file:
+                return web.Response(status=302, headers={"Location": file["redirect"]})
+            return web.Response(body=io.BytesIO(content), content_type=file["mimetype"])
 
         return await self._serve(request, call, perform)
 

@@ -1,13 +1,18 @@
 """The stand-in's workspace: its messages and people, and one method for each one of the Web API."""
 
+import mimetypes
 import re
 from bisect import insort
 from collections import defaultdict
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from tests.support import slack_rules as rules
-from tests.support.slack_events import APP, BOT_ID, BOT_USER, TEAM, new_ts
+from tests.support.slack_events import APP, BOT_ID, BOT_USER, TEAM, USER, new_ts
 from tests.support.slack_rules import is_on, require
+
+SCOPES = {"files:read"}
+"""Those whose lack the stand-in can play."""
 
 
 @dataclass(eq=False)
@@ -54,12 +59,17 @@ class Workspace:
         """The bot's messages, in the order in which they took effect."""
         self.whispers: list[Whisper] = []
         self.files: dict[str, dict] = {}
+        self.hosted: dict[str, tuple[dict, bytes]] = {}
+        """People's files, by id: the object and the content."""
+        self.scopes = set(SCOPES)
         self.pinged: list[str] = []
         self.unfurled: list[str] = []
         self.users = {"U0ALICE": "Alice", "U0BOB": "Bob", "U0CAROL": "Carol", BOT_USER: "moonbus"}
         self.groups: dict[str, list[str]] = {}
         self.channel_names = {"ops": "C0OPS"}
         self.private_channels: set[str] = set()
+        self.shared_channels: set[str] = set()
+        """Those that another organisation is in too."""
         self.closed_channels: set[str] = set()
         """Those that the bot is not in."""
         self.blocks_limit = 13_200
@@ -73,6 +83,16 @@ class Workspace:
         event = payload["event"]
         self._keep(event["channel"], {**event, "type": "message"})
         return payload
+
+    def host(self, name, content, **fields):
+        """Somebody's upload, as the object that a message has in its `files`."""
+        id = f"F{new_ts().replace('.', '')}"
+        content = content.encode() if isinstance(content, str) else content
+        file = {"id": id, "name": name, "title": name, "size": len(content), "mode": "hosted", "user": USER}
+        file["mimetype"] = mimetypes.guess_type(name)[0] or "text/plain"
+        file["url_private"] = f"{self.url}/files-pri/{TEAM}-{id}/{quote(name, safe='')}"
+        self.hosted[id] = file | fields, content
+        return file | fields
 
     def remove(self, message):
         """Delete a message, as a person would."""
@@ -148,7 +168,11 @@ class Workspace:
 
     def conversations_history(self, arguments):
         channel = self._channel(arguments)
-        page = self._page(self._roots[channel][::-1], arguments, default=100)
+        if "oldest" in arguments and "latest" not in arguments:  # the pages then start at the oldest end
+            page = self._page(self._roots[channel], arguments, default=100)
+            page["messages"].reverse()
+        else:
+            page = self._page(self._roots[channel][::-1], arguments, default=100)
         for index, root in enumerate(page["messages"]):
             if replies := self._replies.get((channel, root["ts"])):
                 page["messages"][index] = root | {"reply_count": len(replies), "latest_reply": replies[-1].ts}
@@ -158,9 +182,11 @@ class Workspace:
         names = {channel: name for name, channel in self.channel_names.items()}
         require(arguments.get("channel") in names, "channel_not_found")
         channel = arguments["channel"]
-        return {
-            "channel": {"id": channel, "name": names[channel], "is_private": channel in self.private_channels}
+        kind = {
+            "is_private": channel in self.private_channels,
+            "is_ext_shared": channel in self.shared_channels,
         }
+        return {"channel": {"id": channel, "name": names[channel], **kind}}
 
     def users_info(self, arguments):
         user = arguments.get("user")
@@ -178,6 +204,11 @@ class Workspace:
         require(name not in message.reactions, "already_reacted")
         message.reactions.append(name)
         return {}
+
+    def files_info(self, arguments):
+        require("files:read" in self.scopes, "missing_scope")
+        require(arguments.get("file") in self.hosted, "file_not_found")
+        return {"file": self.hosted[arguments["file"]][0]}
 
     def files_getUploadURLExternal(self, arguments):
         require(arguments.get("filename") and int(arguments.get("length", 0)) > 0, "invalid_arguments")
@@ -229,7 +260,7 @@ class Workspace:
 
     def _page(self, messages, arguments, default):
         oldest, latest = arguments.get("oldest", "0"), arguments.get("latest", "9" * 10)
-        require(re.fullmatch(r"[\d.]+", oldest), "invalid_ts_oldest")
+        require(re.fullmatch(r"[\d.]+", oldest) and oldest != "0.000000", "invalid_ts_oldest")
         require(re.fullmatch(r"[\d.]+", latest), "invalid_ts_latest")
         if "oldest" in arguments or "latest" in arguments:
             messages = [message for message in messages if float(oldest) < float(message.ts) < float(latest)]

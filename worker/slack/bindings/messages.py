@@ -1,5 +1,6 @@
 """Reads threads and channels."""
 
+import time
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from worker.slack.transport import Transport
 MAX_MESSAGES = 10_000
 MAX_CHARACTERS = 4_000_000  # the result goes into the journal and into Lua
 
+_AHEAD_SECONDS = 24 * 3600  # later than any message, however wrong our clock is
 _NOTICES = ("channel_join", "channel_leave", "group_join", "group_leave", "tombstone")
 
 
@@ -40,8 +42,9 @@ class Messages:
         me = await self._directory.identity()
         found: dict[str, Table] = {}
         characters, truncated = 0, False
-        bounds = {"oldest": span.after, "latest": span.before}
-        async with aclosing(pages(partial(read, self._transport), place, bounds)) as listing:
+        if span.before and not float(span.before):
+            return [], False
+        async with aclosing(pages(partial(read, self._transport), place, _bounds(place, span))) as listing:
             async for page in listing:
                 for raw in page:
                     if raw["ts"] in found or not span.holds(raw["ts"]) or raw.get("subtype") in _NOTICES:
@@ -73,6 +76,14 @@ class Messages:
             }
             for message in messages
         ]
+
+
+def _bounds(place: Place, span: TimeRange) -> Table:
+    oldest = span.after if float(span.after or 0) else None  # Slack refuses a ts of zero
+    if oldest and not span.before and not place.thread_ts:
+        # Given only `oldest`, Slack pages through a channel from that end, and not from the newest.
+        return {"oldest": oldest, "latest": f"{max(time.time(), float(oldest)) + _AHEAD_SECONDS:.6f}"}
+    return {"oldest": oldest, "latest": span.before}
 
 
 def _message(raw: Table, me: Identity) -> Table:
