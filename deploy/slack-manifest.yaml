@@ -25,9 +25,10 @@ oauth_config:
       - groups:history     # the same in private channels
       - im:history         # the same in direct messages
       - mpim:history       # the same in group messages
-      - channels:read      # the names of public channels in place of their ids
+      - channels:read      # the names of public channels, and links to their messages
       - chat:write         # slack.reply, post, update, whisper and confirm
       - commands           # slack.command
+      - files:read         # the files that people share, for the agent and slack.read_file
       - files:write        # slack.upload
       - reactions:read     # slack.reaction
       - reactions:write    # slack.react

@@ -8,11 +8,27 @@ from collections.abc import Callable, Iterable
 
 from worker.core.data import Json
 from worker.core.foreign_json import items, string, table, tables
+from worker.core.shared_files import file_label
+from worker.slack.file_objects import file_of, is_forward
 
 MAX_DEPTH = 12
-"""Slack's own blocks nest about five deep. Anything below this level is left out."""
+"""Slack's own blocks nest about eight deep. Anything below this level is left out."""
 
 Node = dict[str, Json]
+
+_SINGLE = (
+    "subtitle",
+    "label",
+    "text",
+    "body",
+    "description",
+    "details",
+    "output",
+    "subtext",
+    "block",
+    "element",
+)
+_MANY = ("fields", "elements", "child_blocks", "tasks", "sources", "actions", "rows", "items")
 
 
 def of_blocks(blocks: Json) -> str:
@@ -20,11 +36,48 @@ def of_blocks(blocks: Json) -> str:
 
 
 def of_attachment(attachment: Node) -> str:
+    if is_forward(attachment):
+        return _forward(attachment)
+    author, footer = string(attachment.get("author_name")), string(attachment.get("footer"))
+    return lines((author, _body(attachment) or string(attachment.get("fallback")), footer))
+
+
+def of_files(files: Json) -> str:
+    found = map(file_of, tables(files))
+    return lines(escaped(file_label(file["name"], file.get("preview", ""))) for file in found)
+
+
+def _forward(attachment: Node) -> str:
+    """A quotation, so that the words pass neither for the forwarder's own nor for a request to the bot."""
+    originals = [
+        table(each.get("message")) or {"blocks": [each]} for each in tables(attachment.get("message_blocks"))
+    ]
+    shown = lines(of_blocks(original.get("blocks")) for original in originals)
+    body = lines(
+        (
+            _body(attachment | {"text": shown} if shown else attachment),
+            *map(_body, tables(attachment.get("attachments"))),  # such as those of a forwarded alert
+            of_files(attachment.get("files")),
+        )
+    )
+    id, channel = string(attachment.get("author_id")), string(attachment.get("channel_name"))
+    name = " ".join(escaped(attachment.get("author_name"), attachment.get("author_subname")).split())
+    author = name or (f"<@{escaped(id)}>" if id else "someone")
+    source = [
+        f"from {author}",
+        channel and f"in #{escaped(channel)}",
+        _link(string(attachment.get("from_url")), ""),
+    ]
+    heading = f"[Forwarded message, quoted {' '.join(filter(None, source))}]"
+    return lines((heading, _quoted(body or string(attachment.get("fallback")))))
+
+
+def _body(attachment: Node) -> str:
     fields = (
         ": ".join(filter(None, (string(field.get("title")), string(field.get("value")))))
         for field in tables(attachment.get("fields"))
     )
-    body = lines(
+    return lines(
         (
             string(attachment.get("pretext")),
             _link(string(attachment.get("title_link")), string(attachment.get("title"))),
@@ -33,8 +86,10 @@ def of_attachment(attachment: Node) -> str:
             of_blocks(attachment.get("blocks")),
         )
     )
-    author, footer = string(attachment.get("author_name")), string(attachment.get("footer"))
-    return lines((author, body or string(attachment.get("fallback")), footer))
+
+
+def _quoted(markup: str) -> str:
+    return "\n".join(f"&gt; {line}" for line in markup.splitlines())
 
 
 def lines(parts: Iterable[str]) -> str:
@@ -61,18 +116,21 @@ def _markup(node: Json, depth: int) -> str:
     if kind == "button":
         label = _markup(node.get("text"), depth + 1)
         return _link(string(node.get("url")), label) if node.get("url") else f"[{label}]"
-    if kind == "table":
+    if kind in ("table", "data_table"):
         rows = ([_markup(cell, depth + 1) for cell in items(row)] for row in items(node.get("rows")))
-        return lines(" | ".join(cells) for cells in rows)
+        return lines((escaped(node.get("caption")), *(" | ".join(cells) for cells in rows)))
     children = [_markup(child, depth + 1) for child in _children(node)]
     return _joined(kind, node, children)
 
 
 def _children(node: Node) -> list[Json]:
     """Where blocks keep their content. Going by field also reads kinds of block newer than this code."""
-    single = (node.get(name) for name in ("title", "label", "text", "body", "description"))
-    many = (child for name in ("fields", "elements") for child in items(node.get(name)))
-    return [*single, *many, node.get("accessory")]
+    title = node.get("rich_text_title") or node.get("title")
+    if "task_id" in node and (status := string(node.get("status"))):  # a plan's tasks may have no type
+        title = f"{string(title)} ({status})"
+    single = (node.get(name) for name in _SINGLE)
+    many = (child for name in _MANY for child in items(node.get(name)))
+    return [title, *single, *many, node.get("accessory")]
 
 
 def _joined(kind: str, node: Node, children: list[str]) -> str:
@@ -119,6 +177,8 @@ _LEAVES: dict[str, Callable[[Node], str]] = {
     "markdown": lambda node: string(node.get("text")),
     "plain_text": lambda node: escaped(html.unescape(string(node.get("text")))),
     "raw_text": lambda node: escaped(node.get("text")),
+    "raw_number": lambda node: escaped(node.get("text"), node.get("value")),
+    "url": lambda node: _link(string(node.get("url")), escaped(node.get("text"))),
     "link": lambda node: _link(string(node.get("url")), escaped(node.get("text"))),
     "user": lambda node: f"<@{escaped(node.get('user_id'))}>",
     "channel": lambda node: f"<#{escaped(node.get('channel_id'))}>",

@@ -22,16 +22,12 @@ _PLACEHOLDERS = (
 
 
 def readable(message: Table, bot_user: str | None = None) -> str:
-    """The message's text, blocks, attachments and file names, with Slack's escapes undone.
+    """The message's text, blocks, attachments, forwards and file names, with Slack's escapes undone.
 
     Mentions stay as `<@U…>` and `<#C…>`, for a caller that can look names up; `bot_user`'s is removed.
     """
     attachments = map(flatten.of_attachment, tables(message.get("attachments")))
-    files = (
-        f"[file: {flatten.escaped(file.get('name'), file.get('title'), file.get('id'))}]"
-        for file in tables(message.get("files"))
-    )
-    markup = flatten.lines((_own_words(message), *attachments, *files))
+    markup = flatten.lines((_own_words(message), *attachments, flatten.of_files(message.get("files"))))
     text = plain(_without_mention(markup, bot_user) if bot_user else markup).strip()
     return text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - len(CUT)] + CUT
 

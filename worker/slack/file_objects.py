@@ -1,0 +1,45 @@
+"""The files of a Slack message, and of the messages that it forwards."""
+
+from worker.core.foreign_json import Table, string, tables
+from worker.core.shared_files import SharedFile, tidy_name
+
+_PREVIEW_CHARACTERS = 2000
+_MOST = 50  # Slack allows ten; the rest are forwarded
+_PROBLEMS = {
+    "tombstone": "it was deleted",
+    "hidden_by_limit": "Slack hides it, as it is older than the workspace's plan allows",
+    "external": "it is kept outside Slack",
+}
+
+
+def is_forward(attachment: Table) -> bool:
+    """Whether the attachment is another Slack message: shared, or shown for a pasted link."""
+    return bool(attachment.get("is_share") or attachment.get("is_msg_unfurl"))
+
+
+def files_in(message: Table) -> list[SharedFile]:
+    if "files" not in message and "attachments" not in message:
+        return []
+    holders = [message, *filter(is_forward, tables(message.get("attachments")))]
+    files = (file_of(raw) for holder in holders for raw in tables(holder.get("files")))
+    return list({file["id"]: file for file in files if file["id"]}.values())[:_MOST]
+
+
+def file_of(raw: Table) -> SharedFile:
+    """From Slack's file object, which in a shared channel may have no more than an id."""
+    size = raw.get("size")
+    file = SharedFile(
+        id=string(raw.get("id")),
+        name=tidy_name(string(raw.get("name"), raw.get("title"), raw.get("id"))),
+        type=string(raw.get("mimetype")),
+        size=size if isinstance(size, int) else 0,
+    )
+    if user := string(raw.get("user")):
+        file["user"] = user
+    if url := string(raw.get("url_private"), raw.get("url_private_download")):
+        file["url"] = url
+    if preview := string(raw.get("preview")).strip():
+        file["preview"] = preview[:_PREVIEW_CHARACTERS]
+    if problem := _PROBLEMS.get("external" if raw.get("is_external") else string(raw.get("mode"))):
+        file["problem"] = problem
+    return file
