@@ -21,6 +21,9 @@ local require, agent, bus, slack =
 """
 WITH_A_CARD = """\
 bus.on("slack.example", function(event) slack.confirm(event, "Sure?") end)
+bus.on("slack.example", function(event)
+  slack.form(event, { title = "Pods", fields = { { name = "pods", type = "number" } } })
+end)
 test("runs", function(t) t.send("slack.example")
 """
 

@@ -173,7 +173,7 @@ def encode(payload):
     """The body and content type with which Slack sends this kind of payload."""
     if "command" in payload:
         return urlencode(payload).encode(), "application/x-www-form-urlencoded"
-    if payload.get("type") == "block_actions":
+    if payload.get("type") in ("block_actions", "view_submission"):
         return urlencode({"payload": json.dumps(payload)}).encode(), "application/x-www-form-urlencoded"
     return json.dumps(payload).encode(), "application/json"
 

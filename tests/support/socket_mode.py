@@ -7,6 +7,8 @@ from collections import Counter
 from aiohttp import WSMsgType, web
 
 from tests.support.slack_events import BOT_ID, BOT_USER, TEAM
+from tests.support.slack_rules import Refusal
+from tests.support.slack_views import Views
 
 APP_TOKEN = "xapp-1-test"
 BOT_TOKEN = "xoxb-test"
@@ -22,7 +24,11 @@ class Peer:
 
     async def send(self, payload, **more):
         """Send `payload` in an envelope, and return the envelope's id."""
-        kinds = {"event_callback": "events_api", "block_actions": "interactive"}
+        kinds = {
+            "event_callback": "events_api",
+            "block_actions": "interactive",
+            "view_submission": "interactive",
+        }
         envelope = {
             "envelope_id": secrets.token_hex(8),
             "type": kinds.get(payload.get("type"), "slash_commands"),
@@ -31,8 +37,9 @@ class Peer:
         return envelope["envelope_id"]
 
 
-class SocketSlack:
+class SocketSlack(Views):
     def __init__(self):
+        self.reset_views()
         self.peers = []
         """The connections that are open now."""
         self.history = []
@@ -83,6 +90,11 @@ class SocketSlack:
         if method == "users.info":
             user = self.users.get(arguments["user"])
             return {"user": user} if user else {"error": "user_not_found"}
+        if method == "views.open":
+            try:
+                return self.views_open(arguments)
+            except Refusal as refusal:
+                return {"error": str(refusal)}
         return {"error": "unknown_method"}
 
     async def _link(self, request):

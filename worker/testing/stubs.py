@@ -91,6 +91,8 @@ async def _answer(name: str, stub: Stub, scope: Scope, arguments: Table) -> Json
         return values
     if name == "slack.confirm":
         return {"approved": bool(value), "reason": "approved" if value else "denied"} | table(second)
+    if name == "slack.form":
+        return {"values": table(value)} | table(second)
     if name == "agent.ask" and isinstance(value, str):
         return {"text": value, "steps": 1, "stop_reason": "end_turn", "tool_calls": []}
     return value

@@ -10,7 +10,7 @@ from pathlib import Path
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.upkeep import tick
 from worker.core.data import Json
-from worker.core.errors import BacklogFull, LuaError, Misuse, SetupError, did_you_mean
+from worker.core.errors import BacklogFull, Failure, LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
 from worker.core.foreign_json import Table, table
 from worker.core.run import Scope
@@ -22,6 +22,8 @@ from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 from worker.slack.format import cards
 from worker.slack.format.action_ids import CLICK
+from worker.slack.format.fields import Invalid
+from worker.slack.inbound.form_waits import FormWaits
 from worker.testing.clock import PausedBus
 from worker.testing.events import event_of
 from worker.testing.mcp import UnstartedServers
@@ -81,6 +83,7 @@ class Trial(Feature):
             "t.model": self._model,
             "t.send": self._send,
             "t.stub": self._stub,
+            "t.submit": self._submit,
         }
 
     def builtins(self) -> Mapping[str, Builtin]:
@@ -151,6 +154,22 @@ class Trial(Feature):
         fields = self._workspace.posted[ts] | {"user": given["user"], "action": action}
         await self._publish(Event(CLICK, fields=fields))
         return ts not in self._workspace.cards
+
+    async def _submit(self, _call: Call, given: Table) -> Json:
+        """Why the submission did not count, or None."""
+        if not self._workspace.forms:
+            raise Misuse("no form is open")
+        key, user, values = next(iter(self._workspace.forms.values())), given["user"], table(given["values"])
+        waits = FormWaits(self.bus, self._workspace.call)
+        try:
+            names = [field.name for field in (await waits.open_for(key, user)).fields]
+            for name in sorted(values.keys() - names):
+                raise Misuse(f'the form has no field "{name}"{did_you_mean(name, names)}')
+            await waits.submit(key, user, values)
+        except (Failure, Invalid) as refusal:
+            return str(refusal)
+        await self._settle()
+        return None
 
     async def _advance(self, call: Call, given: Table) -> None:
         await self._settle()

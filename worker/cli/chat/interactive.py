@@ -41,15 +41,15 @@ class Interactive:
     async def read(self, label: Callable[[], str]) -> str | None:
         """None at Ctrl-D. Ctrl-C drops the line, as in a shell."""
         with patch_stdout(raw=True):  # a run that slept may post while the prompt is up
-            try:  # prompt-toolkit's own signal handler would take ours away with it
-                return await self._prompt.prompt_async(
-                    lambda: FormattedText([("bold ansicyan", label())]), handle_sigint=False
-                )
-            except KeyboardInterrupt:
-                self.note("Ctrl-D leaves.")
-                return ""
-            except EOFError:
-                return None
+            while True:
+                try:  # prompt-toolkit's own signal handler would take ours away with it
+                    return await self._prompt.prompt_async(
+                        lambda: FormattedText([("bold ansicyan", label())]), handle_sigint=False
+                    )
+                except KeyboardInterrupt:
+                    self.note("Ctrl-D leaves.")
+                except EOFError:
+                    return None
 
     @contextmanager
     def answering(self) -> Iterator[None]:

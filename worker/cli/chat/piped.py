@@ -18,7 +18,7 @@ class Piped:
 
     def show(self, output: Output) -> None:
         if not output.pending:
-            is_reply = not (output.is_remark or output.approval)
+            is_reply = not (output.is_remark or output.wait)
             with suppress(BrokenPipeError):  # `moonbus chat | head -1` is no fault of the handler
                 print(output.text, file=sys.stdout if is_reply else sys.stderr, flush=True)
 

@@ -10,6 +10,7 @@ from typing import Protocol
 from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.census import has_parked_until
+from worker.cli.chat.forms import FormFiller
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.slack.format import cards
@@ -29,6 +30,8 @@ _LINGER_SECONDS = 60
 _SLASH_COMMAND = re.compile(r"(/[\w-]+)(?:\s+(.*))?", re.DOTALL)
 _ANSWERS = dict.fromkeys(("y", "yes", "approve"), cards.APPROVE)
 _ANSWERS |= dict.fromkeys(("n", "no", "deny"), cards.DENY)
+_DURING_A_FORM = ("/as", "/help")
+"""Any other line is the answer to a field, such as "/tmp"."""
 _HELP = """\
 /new               starts another thread
 /as USER [GROUP…]  changes who speaks, and names their user groups
@@ -62,6 +65,7 @@ class Session:
         self.failed = False
         self._bus = bus
         self._console = console
+        self._forms = FormFiller(bus, self.terminal, console.note)
         self._user = FIRST_USER
         self._root: str | None = None
         self._outputs = 0
@@ -82,12 +86,18 @@ class Session:
         while (line := await self._console.read(self._label)) is not None:
             if (line := line.strip()) in ("/quit", "/exit"):
                 return
-            if line and (event := self._event_for(line)):
+            if self._forms.label and line.partition(" ")[0] not in _DURING_A_FORM:
+                await self._forms.take(line, self._user)
+                with self._console.answering():
+                    await drained()
+            elif line and (event := self._event_for(line)):
                 await self._handle(event, drained)
+            await self._forms.ask(self._user)
 
     async def wind_up(self, drained: Drained) -> None:
         """Let parked runs end, though nobody is left to answer them."""
-        while self.terminal.cards or await self._has_sleepers():
+        while self.terminal.cards or self.terminal.forms or await self._has_sleepers():
+            await self._forms.withdraw_all(self._user)
             for ts, key in list(self.terminal.cards.items()):
                 del self.terminal.cards[ts]
                 await self._bus.answer(key, {"approved": False, "user": self._user})
@@ -107,6 +117,8 @@ class Session:
 
     def _label(self) -> str:
         name = "you" if self._user == FIRST_USER else self._user
+        if field := self._forms.label:
+            return f"{name} ({field})> "
         return f"{name} (approve? y/n)> " if self.terminal.cards else f"{name}> "
 
     def _event_for(self, line: str) -> Event | None:

@@ -32,7 +32,7 @@ FORMAT = 1
 DEFAULT_SECONDS = 900
 
 _OVER = "That request is no longer open."
-_VOID = {"approved": False, "void": True}
+VOID = {"approved": False, "void": True}
 """The answer to a card whose run has died. A retry of the run asks again, with a new card."""
 _ASKED_AGAIN = "This request failed, and has been made again."
 
@@ -78,7 +78,8 @@ class Approvals:
         terms = {"v": FORMAT, "expires": time.time() + seconds, **asdict(rules)}
         await answer.expect("slack.confirm", question, seconds, terms)
         names = await self._names(scope.child("names"), rules.requester, *rules.deciders)
-        draft = cards.card(question, answer.key, _small_print(rules, names, seconds), mention)
+        note = small_print(rules.requester, rules.deciders, names, "decide", seconds)
+        draft = cards.card(question, answer.key, note, mention)
         card = (await self._posts.reply(scope.child("card"), target, draft))[-1]
         if rules.requester:
             opened = {"thread": card.message["thread"], "user": rules.requester, "key": answer.key}
@@ -96,7 +97,7 @@ class Approvals:
 
     async def void(self, scope: Scope, key: str) -> None:
         """See that no click on the card with this wait ever counts."""
-        await scope.commit(Action("wait.answer", {"key": key, "value": data.dumps(_VOID)}))
+        await scope.commit(Action("wait.answer", {"key": key, "value": data.dumps(VOID)}))
 
     async def verdict_on(self, scope: Scope, answer: Json) -> str | None:
         """What a card says once its wait has this answer. None if it is void."""
@@ -182,19 +183,20 @@ def _decision(answer: Table) -> Decision:
     return Decision(answer["approved"], answer.get("user"), reason)
 
 
-def _small_print(rules: Rules, names: dict[str, str], seconds: float) -> str:
-    deciders = ", ".join(
-        f"the group {id}" if id.startswith("S") else names.get(id, id) for id in rules.deciders
-    )
+def small_print(requester: str, people: list[str], names: dict[str, str], task: str, seconds: float) -> str:
+    listed = ", ".join(f"the group {id}" if id.startswith("S") else names.get(id, id) for id in people)
     span = f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} seconds"
-    requested = f"Requested by {names.get(rules.requester, rules.requester)}. " if rules.requester else ""
-    return f"{requested}For {deciders} to decide within {span}."
+    requested = f"Requested by {names.get(requester, requester)}. " if requester else ""
+    return f"{requested}For {listed} to {task} within {span}."
+
+
+def signature(user: str, names: dict[str, str]) -> str:
+    """Anybody can take any display name, so the id stands beside it."""
+    name = names.get(user, user)
+    return name if name == user else f"{name} ({user})"
 
 
 def _verdict(decision: Decision, names: dict[str, str]) -> str:
     if not decision.user:
         return "Expired: nobody decided in time."
-    name = names.get(decision.user, decision.user)
-    # Anybody can take any display name, so the id stands beside it.
-    who = name if name == decision.user else f"{name} ({decision.user})"
-    return f"{decision.reason.capitalize()} by {who}."
+    return f"{decision.reason.capitalize()} by {signature(decision.user, names)}."

@@ -1,6 +1,6 @@
 """Reads from the journal of a run that has ended which of its cards and streamed messages are unfinished.
 
-The paths are those that `approvals.py`, `chat.py`, `posts.py` and `streaming.py` write.
+The paths are those that `approvals.py`, `chat.py`, `forms.py`, `posts.py` and `streaming.py` write.
 """
 
 import re
@@ -30,15 +30,16 @@ class OpenCard:
     post: Post
     is_decided: bool
     answer: Json
+    is_form: bool
 
 
 def open_cards(remains: Remains) -> list[OpenCard]:
-    found = []
-    for wait in remains.waits("slack.confirm"):
-        confirm, answer = wait.removesuffix("/answer"), remains.entries.get(wait)
-        if f"{confirm}/closed" not in remains.entries:
-            post = _last_post(remains, f"{confirm}/card")
-            found.append(OpenCard(wait, post, answer is not None, answer and answer.result))
+    found, forms = [], remains.waits("slack.form")
+    for wait in (*remains.waits("slack.confirm"), *forms):
+        asking, answer = wait.removesuffix("/answer"), remains.entries.get(wait)
+        if f"{asking}/closed" not in remains.entries:
+            post = _last_post(remains, f"{asking}/card")
+            found.append(OpenCard(wait, post, answer is not None, answer and answer.result, wait in forms))
     return found
 
 

@@ -36,6 +36,7 @@ local POST = { mention = IDS, blocks = "list", buttons = "list", broadcast = "bo
 local SPAN = { after = "string|number", before = "string|number", limit = "count" }
 local FILE = { filename = "string!", content = "string!", title = "string" }
 local CONFIRM = { approvers = IDS, allow_self = "boolean", timeout = "seconds", mention = IDS }
+local FORM = { title = "string!", fields = "list!", users = IDS, timeout = "seconds", mention = IDS }
 local TARGET_FIELDS = { "type", "id", "channel", "ts", "thread_ts", "thread", "user", "response_url" }
 
 --- Only the fields that say where: an event's payload can be large.
@@ -223,6 +224,39 @@ function slack.confirm(target, question, options)
     return nil, err, code
   end
   return decision.approved, { user = decision.user, reason = decision.reason }
+end
+
+---@class slack.Field
+---@field name string Its key among the values.
+---@field label? string The name, if absent.
+---@field type? "text"|"long_text"|"number"|"select"|"user"|"date"|"boolean" If absent, a select with options, or text.
+---@field options? (string|number|{ value: string|number, label?: string })[] Of a select.
+---@field default? string|number|boolean
+---@field optional? boolean Left empty, its value is nil.
+
+---@class slack.Form
+---@field title string Up to 24 characters.
+---@field fields slack.Field[] Up to 100.
+---@field users? string|string[] Who may fill it in, as user or group ids. By default the requester, or else anybody.
+---@field timeout? number 900 s, if absent.
+---@field mention? string|string[]
+
+--- Posts a button that opens a form, and parks the run until somebody submits it. Returns the values by name, and
+--- `{ user }`. The codes are `timeout`, `withdrawn` if the requester wrote "stop" in the thread, and `nobody`.
+---
+---     local values, by = slack.form(event, { title = "Scale up", fields = { { name = "pods", type = "number" } } })
+---@param target slack.Target
+---@param options slack.Form
+---@return table<string, any>? values, any by_or_err, string? code
+function slack.form(target, options)
+  local arguments = kit.options("slack.form", options, FORM)
+  kit.check("slack.form", "the fields", arguments.fields, "data")
+  arguments.target = target_of("slack.form", target)
+  local answer, err, code = kit.effect("slack.form", arguments)
+  if not answer then
+    return nil, err, code
+  end
+  return answer.values, { user = answer.user }
 end
 
 --- Calls any Web API method and returns Slack's answer. Nothing is escaped: keep others' text out of it.

@@ -16,6 +16,7 @@ from worker.slack.bindings import message_events
 from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.edit_queue import EditQueue
+from worker.slack.bindings.forms import Forms
 from worker.slack.bindings.loose_ends import OpenCard, Post, open_cards, unfinished_messages
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.whispers import whisper
@@ -35,6 +36,7 @@ class Tidying:
     posts: Posts
     edits: EditQueue
     approvals: Approvals
+    forms: Forms
     directory: Directory
     ending: Ending
     is_private: bool
@@ -71,9 +73,10 @@ class Tidying:
             await scope.apply(Action("wait.forget", {"run": remains.run, "path": card.wait}))
             return None
         verdict = f"This request is closed, because it {self._what_happened}{self._letter(' ({})')}."
+        asker = self.forms if card.is_form else self.approvals
         if not card.is_decided:
             await self.approvals.void(scope.child("void"), f"{remains.run}/{card.wait}")
-        elif decided := await self.approvals.verdict_on(scope.child("verdict"), card.answer):
+        elif decided := await asker.verdict_on(scope.child("verdict"), card.answer):
             verdict = f"{decided} Then the request {self._what_happened}{self._letter(' ({})')}."
         shown: Table = {}
         with suppress(Failure):  # without its question, the card still loses its buttons

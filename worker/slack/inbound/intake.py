@@ -10,11 +10,14 @@ from worker.core.serving.refusals import Refusal, SparseLog, publishing
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
 from worker.slack.client import ApiError
+from worker.slack.format import modals
 from worker.slack.identity import Identity, has_only_bot_id
 from worker.slack.inbound.access import Access
 from worker.slack.inbound.delivery import Delivery, Sender
 from worker.slack.inbound.events import message_in, read_event
-from worker.slack.inbound.interactions import read_action, read_command
+from worker.slack.inbound.form_waits import FormWaits
+from worker.slack.inbound.forms import Modals, is_submission, opens_a_form
+from worker.slack.inbound.interactions import read_action, read_command, sender_of
 from worker.slack.inbound.lookups import Lookups
 from worker.slack.stop import STOP_SECONDS, is_stop, stop_key
 
@@ -38,10 +41,13 @@ class Intake:
         self._lookups = lookups
         self._access = access
         self._trouble = trouble
+        self._modals = Modals(FormWaits(bus, lookups.api.ask, access.users), lookups.api, trouble)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def take(self, payload: Table) -> Table | None:
         """Publish the payload's event, if it has one. Returns what to answer with, or raises Refusal."""
+        if is_submission(payload):
+            return await self._submit(payload["view"], sender_of(payload))
         async with publishing("slack"):
             delivery = await self._read(payload)
             outcome = await self._deliver(delivery) if delivery else "ignored"
@@ -49,6 +55,20 @@ class Intake:
         if delivery and delivery.event.type == "slack.command" and outcome in _EXCUSES:
             return {"response_type": "ephemeral", "text": _EXCUSES[outcome]}
         return None
+
+    async def _submit(self, view: Table, sender: Sender) -> Table | None:
+        """Slack never sends a submission again, so even a fault is answered: the modal then stays open."""
+        try:
+            async with publishing("slack"):
+                if await self._external(sender):
+                    objection: Table | None = modals.refusal(view, _EXCUSES["user"])
+                else:
+                    objection = await self._modals.submit(view, sender.id)
+        except Refusal as refusal:
+            self._trouble.refused("slack", refusal)
+            return modals.refusal(view, "I could not save your answers just now. Submit them again.")
+        metrics.DELIVERIES.labels("slack", "denied" if objection else "form").inc()
+        return objection
 
     async def _read(self, payload: Table) -> Delivery | None:
         kind = string(table(payload.get("event")).get("type"), payload.get("type"))
@@ -87,6 +107,10 @@ class Intake:
                 for note in notes:
                     await self._bus.redis.set(note.key, note.value, ex=note.seconds)
                 return reason
+            if opens_a_form(delivery):
+                if not (refused := await self._modals.open(delivery)):
+                    return "form"
+                delivery = refused
             notes += self._stop_flag(delivery)
             is_by_a_bot = delivery.event.type == "slack.bot_message" or "bot_id" in delivery.event.fields
             event = replace(delivery.event, urgent=not is_by_a_bot)

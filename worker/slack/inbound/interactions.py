@@ -61,7 +61,7 @@ def read_action(payload: Table) -> Delivery | None:
     thread = thread_of(channel, thread_ts)
     place = {"channel": channel, "ts": ts, "thread_ts": thread_ts}
     action_id = string(actions[0].get("action_id"))
-    sender = _clicker(payload)
+    sender = sender_of(payload)
     fields = {
         **place,
         "user": sender.id,
@@ -87,7 +87,8 @@ def _option(picked: Json) -> Json:
     return picked.get("value") if isinstance(picked, dict) else picked
 
 
-def _clicker(payload: Table) -> Sender:
+def sender_of(payload: Table) -> Sender:
+    """Of a click or a submitted form."""
     user = table(payload.get("user"))
     home = {string(table(payload.get(name)).get("id")) for name in ("team", "enterprise")} - {""}
     team = string(user.get("team_id"))

@@ -16,7 +16,7 @@ LOOKUP_SECONDS = 1.5
 
 class Lookups:
     def __init__(self, api: WebApi) -> None:
-        self._api = api
+        self.api = api
         self._asked: dict[str, tuple[float, asyncio.Task[Table]]] = {}
 
     async def get(self, method: str, **arguments: str) -> Table:
@@ -41,7 +41,7 @@ class Lookups:
                 return task
         if len(self._asked) >= MAX_ANSWERS:
             del self._asked[next(iter(self._asked))]
-        task = asyncio.create_task(self._api.ask(method, arguments))
+        task = asyncio.create_task(self.api.ask(method, arguments))
         # Or asyncio would log a failure that comes after every caller has given up.
         task.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._asked[key] = (time.monotonic(), task)

@@ -25,8 +25,8 @@ class Output:
     """A sign of life or an answer in the making."""
     is_remark: bool = False
     """It is no reply in itself, but a reaction or the verdict on a card."""
-    approval: str | None = None
-    """The key of the wait that this card asks about."""
+    wait: str | None = None
+    """The key of the wait that this card or form asks about."""
 
 
 class Screen(Protocol):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table, string, tables
-from worker.slack.format import cards
+from worker.slack.format import cards, modals
 from worker.slack.format.blocks import safe
 from worker.slack.format.compose import Draft, Piece, controls_of
 from worker.slack.format.escape import escape
@@ -26,6 +26,8 @@ class Terminal:
         self.groups: dict[str, set[str]] = {}
         self.cards: dict[str, str] = {}
         """The key of each open card's wait, by the card's ts."""
+        self.forms: dict[str, str] = {}
+        """The same for forms."""
         self._messages: dict[str, Table] = {}
         self._files: dict[str, str] = {}
         self._clock = clock
@@ -80,10 +82,10 @@ class Terminal:
     def _post(self, arguments: Table) -> Table:
         channel, ts, text = arguments["channel"], self.new_ts(), _text_of(arguments)
         self.keep(channel, arguments.get("thread_ts"), ts, BOT, text)
-        approve = (each["value"] for each in _elements(arguments) if each.get("action_id") == cards.APPROVE)
-        if approval := next(approve, None):
-            self.cards[ts] = approval
-        self._show(text, channel=channel, ts=ts, pending=bool(arguments.get("pending")), approval=approval)
+        values = {each.get("action_id"): each.get("value") for each in _elements(arguments)}
+        if wait := values.get(cards.APPROVE) or values.get(modals.FORM):
+            (self.forms if modals.FORM in values else self.cards)[ts] = wait
+        self._show(text, channel=channel, ts=ts, pending=bool(arguments.get("pending")), wait=wait)
         return {"channel": channel, "ts": ts}
 
     def _update(self, arguments: Table) -> Table:
@@ -93,6 +95,7 @@ class Terminal:
         if is_verdict and (elements := _elements(arguments)):
             text = plain(string(elements[-1].get("text")))
         self.cards.pop(ts, None)
+        self.forms.pop(ts, None)
         self._show(text, channel=channel, ts=ts, pending=bool(arguments.get("pending")), is_remark=is_verdict)
         return {"channel": channel, "ts": ts}
 
@@ -136,6 +139,6 @@ def _text_of(arguments: Table) -> str:
     for element in _elements(arguments) if "markdown" in arguments else ():
         if element["type"] == "mrkdwn":
             parts.append(plain(element["text"]))
-        elif element["action_id"] not in (cards.APPROVE, cards.DENY):
+        elif element["action_id"] not in (cards.APPROVE, cards.DENY, modals.FORM):
             parts.append(f"[{element['text']['text']}]")
     return "\n".join(parts)

@@ -135,6 +135,21 @@ function t.answer(user, approved)
   })
 end
 
+--- Fills in the oldest open form, runs handlers, and says whether that counted, and if not, why. A field that is
+--- left out keeps its default, and "" empties it.
+---
+---     assert(t.submit("U0ALICE", { pods = 3 }))
+---@param user string
+---@param values table<string, any>
+---@return boolean counted, string? reason
+function t.submit(user, values)
+  local reason = kit.effect("t.submit", {
+    user = kit.check("t.submit", "the user", user, "string"),
+    values = kit.check("t.submit", "the values", kit.check("t.submit", "the values", values, "table"), "data"),
+  })
+  return reason == nil, reason
+end
+
 --- Moves the clock on. Sleeps, timeouts, delayed events, schedules and expiries happen in their order.
 ---
 ---     t.advance(15 * 60)
