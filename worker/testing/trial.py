@@ -22,7 +22,7 @@ from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 from worker.slack.format import cards
 from worker.slack.format.action_ids import CLICK
-from worker.slack.format.fields import Invalid
+from worker.slack.forms.fields import Invalid
 from worker.slack.inbound.form_waits import FormWaits
 from worker.testing.clock import PausedBus
 from worker.testing.events import event_of

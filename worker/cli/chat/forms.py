@@ -6,7 +6,7 @@ from worker.bus.client import Bus
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table
-from worker.slack.format.fields import Field, Form
+from worker.slack.forms.fields import Field, Form
 from worker.slack.inbound.form_waits import FormWaits
 from worker.slack.terminal.screen import printable
 from worker.slack.terminal.terminal import Terminal

@@ -20,9 +20,10 @@ from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.posts import Posts, Sent
 from worker.slack.bindings.whispers import whisper
-from worker.slack.format import cards, modals
+from worker.slack.format import cards
 from worker.slack.format.compose import Draft, Piece
-from worker.slack.format.fields import Form
+from worker.slack.forms import modals
+from worker.slack.forms.fields import Form
 from worker.slack.inbound.form_waits import FORMAT, terms_of
 from worker.slack.place import Place
 

@@ -12,7 +12,7 @@ from worker.core.event import new_id
 from worker.core.foreign_json import Table, items, table
 from worker.core.run import Action
 from worker.slack.client import ApiError
-from worker.slack.format.fields import Form
+from worker.slack.forms.fields import Form
 
 FORMAT = 1
 REDIS_ACTIONS = Path(__file__).with_name("form_waits.redis.lua")

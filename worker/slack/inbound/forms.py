@@ -7,9 +7,9 @@ from worker.core.errors import Failure
 from worker.core.foreign_json import Table, string, table
 from worker.core.serving.refusals import SparseLog
 from worker.slack.client import ApiError, WebApi
-from worker.slack.format import modals
 from worker.slack.format.action_ids import CLICK
-from worker.slack.format.fields import Invalid
+from worker.slack.forms import modals
+from worker.slack.forms.fields import Invalid
 from worker.slack.inbound.delivery import Delivery
 from worker.slack.inbound.form_waits import FormWaits
 

@@ -10,7 +10,7 @@ from worker.core.serving.refusals import Refusal, SparseLog, publishing
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
 from worker.slack.client import ApiError
-from worker.slack.format import modals
+from worker.slack.forms import modals
 from worker.slack.identity import Identity, has_only_bot_id
 from worker.slack.inbound.access import Access
 from worker.slack.inbound.delivery import Delivery, Sender

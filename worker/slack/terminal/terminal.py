@@ -7,11 +7,12 @@ from collections.abc import Callable
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table, string, tables
-from worker.slack.format import cards, modals
+from worker.slack.format import cards
 from worker.slack.format.blocks import safe
 from worker.slack.format.compose import Draft, Piece, controls_of
 from worker.slack.format.escape import escape
 from worker.slack.format.readable import plain, readable
+from worker.slack.forms import modals
 from worker.slack.terminal.screen import Output, Printer, Screen, printable
 
 BOT = "UMOONBUS"
