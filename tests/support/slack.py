@@ -25,6 +25,7 @@ from aiohttp import web
 from tests.support import slack_rules as rules
 from tests.support.slack_limits import Limits
 from tests.support.slack_rules import Refusal, require
+from tests.support.slack_views import Views
 from tests.support.slack_workspace import Message, Whisper, Workspace
 
 __all__ = ["BOT_TOKEN", "Call", "Fault", "Hold", "Message", "SlackServer", "rate_limit"]
@@ -68,7 +69,7 @@ class Hold:
         self.released.set()
 
 
-class SlackServer(Workspace):
+class SlackServer(Workspace, Views):
     def __init__(self):
         self._changed = asyncio.Event()
         self.reset()
@@ -76,6 +77,7 @@ class SlackServer(Workspace):
     def reset(self):
         """Forget everything, between tests that share the server."""
         super().reset()
+        self.reset_views()
         self.calls: dict[str, list[Call]] = defaultdict(list)
         """By method, refused ones too. `respond`, `upload` and `download` stand for those kinds of URL."""
         self.refused: list[str] = []

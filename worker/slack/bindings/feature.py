@@ -22,6 +22,7 @@ from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.channels import with_replies
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
+from worker.slack.bindings.forms import ABANDONED, Forms
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
 from worker.slack.bindings.pacing import SharedPacing
 from worker.slack.bindings.posts import Posts
@@ -31,6 +32,8 @@ from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.bindings.tidying import Tidying
 from worker.slack.client import WebApi
 from worker.slack.format.action_ids import CLICK
+from worker.slack.forms.modals import FORM
+from worker.slack.inbound import form_waits
 from worker.slack.place import Place
 from worker.slack.stop import is_stop
 from worker.slack.terminal.terminal import Terminal
@@ -45,10 +48,11 @@ def _summary_of_post(address: Json, posted: Action | None) -> Facts:
 
 class SlackFeature(Feature):
     lua_module = Path(__file__).with_name("slack.lua")
-    redis_actions = tuple(sorted(Path(__file__).parent.glob("*.redis.lua")))
+    redis_actions = (*sorted(Path(__file__).parent.glob("*.redis.lua")), form_waits.REDIS_ACTIONS)
     prepared_types = message_events.MESSAGES
     summaries: ClassVar = {
         "slack.post": Summary(_summary_of_post, lambda message: {"ts": message["ts"]}),
+        "slack.form": Summary(of_result=lambda answer: {"user": answer["user"]}),
         "slack.thread": WITHOUT_RESULT,
         "slack.history": WITHOUT_RESULT,
     }
@@ -62,6 +66,7 @@ class SlackFeature(Feature):
         self._edits = edit_queue.EditQueue(bus, self._posts, pacing)
         self._messages = Messages(transport, self._directory)
         attended = not terminal or terminal.screen.attended
+        self._forms = Forms(bus, self._posts, self._edits, self._directory, attended)
         self.chat = SlackChat(
             Approvals(bus, self._posts, self._edits, self._directory, attended=attended),
             self._posts,
@@ -85,11 +90,16 @@ class SlackFeature(Feature):
             "slack.user": self._user,
             "slack.in_group": self._in_group,
             "slack.confirm": self._confirm,
+            "slack.form": self._forms.ask,
             "slack.call": partial(api_calls.any_method, self._posts),
         }
 
     def builtins(self) -> Mapping[str, Builtin]:
-        own: dict[str, Builtin] = {CLICK: self.chat.approvals.click, edit_queue.EVENT_TYPE: self._edits.send}
+        own: dict[str, Builtin] = {
+            CLICK: self._click,
+            ABANDONED: self._forms.abandoned,
+            edit_queue.EVENT_TYPE: self._edits.send,
+        }
         return own | dict.fromkeys(message_events.MESSAGES, self._arrive)
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
@@ -97,7 +107,9 @@ class SlackFeature(Feature):
 
     async def tidy(self, scope: Scope, ending: Ending) -> None:
         is_private = self.bus.private is not None
-        tidying = Tidying(self._posts, self._edits, self.chat.approvals, self._directory, ending, is_private)
+        tidying = Tidying(
+            self._posts, self._edits, self.chat.approvals, self._forms, self._directory, ending, is_private
+        )
         await tidying.run(scope)
 
     async def close(self) -> None:
@@ -110,6 +122,10 @@ class SlackFeature(Feature):
         if not message_events.starts_a_thread(event):
             await self.chat.thread_cache.note(call.scope)
         return is_stop(event) and await settle_stop(call.scope)
+
+    async def _click(self, call: Call) -> None:
+        is_on_a_form = table(call.scope.event.fields.get("action")).get("id") == FORM
+        await (self._forms.refused if is_on_a_form else self.chat.approvals.click)(call)
 
     async def _reply(self, call: Call, arguments: Table) -> Json:
         draft, broadcast = options.draft(arguments), arguments.get("broadcast", False)
