@@ -4,7 +4,8 @@ local agent, bus, store = require("agent"), require("bus"), require("store")
 
 local function answer(event)
   -- `thread` takes in what was said so far. `reply_to` streams the answer, or the reason why there is none.
-  agent.ask(event.thread, event.text, { thread = event, reply_to = event })
+  -- `steer` lets the asker add to the question, or correct it, while the answer is on its way.
+  agent.ask(event.conversation, event.text, { thread = event, reply_to = event, steer = true })
 end
 
 bus.on("slack.mention", answer)

@@ -14,7 +14,7 @@ from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.core.event import Event
 from worker.slack.identity import Identity
-from worker.slack.inbound.events import read_event
+from worker.slack.inbound.events import read_events
 from worker.slack.inbound.interactions import read_action
 
 RUNNER = """
@@ -61,7 +61,7 @@ class Rig:
     async def deliver(self, payload):
         """Publish a Slack payload as the gateway would."""
         is_click = payload["type"] == "block_actions"
-        event = (read_action(payload) if is_click else read_event(payload, IDENTITY)).event
+        event = (read_action(payload) if is_click else read_events(payload, IDENTITY)[0]).event
         if event.fields.get("text") == "stop":
             await self.redis.set(
                 self._bus.key("stop", event.thread, event.fields["user"]), event.fields["ts"], ex=60

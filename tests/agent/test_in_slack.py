@@ -61,9 +61,13 @@ async def test_each_message_of_a_thread_is_taken_in_once_and_the_thread_is_fetch
         await ended(rig, root, turn)
 
     last = rig.model.requests[-1]
-    assert last.texts("user")[0].startswith(
-        "[Messages in the Slack thread]\nyou: Alert: disk full on db1\n"
-        "Bob: looking\n  Alice: not really\nCarol: remark1."
+    assert (
+        last.texts("user")[0]
+        .partition("\n")[2]
+        .startswith(
+            "[Messages in the Slack thread]\nyou: Alert: disk full on db1\n"
+            "Bob: looking\n  Alice: not really\nCarol: remark1."
+        )
     )
     assert last.prompt.endswith("[Alice now says]\n\nquestion10?")
     whole = "".join(message["text"] for message in last.messages)

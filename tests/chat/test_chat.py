@@ -15,7 +15,7 @@ async def test_piped_lines_are_one_conversation_and_only_replies_reach_stdout(bo
     model.script("**One** <b> & co", "Two \x1b]0;title\x07\x1b[2J", "Three")
     result = await bot.moonbus("chat", stdin="\ufefffirst\r\n\nsecond\n/new\nthird")
     assert result.stdout == "**One** <b> & co\nTwo \\x1b]0;title\\x07\\x1b[2J\nThree\n"
-    assert [request.texts("user") for request in model.requests] == [
+    assert [[text.partition("\n")[2] for text in seen.texts("user")] for seen in model.requests] == [
         ["first"],
         ["first", "second"],
         ["third"],

@@ -68,8 +68,7 @@ async def test_a_command_that_is_left_out_gets_a_private_note(limited):
 
 
 async def test_someone_left_out_cannot_stop_a_turn(limited):
-    await limited.deliver(slack.reply(slack.mention("go"), "stop", user="U0BOB"))
-    assert await limited.redis.keys(limited.key("stop:*")) == []
+    assert await limited.deliver(slack.reply(slack.mention("go"), "stop", user="U0BOB")) == []
 
 
 async def test_an_approver_need_not_be_listed_but_must_not_be_external(limited):

@@ -155,20 +155,10 @@ async def test_a_reaction_added_again_is_an_event_but_a_retry_is_not(door):
     }
 
 
-async def test_stop_in_a_thread_raises_a_flag_and_is_still_published(door):
-    root = slack.mention("a long job")
-    stop = slack.reply(root, f"<@{BOT_USER}> Stop!")
-    others = slack.reply(root, "stop the deploy", user="U0BOB"), slack.message("stop")
-    assert len(await door.deliver(stop, *others)) == 3
-    key = door.key(f"stop:{thread_of(root)}:{USER}")
-    assert await door.redis.keys(door.key("stop:*")) == [key]
-    assert await door.redis.get(key) == ts_of(stop)
-
-
 async def test_everything_remembered_about_messages_expires(door):
     await door.deliver(slack.reply(slack.message("root"), "stop"))
     keys = await door.redis.keys(door.key("*"))
-    assert len(keys) == 4  # with the numbers of the gateway's calls
+    assert len(keys) == 3  # with the numbers of the gateway's calls
     assert all([await door.redis.ttl(key) > 0 for key in keys])
 
 

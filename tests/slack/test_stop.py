@@ -22,6 +22,7 @@ async def test_only_the_askers_stop_ends_the_turn_and_it_gets_no_answer(office, 
     await office.send(reply(asked, "stop", user="U0BOB"))
     await asyncio.sleep(0.6)  # two polls for a stop
     first.release()
+    await office.idle()
     await office.send(reply(asked, "two"))
     await model.received(3)
     await office.send(reply(asked, "Stop!"))
@@ -38,7 +39,7 @@ async def test_a_stop_with_nothing_to_stop_is_a_message_like_any_other(office, s
     await office.idle()
     await office.send(reply(asked, "stop"))
     await office.idle()
-    assert (answers(slack)[-1], model.requests[-1].prompt) == ("It is stopped.", "stop")
+    assert answers(slack)[-1] == "It is stopped." and model.requests[-1].prompt.endswith("]\nstop")
 
 
 async def test_the_askers_stop_withdraws_a_card_and_the_tool_never_runs(office, slack, model):

@@ -44,9 +44,9 @@ async def test_mentions_direct_messages_and_follow_ups_are_answered_and_nothing_
     assert len(slack.replies_to(asked)) == 2
 
 
-async def test_a_follow_up_sent_during_the_first_answer_is_answered(office, slack, model):
+async def test_a_follow_up_sent_as_the_first_answer_goes_out_is_answered(office, slack, model):
     model.script("First.", "Second.")
-    hold = slack.hold("chat.postMessage")
+    hold = slack.hold("chat.update")
     asked = await office.send(mention("one"))
     await hold.reached.wait()
     await office.send(reply(asked, "two"))
@@ -123,4 +123,5 @@ async def test_a_name_that_slack_is_slow_to_give_does_not_hold_the_answer_up(tmp
         office.slack.hold("users.info")
         await office.send(mention("ask <@U0BOB>"))
         await office.idle()
-        assert (answers(office.slack), office.model.requests[0].prompt) == (["Here."], "ask <@U0BOB>")
+        assert answers(office.slack) == ["Here."]
+        assert office.model.requests[0].prompt.endswith("]\nask <@U0BOB>")

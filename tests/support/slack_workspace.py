@@ -65,6 +65,7 @@ class Workspace:
         self.pinged: list[str] = []
         self.unfurled: list[str] = []
         self.users = {"U0ALICE": "Alice", "U0BOB": "Bob", "U0CAROL": "Carol", BOT_USER: "moonbus"}
+        self.users["U0OTHERBOT"] = "Other bot"
         self.groups: dict[str, list[str]] = {}
         self.channel_names = {"ops": "C0OPS"}
         self.private_channels: set[str] = set()
@@ -192,7 +193,9 @@ class Workspace:
         user = arguments.get("user")
         require(user in self.users, "user_not_found")
         profile = {"display_name": self.users[user], "real_name": self.users[user]}
-        return {"user": {"id": user, "tz": "Europe/Lisbon", "is_bot": user == BOT_USER, "profile": profile}}
+        return {
+            "user": {"id": user, "tz": "Europe/Lisbon", "is_bot": user.endswith("BOT"), "profile": profile}
+        }
 
     def usergroups_users_list(self, arguments):
         require(arguments.get("usergroup") in self.groups, "no_such_subteam")

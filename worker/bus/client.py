@@ -85,6 +85,10 @@ class Bus:
             offer |= {"dedupe": f"job:{offer['id']}", "dedupe_seconds": _RESEND_SECONDS}
         return self._counted(await self.script("publish", offer)) or dedupe is None
 
+    def as_seen(self, dedupe: str) -> Note:
+        """Makes an event with this dedupe key a repeat, although none was published."""
+        return Note(f"{self.queue}seen:{dedupe}", "", DEDUPE_SECONDS)
+
     async def publish_and_swap(
         self, event: Event, dedupe: str | None, *, key: str, old: str, new: str, seconds: int
     ) -> bool | None:

@@ -1,11 +1,12 @@
 """What the agent needs from the place where people talk to it: Slack, or the terminal."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from worker.core.data import Json
 from worker.core.event import Event
-from worker.core.run import Scope
+from worker.core.run import Action, Scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,10 @@ class Decision:
 class LiveReply(Protocol):
     """An answer that people watch while it grows. Only its last edit is journalled."""
 
+    @property
+    def thread(self) -> str:
+        """Where it is shown."""
+
     def show_text(self, text: str) -> None:
         """The whole text of the current step so far. Never blocks."""
 
@@ -31,12 +36,6 @@ class LiveReply(Protocol):
         With `insist` it is sent even while edits are scarce.
         """
 
-    async def has_stopped(self) -> bool:
-        """Whether the asker has said "stop" by now. If so, `stopped` is about to return."""
-
-    async def stopped(self) -> None:
-        """Return when the asker has said "stop". Cancel it when the turn ends."""
-
     async def finish(self, text: str) -> None:
         """Replace what was shown with the final text, which must not be blank."""
 
@@ -45,6 +44,38 @@ class LiveReply(Protocol):
 
     async def close(self) -> None:
         """Stop updating. Call it however the attempt ends."""
+
+
+class Heard(NamedTuple):
+    """What an asker has said since their turn began, or since it last looked."""
+
+    messages: list[Event]
+    """New ones, and edits of those that the turn has."""
+    stopped: bool
+    taking: Action | None
+    """Marks the messages as taken in. Commit it together with what is made of them."""
+
+
+class Listener(Protocol):
+    """One turn's ear for its asker, whose further messages have to queue behind it."""
+
+    async def line_up(self) -> bool:
+        """False if another turn has taken this one's event in. Raises `Retry` while one still may."""
+
+    async def listen_in(self, thread: str) -> None:
+        """Hear "stop" in the thread that shows the answer."""
+
+    async def hear(self, known: Collection[str]) -> Heard:
+        """`known` are the ids of the chat messages that the turn has."""
+
+    async def has_stopped(self) -> bool:
+        """Whether the asker has said "stop" by now. If so, `stopped` is about to return."""
+
+    async def stopped(self) -> None:
+        """Return when the asker has said "stop". Cancel it when the turn ends."""
+
+    async def step_aside(self) -> None:
+        """The turn parks, so the asker's next message gets a turn of its own."""
 
 
 class Chat(Protocol):
@@ -64,8 +95,14 @@ class Chat(Protocol):
     async def open_reply(self, scope: Scope, target: Json) -> LiveReply:
         """Post a sign of life, or find the one that an earlier attempt posted."""
 
-    async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[dict[str, Json]]:
-        """The thread's messages later than the ts `after`, shaped as `slack.thread` returns them.
+    def listener(self, scope: Scope, conversation: str | None, *, steers: bool) -> Listener:
+        """For the turn at `scope`. One that does not steer hears only "stop"."""
 
-        Those after the message that is being answered are left out, since each gets a turn of its own.
-        """
+    async def introduce(self, event: Event, time: float) -> str:
+        """A line that tells a model who speaks, where and when."""
+
+    async def read_since(self, scope: Scope, target: Json, after: str | None) -> list[dict[str, Json]]:
+        """The thread's messages later than the ts `after`, shaped as `slack.thread` returns them."""
+
+    async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[dict[str, Json]]:
+        """Like `read_since`, up to the message that is being answered. Each later one gets a turn."""

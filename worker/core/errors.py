@@ -41,6 +41,10 @@ class Interrupt(BaseException):
     """
 
 
+class Parked(Interrupt):
+    """Every branch of the run waits. It leaves the worker, and replays when it is woken."""
+
+
 class Retry(Interrupt):
     """A passing fault: the event stays the head of its thread and comes back later.
 

@@ -20,6 +20,9 @@ local bus = {}
 ---@field mentions string[]
 ---@field participating boolean The bot has posted in this thread.
 ---@field asked boolean The bot has answered somebody in this thread.
+---@field is_follow_up boolean A `slack.message` in an `asked` thread that mentions nobody else.
+---@field conversation string For `agent.ask`: the thread, or in a direct message the running exchange.
+---@field edited boolean Of a `slack.mention` that an edit made one.
 ---@field is_stop boolean The message says only "stop".
 ---@field command string Of `slack.command`, with `args`.
 ---@field args string[]

@@ -12,12 +12,12 @@ from worker.bus.client import ENDED, Bus
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.endings import TIDYING
 from worker.bus.job import FORMAT, Job, Malformed
-from worker.bus.journal.branches import Branches, Parked
+from worker.bus.journal.branches import Branches
 from worker.bus.journal.entries import Journal
 from worker.bus.journal.scope import JournalScope
 from worker.bus.queue.lease import LOST, OK, POISON_CRASHES, Cancelled, Lease, LeaseLost, Running
 from worker.core import data
-from worker.core.errors import Fatal, LuaError, Retry, TooNew
+from worker.core.errors import Fatal, LuaError, Parked, Retry, TooNew
 from worker.core.event import INTERNAL, Event
 from worker.core.telemetry import logs, metrics
 from worker.core.telemetry.logs import log

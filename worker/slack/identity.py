@@ -5,6 +5,8 @@ from typing import Self
 
 from worker.core.foreign_json import Table, items, string, table, tables
 
+_SLACK_ITSELF = ("USLACKBOT", "USLACK")
+
 
 @dataclass(frozen=True, slots=True)
 class Identity:
@@ -30,12 +32,17 @@ class Identity:
 
 
 def is_bot(message: Table) -> bool:
-    # A modern app's message has a user and no subtype, and Slackbot's has no bot_id.
+    # A modern app's message has a user and no subtype, and Slack's own have no bot_id.
     return (
         bool(message.get("bot_id"))
         or message.get("subtype") == "bot_message"
-        or message.get("user") == "USLACKBOT"
+        or message.get("user") in _SLACK_ITSELF
     )
+
+
+def may_be_a_person(message: Table) -> bool:
+    """An app that posts with a person's token adds a `bot_id`. Only `users.info` tells that from a bot."""
+    return bool(message.get("bot_id") and message.get("user")) and message.get("subtype") != "bot_message"
 
 
 def has_only_bot_id(message: Table) -> bool:

@@ -6,9 +6,9 @@ from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
-from worker.bus.journal.branches import Parked, rewound
+from worker.bus.journal.branches import rewound
 from worker.core.data import Json
-from worker.core.errors import Fatal, LuaError
+from worker.core.errors import Fatal, LuaError, Parked
 from worker.core.run import Scope
 from worker.effects.call import Call, Effect
 from worker.runtime.handlers import Handler, Handlers

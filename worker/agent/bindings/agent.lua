@@ -28,6 +28,8 @@ local agent = {}
 ---@field timeout? number
 ---@field patience? number Seconds to wait for a model that is down: 600 with `reply_to` in a worker, else 0.
 ---@field thread? table|string First take in this thread's messages that the conversation has not seen.
+---@field context? string Text for this turn alone. It is not stored.
+---@field steer? boolean Take in what the asker adds meanwhile. On a message so taken in, `stop_reason` is "merged".
 ---@field reply_to? table|string Stream the answer, or the failure, into this thread.
 
 local function copy_of(fields)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from worker.agent.bindings import tidying
+from worker.agent.bindings import edits, tidying
 from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.catalogue import Sources
 from worker.agent.bindings.definitions import Definitions
@@ -116,6 +116,7 @@ class AgentFeature(Feature):
             children.EVENT_TYPE: partial(_perform, "agent.child"),
             "slack.reaction": partial(_perform, "agent.rate"),
             "run.failed": report_dead_child,
+            **dict.fromkeys(edits.EVENT_TYPES, partial(edits.carry_over, self.bus)),
         }
 
     @property

@@ -1,5 +1,6 @@
 """What run records and spans keep of the agent's journal entries."""
 
+from worker.agent.history.quotes import quotes_in, text_of
 from worker.core import data
 from worker.core.data import Json
 from worker.core.run import Action
@@ -15,6 +16,11 @@ def _turn_start(start: Json) -> Facts:
 def _step(step: Json) -> Facts:
     counts = {name: step[name] for name in ("model", "input_tokens", "output_tokens", "stop_reason")}
     return counts | {"text": clip(step["message"]["text"])}
+
+
+def _steering(taken: Json) -> Facts:
+    said = [text_of(*each) for each in quotes_in(taken["messages"])] if taken else []
+    return {"text": clip("\n".join(said))} if said else {}
 
 
 def _tool_call(subject: Json, _also: Action | None) -> Facts:
@@ -34,9 +40,10 @@ SUMMARIES = {
     "agent.step": Summary(of_result=_step, operation="chat"),
     # What happens inside a tool call may show its result before the output filters have seen it.
     "tool.call": Summary(_tool_call, _tool_result, "execute_tool", seals=True),
+    "agent.steer": Summary(of_result=_steering),
     "history.open": Summary(of_result=_turn_start),
     **{
         f"history.{name}": WITHOUT_RESULT
-        for name in ("read", "append", "compact", "forget", "set_aside", "page")
+        for name in ("read", "append", "compact", "forget", "set_aside", "page", "wake")
     },
 }

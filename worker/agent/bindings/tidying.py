@@ -7,8 +7,10 @@ import re
 from itertools import count
 
 from worker.agent.history.conversation import KEPT_SECONDS, Conversation
+from worker.agent.history.quotes import message_of
 from worker.agent.models.step import Message
 from worker.agent.turn import children
+from worker.agent.turn.catch_up import prompt_of
 from worker.agent.turn.unfinished import last_word, may_have_changed, with_results
 from worker.bus.client import Bus
 from worker.bus.endings import Ending, Remains
@@ -61,7 +63,7 @@ def _storing(remains: Remains, turn: str, start: Entry, event: Event, chat: Chat
     if id is None or f"{turn}/end" in entries or (timed and timed.failure):
         return None
     revised = entries.get(f"{turn}/hooks")
-    prompt: Message = {"role": "user", "text": ((revised and revised.result) or draft)["prompt"]}
+    prompt = message_of(prompt_of(((revised and revised.result) or draft)["prompt"], event))
     messages = [prompt, *_steps(remains, f"{turn}/timed" if remains.at_or_below(f"{turn}/timed") else turn)]
     tools = {name for group in draft["tools"].values() for name in group}
     if not may_have_changed(messages, tools.difference(draft.get("read_only", ()))):
@@ -92,16 +94,26 @@ def _steps(remains: Remains, loop: str) -> list[Message]:
         if entry.result and (found := _STEP.fullmatch(path))
     }
     for step in (f"{loop}/step{number}" for number in count(1)):
-        answer = answers.get(step)
-        if not answer or answer["stop_reason"] not in ("tool_calls", "end_turn"):
+        answer, after = answers.get(step), _steered(remains, f"{step}/after")
+        messages += _steered(remains, f"{step}/before")
+        is_whole = answer and answer["stop_reason"] in ("tool_calls", "end_turn")
+        calls = answer["message"].get("calls") if answer and is_whole else None
+        if not (calls or after):
             break
-        if not (calls := answer["message"].get("calls")):
-            break
-        paths = {number: f"{step}/call{number}" for number in range(1, len(calls) + 1)}
-        results = {n: entry.result for n, path in paths.items() if (entry := remains.entries.get(path))}
-        not_run = [n for n, path in paths.items() if remains.stopped_at_a_wait(f"{path}/approval")]
-        messages += with_results(answer["message"], results, not_run)
+        if answer and calls:
+            paths = {number: f"{step}/call{number}" for number in range(1, len(calls) + 1)}
+            results = {n: entry.result for n, path in paths.items() if (entry := remains.entries.get(path))}
+            not_run = [
+                n for n, path in paths.items() if after or remains.stopped_at_a_wait(f"{path}/approval")
+            ]
+            messages += with_results(answer["message"], results, not_run)
+        messages += after
     return messages
+
+
+def _steered(remains: Remains, path: str) -> list[Message]:
+    entry = remains.entries.get(path)
+    return list(entry.result["messages"]) if entry and entry.result else []
 
 
 def _children_named_in(remains: Remains) -> list[str]:

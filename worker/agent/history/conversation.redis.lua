@@ -7,17 +7,54 @@ local function keys_of(id)
   return HOME .. "history:" .. id, HOME .. "conversation:" .. id, HOME .. "results:" .. id
 end
 
+local MOST_AMENDMENTS, MOST_PARKED, MOST_FOLLOWERS = 50, 20, 100
+
+--- Of a JSON list of {key, turn}, those whose turn has not ended, less the one named `key`.
+local function still_parked(list, key)
+  local parked = {}
+  for _, each in ipairs(cjson.decode(list or "[]")) do
+    parked[#parked + 1] = each.key ~= key and waits.state_of(each.key) and each or nil
+  end
+  return parked
+end
+
+local function members(list, name)
+  local found = {}
+  for i, each in ipairs(list) do
+    found[i] = each[name]
+  end
+  return found
+end
+
 local function read(id, thread)
   local turns, about = keys_of(id)
-  local found = redis.call("HMGET", about, "v", "epoch", "summary", "dropped", "seen:" .. (thread or ""))
+  local seen = "seen:" .. (thread or "")
+  local found = redis.call("HMGET", about, "v", "epoch", "summary", "dropped", seen, "parked", "amendments")
   return {
     v = found[1],
     epoch = found[2],
     summary = found[3],
     dropped = found[4],
     seen = found[5],
+    parked = found[6] and members(still_parked(found[6]), "turn"),
+    amendments = found[7] and members(cjson.decode(found[7]), "amendment"),
     turns = redis.call("LRANGE", turns, 0, -1),
   }
+end
+
+--- Note that a conversation takes in messages of these threads, so that an edit there can find it.
+local function follow(id, threads, seconds)
+  for _, thread in ipairs(threads or {}) do
+    local followers = HOME .. "followers:" .. thread
+    if thread ~= id and redis.call("SCARD", followers) < MOST_FOLLOWERS then
+      redis.call("SADD", followers, id)
+      redis.call("EXPIRE", followers, math.max(seconds, redis.call("TTL", followers)))
+    end
+  end
+end
+
+actions["history.follow"] = function(args)
+  follow(args.id, args.threads, args.seconds)
 end
 
 actions["history.read"] = function(args)
@@ -33,6 +70,7 @@ actions["history.open"] = function(args)
       redis.call("HSET", about, "v", FORMAT)
     end
     redis.call("EXPIRE", about, args.seconds, "NX")
+    follow(args.id, args.follows, args.seconds)
     start = read(args.id, args.thread)
   end
   start.plan = args.plan
@@ -53,7 +91,9 @@ actions["history.append"] = function(args)
   redis.call("HSET", about, "last", args.for_now and for_now or args.key)
   redis.call("RPUSH", turns, args.turn)
   for thread, ts in pairs(args.seen) do
-    redis.call("HSET", about, "seen:" .. thread, ts)
+    if tonumber(ts) >= tonumber(redis.call("HGET", about, "seen:" .. thread) or 0) then -- a parked turn is behind
+      redis.call("HSET", about, "seen:" .. thread, ts)
+    end
   end
   redis.call("EXPIRE", turns, args.seconds)
   redis.call("EXPIRE", about, args.seconds)
@@ -70,6 +110,74 @@ actions["history.compact"] = function(args)
   redis.call("LTRIM", turns, args.count, -1)
   redis.call("HSET", about, "summary", args.summary, "dropped", args.dropped + args.count)
   return "true"
+end
+
+--- Note a turn that parks, under the `key` of its first journal entry, for the turns that run meanwhile.
+actions["history.park"] = function(args)
+  local _, about = keys_of(args.id)
+  local found = redis.call("HMGET", about, "epoch", "parked")
+  if found[1] == args.epoch then
+    local parked = still_parked(found[2], args.key)
+    table.insert(parked, { key = args.key, turn = args.turn })
+    redis.call("HSET", about, "parked", cjson.encode({ unpack(parked, math.max(#parked - MOST_PARKED + 1, 1)) }))
+  end
+end
+
+--- If the turn `key` was parked, the conversation with only the turns after the first `known`.
+actions["history.wake"] = function(args)
+  local _, about = keys_of(args.id)
+  local list = redis.call("HGET", about, "parked")
+  local others = still_parked(list, args.key)
+  if #others == #still_parked(list) then
+    return nil
+  elseif others[1] then
+    redis.call("HSET", about, "parked", cjson.encode(others))
+  else
+    redis.call("HDEL", about, "parked")
+  end
+  local found = read(args.id)
+  local skipped = math.min(math.max(args.known - tonumber(found.dropped or 0), 0), #found.turns)
+  found.turns, found.dropped = { unpack(found.turns, skipped + 1) }, skipped + tonumber(found.dropped or 0)
+  found.summary = nil
+  return cjson.encode(found)
+end
+
+--- Note an edit or a deletion in each conversation that follows the thread. Returns their ids.
+actions["history.amend"] = function(args)
+  local ids = {}
+  for _, id in ipairs({ args.thread, unpack(redis.call("SMEMBERS", HOME .. "followers:" .. args.thread)) }) do
+    local _, about = keys_of(id)
+    local found = redis.call("HMGET", about, "epoch", "amendments")
+    local latest, kept = { ts = args.ts, time = args.time, amendment = args.amendment }, {}
+    for _, each in ipairs(cjson.decode(found[2] or "[]")) do
+      if each.ts ~= args.ts then
+        kept[#kept + 1] = each
+      elseif tonumber(each.time) > tonumber(args.time) then
+        latest = each
+      end
+    end
+    if found[1] then
+      table.insert(kept, latest)
+      redis.call("HSET", about, "amendments", cjson.encode({ unpack(kept, math.max(#kept - MOST_AMENDMENTS + 1, 1)) }))
+      table.insert(ids, id)
+    end
+  end
+  return ids[1] and cjson.encode(ids)
+end
+
+--- Replace turns and the summary, each if it is still `old`. False if one of them was not.
+actions["history.rewrite"] = function(args)
+  local turns, about = keys_of(args.id)
+  local is_whole = true
+  for _, turn in ipairs(args.turns) do
+    local index = redis.call("LPOS", turns, turn.old)
+    is_whole = index and redis.call("LSET", turns, index, turn.new) and is_whole
+  end
+  if args.summary then
+    local is_same = redis.call("HGET", about, "summary") == args.summary.old
+    is_whole = is_same and redis.call("HSET", about, "summary", args.summary.new) and is_whole
+  end
+  return tostring(is_whole)
 end
 
 local function kept_in(results)

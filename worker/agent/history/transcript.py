@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from worker.agent.models.step import Message
+from worker.agent.models.step import Message, with_speaker
 
 CUT_RESULT_LENGTH = 200
 
@@ -22,7 +22,10 @@ def acceptable(messages: Iterable[Message]) -> list[Message]:
             result.append({"role": "user", "text": "(The conversation begins.)"})
         if result and message["role"] != "tool" and result[-1]["role"] == message["role"]:
             earlier, message = result.pop(), message.copy()
-            message["text"] = f"{earlier['text']}\n\n{message['text']}".strip()
+            message["text"] = f"{earlier['text']}\n\n{with_speaker(message)}".strip()
+            if message["role"] == "user" and earlier["role"] == "user":
+                message.pop("speaker", None)
+                message.update({"speaker": earlier["speaker"]} if "speaker" in earlier else {})
         result.append(message)
     return result
 
@@ -70,6 +73,6 @@ def clip(text: str, limit: int) -> str:
 
 def _as_text(message: Message) -> str:
     if message["role"] != "assistant" or "calls" not in message:
-        return message["text"]
+        return with_speaker(message)
     calls = (f" [calls {call['name']} with {call['arguments']}]" for call in message["calls"])
     return message["text"] + "".join(calls)

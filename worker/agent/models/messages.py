@@ -11,7 +11,14 @@ from typing import Any
 
 from pydantic_ai import messages as ai
 
-from worker.agent.models.step import AssistantMessage, Message, RequestedCall, ToolMessage, UserMessage
+from worker.agent.models.step import (
+    AssistantMessage,
+    Message,
+    RequestedCall,
+    ToolMessage,
+    UserMessage,
+    with_speaker,
+)
 from worker.core import data
 from worker.core.data import Json, mend_text
 
@@ -78,7 +85,7 @@ def _make_ids_unique(messages: list[ai.ModelMessage]) -> None:
 
 
 def _request_part(message: UserMessage | ToolMessage, images: Mapping[str, bytes]) -> ai.ModelRequestPart:
-    text = mend_text(message["text"])
+    text = mend_text(with_speaker(message))
     if not text.strip():  # Anthropic refuses blank text
         text = "(no output)" if message["role"] == "tool" else "(empty message)"
     shown = [

@@ -25,9 +25,27 @@ class ImageReference(TypedDict):
     name: str
 
 
+class Quote(TypedDict):
+    """Which characters of a user message came from one chat message, so that an edit can find them."""
+
+    ts: str
+    user: str
+    start: int
+    end: int
+    is_prompt: NotRequired[bool]
+    """It was said to the agent, not only read in the thread."""
+    amended: NotRequired[float]
+    """The time of the last edit or deletion that it shows."""
+
+
 class UserMessage(TypedDict):
     role: Literal["user"]
     text: str
+    speaker: NotRequired[str]
+    """A line that says who speaks, where and when. It goes before the text when the message is sent."""
+    quotes: NotRequired[list[Quote]]
+    passing: NotRequired[bool]
+    """It is for its own turn alone, and is not stored."""
     images: NotRequired[list[ImageReference]]
 
 
@@ -51,6 +69,12 @@ class ToolMessage(TypedDict):
 
 
 Message = UserMessage | AssistantMessage | ToolMessage
+
+
+def with_speaker(message: Message) -> str:
+    if message["role"] == "user" and "speaker" in message:
+        return f"{message['speaker']}\n{message['text']}"
+    return message["text"]
 
 
 @dataclass(frozen=True, slots=True)

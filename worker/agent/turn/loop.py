@@ -11,12 +11,13 @@ from worker.agent.turn.budget import Allowance
 from worker.agent.turn.compaction import INSTRUCTIONS, Compactor
 from worker.agent.turn.hooks import Hooks
 from worker.agent.turn.large_results import PAGE_CHARACTERS, PAGING_TOOL, LargeResults
+from worker.agent.turn.parking import WAITING, Parking
 from worker.agent.turn.plan import AnyTool, Plan
-from worker.agent.turn.progress import Progress
+from worker.agent.turn.steering import NOTHING, Steering
 from worker.agent.turn.stepper import Stepper
 from worker.agent.turn.surroundings import HandlerCode, Services
 from worker.agent.turn.tool_calls import ToolCaller
-from worker.agent.turn.unfinished import may_have_changed, with_results
+from worker.agent.turn.unfinished import SKIPPED, may_have_changed, with_results, without_result
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
@@ -29,9 +30,15 @@ _ENDED_ON_PURPOSE = ("cancelled", "stop_when")
 
 class Loop:
     def __init__(
-        self, plan: Plan, services: Services, code: HandlerCode, hooks: Hooks, progress: Progress
+        self,
+        plan: Plan,
+        services: Services,
+        code: HandlerCode,
+        hooks: Hooks,
+        steering: Steering,
+        parking: Parking,
     ) -> None:
-        request, profile = plan.request, plan.request.profile
+        request, profile, progress = plan.request, plan.request.profile, steering.progress
         fallback = with_model(request.endpoint, profile.fallback_model) if profile.fallback_model else None
         allowance = Allowance(services.profiles.limits_of(profile), request.lineage.run)
         self.plan = plan
@@ -45,6 +52,8 @@ class Loop:
         """The latest text that the model wrote."""
         self._options = request.options
         self._code = code
+        self._steering = steering
+        self._parking = parking
         self._compactor = Compactor(
             plan.conversation, self.stepper, profile.threshold, profile.compaction_prompt or INSTRUCTIONS
         )
@@ -90,26 +99,55 @@ class Loop:
         changing = [name for name, tool in self.plan.tools.items() if not tool.read_only]
         return may_have_changed(self.messages_so_far, changing)
 
+    async def park(self) -> None:
+        calling = with_results(*self._calling, otherwise=WAITING) if self._calling else []
+        await self._parking.announce([*self.messages, *calling])
+
     async def _advance(self, scope: Scope) -> str | None:
         """One step and its tool calls. Returns the stop reason, if there is one."""
+        is_replay = self.stepper.is_replayed(scope)
+        self.messages += await self._parking.catch_up(scope, self.messages, is_replay=is_replay)
+        before = await self._steering.take(scope.child("before"), self.messages)
+        self.messages += before.messages
+        if before.stopped:
+            return "cancelled"
+
         await self._compactor.compact_if_due(scope.child("compact"), transcript.size(self.messages))
         step = await self._ask(scope, [])
-        message = step["message"]
-        self.text = message["text"] if message["text"].strip() else self.text
-        calls = message.get("calls") if step["stop_reason"] in ("tool_calls", "end_turn") else None
-        if not calls:  # those of an answer that was cut short may be incomplete, so they are never run
-            self.messages.append({"role": "assistant", "text": message["text"]})
-            return "end_turn" if step["stop_reason"] == "tool_calls" else step["stop_reason"]
+        message, reason = step["message"], step["stop_reason"]
+        # The calls of an answer that was cut short may be incomplete, so they are never run.
+        calls = message.get("calls") if reason in ("tool_calls", "end_turn") else None
+        can_go_on = self._steps < self._options.max_steps or reason == "cancelled"
+        after = await self._steering.take(scope.child("after"), self.messages) if can_go_on else NOTHING
+        stopped = after.stopped or reason == "cancelled"
+        if after.messages and not (calls or stopped):
+            # Nobody will read this answer. If the model saw it, it would answer only what is new.
+            self.messages += after.messages
+            return None
 
+        self.text = message["text"] if message["text"].strip() else self.text
+        if not calls:
+            self.messages += [{"role": "assistant", "text": message["text"]}, *after.messages]
+            return "cancelled" if stopped else "end_turn" if reason == "tool_calls" else reason
+        if after.messages or stopped:
+            self._add_calls(message, [without_result(call, SKIPPED) for call in calls])
+            self.messages += after.messages
+            return "cancelled" if stopped else None
+        return await self._call_tools(scope, message)
+
+    async def _call_tools(self, scope: Scope, message: AssistantMessage) -> str | None:
         self.stepper.allowance.require_as_last_seen()  # no step could be paid for to read the results
         ended: dict[int, ToolMessage] = {}
         self._calling = message, ended
-        results = await self._caller.call_all(scope, calls, self._offered(), ended)
+        results = await self._caller.call_all(scope, message["calls"], self._offered(), ended)
         self._calling = None
-        self.messages += [message, *results]
-        for call, result in zip(calls, results, strict=True):
-            self._calls.append({**call, "result": result["text"], "failed": result.get("failed", False)})
+        self._add_calls(message, results)
         return await self._reason_to_stop(scope, results)
+
+    def _add_calls(self, message: AssistantMessage, results: list[ToolMessage]) -> None:
+        self.messages += [message, *results]
+        for call, result in zip(message["calls"], results, strict=True):
+            self._calls.append({**call, "result": result["text"], "failed": result.get("failed", False)})
 
     async def _reason_to_stop(self, scope: Scope, results: list[ToolMessage]) -> str | None:
         errors = {(result["name"], result["text"]) for result in results if result.get("failed")}

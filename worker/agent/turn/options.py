@@ -12,6 +12,7 @@ from worker.core.function import Function
 
 DEFAULT_MAX_STEPS = 20
 MAX_STEPS = 200
+MAX_CONTEXT_CHARACTERS = 100_000
 MAX_PATIENCE = 24 * 3600
 SUBAGENT_STEPS = 10
 MAX_SUBAGENT_STEPS = 50
@@ -67,6 +68,8 @@ class AskOptions(Options):
     stop_when: Function | None = None
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     patience: float | None = Field(default=None, ge=0, le=MAX_PATIENCE, allow_inf_nan=False)
+    context: str | None = Field(default=None, max_length=MAX_CONTEXT_CHARACTERS)
+    steer: bool = False
     thread: Any = None
     reply_to: Any = None
 

@@ -35,6 +35,7 @@ class Plan:
     """The messages that the turn starts with. The last is the prompt."""
     seen: dict[str, str]
     """The ts of the latest Slack message that the prompt includes, by the name of its thread."""
+    steers: bool = False
 
     @property
     def heir(self) -> Lineage:

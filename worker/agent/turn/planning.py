@@ -9,9 +9,11 @@ from functools import partial
 
 from worker.agent.config.profiles import Profiles
 from worker.agent.history.conversation import Conversation
+from worker.agent.history.quotes import Passage, message_of, paragraphs
 from worker.agent.models import endpoints
 from worker.agent.models.step import Message
-from worker.agent.turn.catch_up import news_in
+from worker.agent.turn import parking
+from worker.agent.turn.catch_up import asked_in, author_of, news_in, prompt_of
 from worker.agent.turn.hooks import START_TYPES, Hooks
 from worker.agent.turn.plan import Plan
 from worker.agent.turn.prompts import joined, sections_of
@@ -46,6 +48,7 @@ class Planner:
             "tools": tools,
             "initial_prompt": joined(profile.initial_prompt, *skills),
             "prompt": request.prompt,
+            "steer": request.steers,
             "hooked": self.hooks.hear(*START_TYPES),
             # With these, what the turn changed can be stored after its run has died.
             "conversation": request.conversation,
@@ -71,8 +74,14 @@ class Planner:
             system = joined(*(section["content"] for section in draft["sections"]))
             tools = [name for group in draft["tools"].values() for name in group]
         initial = draft["initial_prompt"] if conversation.is_new else ""
-        prompt = joined(initial, draft.get("context", ""), news, draft["prompt"]) or "(an empty message)"
+        asked = prompt_of(draft["prompt"], self.scope.event)
+        prompt = message_of(paragraphs(initial, draft.get("context", ""), news, asked))
+        if request.options.thread is not None:
+            introduce = partial(self.chat.introduce, self.scope.event, self.scope.now)
+            prompt["speaker"] = await self.scope.child("speaker").once("agent.speaker", None, introduce)
         messages: list[Message] = [seed for seed in request.seeds if seed not in conversation.stored_messages]
+        if passing := joined(request.options.context or "", parking.notice_of(conversation.parked)):
+            messages.append({"role": "user", "text": passing, "passing": True})
         return Plan(
             request,
             self.hooks.session_id,
@@ -80,21 +89,27 @@ class Planner:
             endpoints.with_model(request.endpoint, draft["model"]),
             system,
             self.toolbox.named(tools, request.lineage.guarded),
-            [*messages, {"role": "user", "text": prompt}],
+            [*messages, prompt],
             seen,
+            steers=draft.get("steer", False),
         )
 
-    async def _catch_up(self, conversation: Conversation) -> tuple[str, dict[str, str]]:
-        """The text of what is new in the thread, and how far that goes."""
+    async def _catch_up(self, conversation: Conversation) -> tuple[list[Passage], dict[str, str]]:
+        """What is new in the thread, and how far that goes."""
         scope, request = self.scope, self.request
         if (thread := self.chat.thread_of(request.options.thread)) is None:
-            return "", {}
+            return [], {}
         try:
             messages = await self.chat.read_thread(
                 scope.child("thread"), request.options.thread, conversation.seen
             )
         except Failure as failure:
             log.warning("answering without the thread, which could not be read", error=failure.message)
-            return "", {}
-        news = news_in(messages, conversation, request.prompt, scope.event, request.profile.threshold // 2)
+            return [], {}
+        asked = asked_in(messages, request.prompt, scope.event)
+        news = news_in(
+            messages, conversation, {asked["ts"]} if asked else set(), request.profile.threshold // 2
+        )
+        if news and asked:
+            news.append(f"\n\n[{author_of(asked)} now says]")
         return news, {thread: messages[-1]["ts"]} if messages else {}

@@ -10,26 +10,27 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from worker.agent.models.step import RequestedCall
-from worker.core.chat import LiveReply
+from worker.core.chat import Listener, LiveReply
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
 
 T = TypeVar("T")
 
-_STOP_SECONDS = 2  # for the reply's own watch to find a "stop" that is known to be there
+_STOP_SECONDS = 2  # for the turn's own watch to find a "stop" that is known to be there
 _audience: ContextVar["Progress | None"] = ContextVar("audience", default=None)
 """The innermost turn with a reply. A turn inside one of its tools or hooks reports its waits there."""
 
 
 class Progress:
-    def __init__(self, conversation: str | None, reply: LiveReply | None) -> None:
+    def __init__(self, conversation: str | None, reply: LiveReply | None, listener: Listener) -> None:
         self.text = ""
         """What has been streamed of the current step."""
         self.watched = reply is not None
         self._conversation = conversation
         self._reply = reply
+        self._listener = listener
         self._tools_in_use: list[str] = []
-        self._stop = asyncio.create_task(reply.stopped()) if reply else None
+        self._stop = asyncio.create_task(listener.stopped()) if reply else None
         self._outer = _audience.get()
         self._audience = self if reply else self._outer
         _audience.set(self._audience)
@@ -47,6 +48,11 @@ class Progress:
         self.text = text
         if self._reply:
             self._reply.show_text(text)
+
+    def start_over(self) -> None:
+        """What has been shown answers a question that has changed since."""
+        if self._reply:
+            self._reply.show_text("")
 
     def tool_call(self, call: RequestedCall) -> None:
         self.note("tool.call", tool=call["name"], call=call["id"])
@@ -71,7 +77,7 @@ class Progress:
         audience = self._audience
         if audience and audience._reply and audience._stop:
             audience._reply.show_text("")  # or a tool that the replay entered would replace the notice
-            if await audience._reply.has_stopped():
+            if await audience._listener.has_stopped():
                 await asyncio.wait([audience._stop], timeout=_STOP_SECONDS)
 
     async def unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T | None:

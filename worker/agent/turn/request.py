@@ -46,6 +46,11 @@ class TurnRequest:
     """A scripted agent's messages, which go before the prompt."""
     kept_seconds: int = KEPT_SECONDS
 
+    @property
+    def steers(self) -> bool:
+        """A turn inside another's tool leaves the asker's messages to the outer one."""
+        return self.options.steer and self.lineage.depth == 0
+
     def session(self, scope: Scope) -> str:
         """The id under which hooks, tools and child agents know the turn at `scope`."""
         return self.conversation or f"turn:{scope.key}"

@@ -6,15 +6,17 @@ from functools import partial
 
 from worker.agent.models.step import Message
 from worker.agent.turn.loop import Loop
+from worker.agent.turn.parking import Parking
 from worker.agent.turn.planning import Planner
 from worker.agent.turn.progress import Progress
 from worker.agent.turn.prompts import joined
 from worker.agent.turn.request import TurnRequest
+from worker.agent.turn.steering import Steering
 from worker.agent.turn.surroundings import HandlerCode, Services
 from worker.agent.turn.unfinished import last_word
 from worker.core.chat import Chat, LiveReply
 from worker.core.data import Json
-from worker.core.errors import Failure, Interrupt, LuaError, Misuse
+from worker.core.errors import Failure, Interrupt, LuaError, Misuse, Parked
 from worker.core.run import Action, Scope, WithAction
 from worker.core.telemetry import metrics
 
@@ -26,6 +28,14 @@ _NOTICES = {
     "degenerate_reasoning_stream": "_The model's reasoning broke down. Please ask again._",
 }
 _NO_ANSWER = "_The model gave no answer._"
+_MERGED = {
+    "text": "",
+    "model": "",
+    "steps": 0,
+    "stop_reason": "merged",
+    "tool_calls": [],
+    "usage": {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0},
+}
 
 
 class Turn:
@@ -45,17 +55,33 @@ class Turn:
 
     async def _run(self) -> Json:
         scope, request, chat = self._scope, self._request, self._services.chat
+        listener = chat.listener(scope, request.conversation, steers=request.steers)
+        start = scope.child("start")
+        is_resumed = start.is_recorded
+        if not await listener.line_up():
+            return _MERGED
         toolbox = await self._code.toolbox(request)
         planner = Planner(scope, request, self._services.profiles, chat, self._hooks, toolbox)
         conversation, draft = await planner.record_start()
         target = request.options.reply_to
         reply = None if target is None else await chat.open_reply(scope.child("reply"), target)
-        progress = Progress(request.conversation, reply)
+        if reply:
+            await listener.listen_in(reply.thread)
+        progress = Progress(request.conversation, reply, listener)
         loop = None
         try:
             plan = await planner.resolve(conversation, draft)
-            loop = Loop(plan, self._services, self._code, self._hooks, progress)
+            steering, parking = (
+                Steering(plan, chat, listener, progress),
+                Parking(start, plan, chat, is_resumed),
+            )
+            loop = Loop(plan, self._services, self._code, self._hooks, steering, parking)
             return await self._answer(loop, reply)
+        except Parked:
+            await listener.step_aside()
+            if loop:
+                await loop.park()
+            raise
         except (LuaError, Misuse):  # from `stop_when`, or a tool's approvers
             fault = Failure("its handler has a fault")
             if loop and (storing := self._storing_failed(loop, fault, for_now=True)):

@@ -9,13 +9,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from worker.core.data import Json
-from worker.core.errors import Interrupt, Retry
+from worker.core.errors import Interrupt, Parked, Retry
 
 T = TypeVar("T")
-
-
-class Parked(Interrupt):
-    """Every branch waits. The run leaves the worker, and replays when it is woken."""
 
 
 @dataclass(slots=True)

@@ -14,10 +14,9 @@ from worker.cli.chat.forms import FormFiller
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.slack.format import cards
-from worker.slack.format.action_ids import CLICK
+from worker.slack.format.action_ids import CLICK, STOP_BUTTON
 from worker.slack.inbound.interactions import split_arguments
 from worker.slack.place import thread_of
-from worker.slack.stop import STOP_SECONDS, stop_key
 from worker.slack.terminal.screen import Output
 from worker.slack.terminal.terminal import Terminal
 
@@ -111,9 +110,12 @@ class Session:
             return False
         self._stoppable = False
         self._console.note("Stopping. Ctrl-C again leaves.")
-        key = self._bus.key(stop_key(thread_of(CHANNEL, self._root), self._user))
-        await self._bus.redis.set(key, self.terminal.new_ts(), ex=STOP_SECONDS)
+        await self._bus.publish(self._message("stop", self._speaker, STOP_BUTTON))
         return True
+
+    @property
+    def _speaker(self) -> dict[str, Json]:
+        return {"channel": CHANNEL, "user": self._user, "is_dm": True}
 
     def _label(self) -> str:
         name = "you" if self._user == FIRST_USER else self._user
@@ -122,7 +124,7 @@ class Session:
         return f"{name} (approve? y/n)> " if self.terminal.cards else f"{name}> "
 
     def _event_for(self, line: str) -> Event | None:
-        common = {"channel": CHANNEL, "user": self._user, "is_dm": True}
+        common = self._speaker
         if self.terminal.cards and (action := _ANSWERS.get(line.lower())):
             key = next(iter(self.terminal.cards.values()))
             return Event(CLICK, fields=common | {"action": {"id": action, "value": key}})
@@ -141,12 +143,17 @@ class Session:
             return Event("slack.command", fields=common | fields)
         return None
 
-    def _message(self, text: str, common: dict[str, Json]) -> Event:
+    def _message(self, text: str, common: dict[str, Json], kind: str = "message") -> Event:
         ts = self.terminal.new_ts()
         self._root = self._root or ts
-        self.terminal.keep(CHANNEL, self._root, ts, self._user, text)
-        fields = common | {"ts": ts, "thread_ts": self._root, "text": text}
-        return Event("slack.mention", thread_of(CHANNEL, self._root), {"type": "message"} | fields, fields)
+        if kind != STOP_BUTTON:
+            self.terminal.keep(CHANNEL, self._root, ts, self._user, text)
+        thread, fields = (
+            thread_of(CHANNEL, self._root),
+            common | {"ts": ts, "thread_ts": self._root, "text": text},
+        )
+        # Only /new starts another conversation here, however long the silence.
+        return Event("slack.mention", thread, {"type": kind} | fields, fields | {"conversation": thread})
 
     def _speak_as(self, ids: list[str]) -> None:
         if not ids:

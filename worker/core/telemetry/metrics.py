@@ -58,6 +58,7 @@ MODEL_WAITS = Counter("moonbus_model_waits", "Steps that had to wait for a model
 
 # The agent
 TURNS = Counter("moonbus_agent_turns", "Turns, by stop reason or failure code.", ["outcome"])
+STEERED = Counter("moonbus_steered_messages", "Messages that a turn took in while it ran.")
 TOOL_CALLS = Counter("moonbus_tool_calls", "Tool calls, by how they ended.", ["tool", "outcome"])
 TOOL_SECONDS = Histogram("moonbus_tool_seconds", "Duration of a tool call.", ["tool"], buckets=SECONDS)
 COMPACTIONS = Counter("moonbus_compactions", "Attempts to summarise a conversation.", ["outcome"])

@@ -1,19 +1,20 @@
 """What the agent needs from Slack. Implements `core.chat.Chat`."""
 
-import asyncio
 from dataclasses import dataclass
 
-from worker.core.chat import Decision, LiveReply
+from worker.core.chat import Decision, Listener, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
 from worker.slack.bindings.approvals import Approvals, question_about
+from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.edit_queue import EditQueue
+from worker.slack.bindings.introductions import introduce
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
-from worker.slack.bindings.stops import Stops
+from worker.slack.bindings.steering import Listeners, TurnListener
 from worker.slack.bindings.streaming import THINKING, LiveMessage
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.format.compose import Draft
@@ -26,7 +27,8 @@ class SlackChat:
     posts: Posts
     edits: EditQueue
     budget: UpdateBudget | None
-    stops: Stops
+    listeners: Listeners
+    directory: Directory
     thread_cache: ThreadCache
 
     def thread_of(self, target: Json) -> str | None:
@@ -54,21 +56,15 @@ class SlackChat:
             await scope.child("asked").commit(Action("slack.asked", {"thread": place.thread}))
         if self.budget:
             await self.budget.reserve(scope.key)
-        fields = scope.event.fields
+        return LiveMessage(self.posts, self.edits, self.budget, scope, place)
 
-        async def stopped() -> None:
-            if asker := string(fields.get("user")):
-                await self.stops.wait(place.thread, asker, string(fields.get("ts"), place.ts))
-            else:
-                await asyncio.Event().wait()
+    def listener(self, scope: Scope, conversation: str | None, *, steers: bool) -> Listener:
+        return TurnListener(self.listeners, scope, conversation, steers)
 
-        async def has_stopped() -> bool:
-            asker, asked_ts = string(fields.get("user")), string(fields.get("ts"), place.ts)
-            return bool(asker) and await self.stops.was_said(place.thread, asker, asked_ts)
+    async def introduce(self, event: Event, time: float) -> str:
+        return await introduce(self.directory, event, time)
 
-        return LiveMessage(self.posts, self.edits, self.budget, scope, place, stopped, has_stopped)
-
-    async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[Table]:
+    async def read_since(self, scope: Scope, target: Json, after: str | None) -> list[Table]:
         place = Place.of(target)
         if not place.thread_ts:
             return []  # a slash command
@@ -77,7 +73,10 @@ class SlackChat:
             messages = await self.thread_cache.read(scope.event, place, after)
             return [each for each in messages if not (each["is_self"] and each["text"] == THINKING)]
 
-        messages: list[Table] = await scope.once("slack.thread", place.thread, read)
+        return list(await scope.once("slack.thread", place.thread, read))
+
+    async def read_thread(self, scope: Scope, target: Json, after: str | None) -> list[Table]:
+        place, messages = Place.of(target), await self.read_since(scope, target, after)
         event, ts = scope.event, scope.event.fields.get("ts")
         is_answering = event.type in ("slack.mention", "slack.message") and event.thread == place.thread
         if is_answering and isinstance(ts, str):

@@ -71,6 +71,10 @@ class Directory:
         await self._look_up([id for id in ids if self._recall(id) is None][:_MOST_LOOKUPS])
         return {id: name for id in ids if (name := _name_in(self._recall(id) or {}))}
 
+    def known_zone(self, user: str) -> str:
+        """The time zone of a user whose name was asked for, or "" if Slack has not told it."""
+        return string(table((self._recall(user) or {}).get("user")).get("tz"))
+
     async def identity(self) -> Identity:
         """The bot's own ids, as far as they are known. Never fails."""
         answer = await self._about_us()

@@ -27,7 +27,7 @@ from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
 from worker.slack.bindings.pacing import SharedPacing
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
-from worker.slack.bindings.stops import Stops, settle_stop
+from worker.slack.bindings.steering import Listeners, settle_stop
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.bindings.tidying import Tidying
 from worker.slack.client import WebApi
@@ -35,7 +35,6 @@ from worker.slack.format.action_ids import CLICK
 from worker.slack.forms.modals import FORM
 from worker.slack.inbound import form_waits
 from worker.slack.place import Place
-from worker.slack.stop import is_stop
 from worker.slack.terminal.terminal import Terminal
 
 _DEFAULT_HISTORY = 1000
@@ -72,7 +71,8 @@ class SlackFeature(Feature):
             self._posts,
             self._edits,
             UpdateBudget(bus, pacing) if pacing else None,
-            Stops(bus),
+            Listeners(bus, self._directory),
+            self._directory,
             ThreadCache(bus, self._messages),
         )
 
@@ -113,15 +113,16 @@ class SlackFeature(Feature):
         await tidying.run(scope)
 
     async def close(self) -> None:
-        await self.chat.stops.close()
+        await self.chat.listeners.close()
         await self._edits.close()
         await self._posts.transport.close()
 
     async def _arrive(self, call: Call) -> bool:
         event = call.scope.event
-        if not message_events.starts_a_thread(event):
+        is_button = message_events.is_stop_button(event)
+        if not (is_button or message_events.starts_a_thread(event)):
             await self.chat.thread_cache.note(call.scope)
-        return is_stop(event) and await settle_stop(call.scope)
+        return message_events.is_stop(event) and (await settle_stop(call.scope) or is_button)
 
     async def _click(self, call: Call) -> None:
         is_on_a_form = table(call.scope.event.fields.get("action")).get("id") == FORM

@@ -1,7 +1,6 @@
 """An answer that grows in one message: a journalled post, best-effort edits, and a journalled last one."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
 from redis.exceptions import RedisError
@@ -35,11 +34,8 @@ class LiveMessage:
         budget: UpdateBudget | None,
         scope: Scope,
         place: Place,
-        stopped: Callable[[], Coroutine[None, None, None]],
-        has_stopped: Callable[[], Coroutine[None, None, bool]],
     ) -> None:
-        self.stopped = stopped
-        self.has_stopped = has_stopped
+        self.thread = place.thread
         self._posts = posts
         self._edits = edits
         self._budget = budget

@@ -12,6 +12,7 @@ from worker.core import data
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string
 from worker.core.run import Action, Scope
+from worker.slack.bindings.message_events import starts_a_thread
 from worker.slack.bindings.messages import Messages, TimeRange
 from worker.slack.place import Place, order_of
 
@@ -46,7 +47,7 @@ class ThreadCache:
         await scope.apply(Action("slack.heard", change))
 
     async def _fetch(self, event: Event, place: Place, span: TimeRange) -> tuple[list[Table], bool]:
-        is_root = event.thread == place.thread and event.fields.get("ts") == place.thread_ts
+        is_root = event.thread == place.thread and starts_a_thread(event)
         if is_root and event.type in ("slack.mention", "slack.message") and not span.after:
             return [_message_of(event)], False  # the thread starts here, so Slack knows no more than we do
         return await self._messages.fetch(place, span)

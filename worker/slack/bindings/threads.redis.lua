@@ -78,18 +78,35 @@ actions["slack.may_notify"] = function(args)
   return redis.call("SET", HOME .. "slack:notified:" .. args.thread, "", "NX", "EX", args.seconds) and "true"
 end
 
---- Note the wait of an approval card, so that its requester can withdraw it.
-actions["slack.card"] = function(args)
-  local cards = HOME .. "slack:cards:" .. args.thread .. ":" .. args.user
-  redis.call("SADD", cards, args.key)
-  redis.call("EXPIRE", cards, math.max(args.seconds, redis.call("TTL", cards), 1))
+--- In a direct message each line starts a thread. Threads that follow each other closely are one exchange, which is
+--- named for the first of them.
+local function exchange_of(thread)
+  return redis.call("GET", HOME .. "slack:exchange:" .. thread) or thread
 end
 
---- Give `args.answer` to a person's open cards in a thread. `obeyed` is the ts of their last "stop" that ended a turn.
-actions["slack.stop"] = function(args)
-  local whose, withdrew = args.thread .. ":" .. args.user, false
-  for _, key in ipairs(redis.call("SPOP", HOME .. "slack:cards:" .. whose, 1000)) do
-    withdrew = waits.answer(key, args.answer) or withdrew
+--- The exchange of a thread in a direct message. With `args.ts` a person has written there, and it is the running one.
+actions["slack.exchange"] = function(args)
+  local exchange, running = exchange_of(args.thread), HOME .. "slack:exchanging:" .. args.channel
+  local last = redis.call("HMGET", running, "exchange", "ts")
+  local now = tonumber(args.ts)
+  if now and args.is_new and last[1] and math.abs(now - tonumber(last[2])) < args.silence then
+    exchange = last[1]
   end
-  return cjson.encode({ withdrew = withdrew, obeyed = redis.call("GET", HOME .. "slack:stopped:" .. whose) or "0" })
+  if now and exchange ~= args.thread then
+    redis.call("SET", HOME .. "slack:exchange:" .. args.thread, exchange, "EX", ROLE_SECONDS)
+  end
+  if now and now >= tonumber(last[2] or 0) then
+    redis.call("HSET", running, "exchange", exchange, "ts", args.ts)
+    redis.call("EXPIRE", running, ROLE_SECONDS)
+  end
+  return cjson.encode(exchange)
+end
+
+--- Note the wait of an approval card, so that its requester can withdraw it from anywhere in the conversation.
+actions["slack.card"] = function(args)
+  for _, name in ipairs({ args.thread, exchange_of(args.thread) }) do
+    local cards = HOME .. "slack:cards:" .. name .. ":" .. args.user
+    redis.call("SADD", cards, args.key)
+    redis.call("EXPIRE", cards, math.max(args.seconds, redis.call("TTL", cards), 1))
+  end
 end

@@ -4,3 +4,6 @@ OWN_ACTIONS = "moonbus."
 """Starts the action ids of our own buttons, so a handler's buttons may not use it."""
 CLICK = "moonbus.click"
 """The event type of a click on one of our own buttons, such as Approve. It goes to a builtin handler."""
+
+STOP_BUTTON = "agent_session_stopped"
+"""The `data.type` of a "stop" that nobody wrote: Slack's own button, or Ctrl-C in `moonbus chat`."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from worker.core.data import Json
 from worker.core.event import Event
 from worker.slack.place import thread_of
 
@@ -25,10 +26,15 @@ class Delivery:
     sender: Sender
     is_own: bool = False
     """The bot's own message. It is never published, but reactions to it need its thread."""
+    aliases: tuple[str, ...] = ()
+    """Other dedupe keys under which the same thing may come again."""
 
     @property
     def channel(self) -> str:
         return str(self.event.fields["channel"])
+
+    def with_data(self, data: Json) -> Self:
+        return replace(self, event=replace(self.event, data=data))
 
     def in_thread(self, thread_ts: str) -> Self:
         fields = {**self.event.fields, "thread_ts": thread_ts}

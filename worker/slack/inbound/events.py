@@ -1,30 +1,54 @@
 """Events API payloads as events: messages, edits, deletes and reactions."""
 
+from dataclasses import replace
+
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table, tables
 from worker.slack.format.readable import mentions, readable
 from worker.slack.identity import Identity, is_bot
 from worker.slack.inbound.delivery import Delivery, Sender, is_dm
-from worker.slack.place import thread_of
+from worker.slack.place import TS, thread_of
 
 _WRITTEN = ("", "thread_broadcast", "file_share", "me_message", "bot_message")
 """Subtypes that somebody wrote. The others are Slack's notices, such as "has joined the channel"."""
+_DAY_SECONDS = 24 * 3600
 
 
-def read_event(payload: Table, me: Identity) -> Delivery | None:
-    """The event in an `event_callback` payload, or None if handlers have no use for it."""
+def read_events(payload: Table, me: Identity, *, by_a_person: bool = False) -> list[Delivery]:
+    """The events in an `event_callback` payload that handlers have a use for.
+
+    `by_a_person` says that the message's author is one, although it has a `bot_id`.
+    """
+    inner = _without_bot_ids(payload["event"]) if by_a_person else payload["event"]
+    found = filter(None, _read({**payload, "event": inner}, me))
+    return [each.with_data(payload["event"]) if each.event.data is inner else each for each in found]
+
+
+def _read(payload: Table, me: Identity) -> list[Delivery | None]:
     inner = payload["event"]
     kind, subtype = inner.get("type"), string(inner.get("subtype"))
     if kind in ("reaction_added", "reaction_removed"):
-        return _reaction(payload, me)
+        return [_reaction(payload, me)]
     if kind not in ("message", "app_mention"):
-        return None
+        return []
     if subtype in _WRITTEN:
-        return _message(payload, me)
+        return [
+            _mention_again(payload, me)
+            if kind == "app_mention" and "edited" in inner
+            else _message(payload, me)
+        ]
     # A deleted root that has replies is not removed, but changed to a tombstone.
     if subtype == "message_deleted" or table(inner.get("message")).get("subtype") == "tombstone":
-        return _delete(payload, me)
-    return _edit(payload, me) if subtype == "message_changed" else None
+        return [_delete(payload, me)]
+    return [_edit(payload, me), _mention_by_edit(payload, me)] if subtype == "message_changed" else []
+
+
+def _without_bot_ids(inner: Table) -> Table:
+    return {
+        name: _without_bot_ids(table(value)) if name in ("message", "previous_message") else value
+        for name, value in inner.items()
+        if name != "bot_id"
+    }
 
 
 def message_in(inner: Table) -> Table:
@@ -42,7 +66,46 @@ def _message(payload: Table, me: Identity) -> Delivery | None:
     else:
         kind = "slack.message"
     # Not the event_id: a mention comes as `message` and as `app_mention`, each with an id of its own.
-    return _delivery(payload, kind, fields, author=inner, occasion="message", is_own=me.wrote(inner))
+    delivery = _delivery(payload, kind, fields, author=inner, occasion="message", is_own=me.wrote(inner))
+    is_in_a_channel = kind == "slack.mention" and not fields["is_dm"]
+    return _also_known_as(delivery, "mention") if is_in_a_channel else delivery
+
+
+def _mention_by_edit(payload: Table, me: Identity) -> Delivery | None:
+    inner = payload["event"]
+    before, after = table(inner.get("previous_message")), table(inner.get("message"))
+    if not before or me.user in mentions(before) or me.user not in mentions(after):
+        return None
+    around = {name: inner.get(name) for name in ("channel", "channel_type", "event_ts")}
+    return _edited_mention(
+        {**payload, "event": {"thread_ts": before.get("thread_ts"), **after, **around}}, me
+    )
+
+
+def _mention_again(payload: Table, me: Identity) -> Delivery | None:
+    """Slack repeats `app_mention` on an edit. Whether that added the mention is known only for a day."""
+    written, edited = (
+        string(each.get("ts")) for each in (payload["event"], table(payload["event"]["edited"]))
+    )
+    is_old = TS.fullmatch(written) and TS.fullmatch(edited) and float(edited) - float(written) > _DAY_SECONDS
+    return None if is_old else _edited_mention(payload, me)
+
+
+def _edited_mention(payload: Table, me: Identity) -> Delivery | None:
+    message = payload["event"]
+    fields = {**_fields(message, message, me), "edited": True}
+    if is_bot(message) or me.wrote(message) or fields["is_dm"]:
+        return None
+    delivery = _delivery(payload, "slack.mention", fields, author=message, occasion="mention")
+    return _also_known_as(delivery, "message")
+
+
+def _also_known_as(delivery: Delivery | None, occasion: str) -> Delivery | None:
+    return delivery and replace(delivery, aliases=(_dedupe_key(delivery.event.fields, occasion),))
+
+
+def _dedupe_key(fields: Table, occasion: str) -> str:
+    return f"slack:{fields['channel']}:{fields['ts']}:{occasion}"
 
 
 def _edit(payload: Table, me: Identity) -> Delivery | None:
@@ -129,7 +192,7 @@ def _delivery(
         return None  # such as a reaction to a file
     present = {name: value for name, value in fields.items() if value is not None}
     event = Event(kind, thread_of(channel, fields["thread_ts"]), payload["event"], present)
-    return Delivery(event, f"slack:{channel}:{ts}:{occasion}", _sender(payload, author), is_own)
+    return Delivery(event, _dedupe_key(fields, occasion), _sender(payload, author), is_own)
 
 
 def _sender(payload: Table, author: Table) -> Sender:

@@ -10,16 +10,16 @@ from worker.core.serving.refusals import Refusal, SparseLog, publishing
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
 from worker.slack.client import ApiError
+from worker.slack.format.readable import mentions
 from worker.slack.forms import modals
-from worker.slack.identity import Identity, has_only_bot_id
+from worker.slack.identity import Identity, has_only_bot_id, may_be_a_person
 from worker.slack.inbound.access import Access
 from worker.slack.inbound.delivery import Delivery, Sender
-from worker.slack.inbound.events import message_in, read_event
+from worker.slack.inbound.events import message_in, read_events
 from worker.slack.inbound.form_waits import FormWaits
 from worker.slack.inbound.forms import Modals, is_submission, opens_a_form
 from worker.slack.inbound.interactions import read_action, read_command, sender_of
 from worker.slack.inbound.lookups import Lookups
-from worker.slack.stop import STOP_SECONDS, is_stop, stop_key
 
 REPLY_SECONDS = 7 * 24 * 3600
 """How long a reply's thread is remembered, since a reaction names only the reply."""
@@ -49,10 +49,10 @@ class Intake:
         if is_submission(payload):
             return await self._submit(payload["view"], sender_of(payload))
         async with publishing("slack"):
-            delivery = await self._read(payload)
-            outcome = await self._deliver(delivery) if delivery else "ignored"
+            outcomes = [await self._deliver(delivery) for delivery in await self._read(payload)]
+        outcome = outcomes[0] if outcomes else "ignored"
         metrics.DELIVERIES.labels("slack", "denied" if outcome in (*_EXCUSES, "external") else outcome).inc()
-        if delivery and delivery.event.type == "slack.command" and outcome in _EXCUSES:
+        if "command" in payload and outcome in _EXCUSES:
             return {"response_type": "ephemeral", "text": _EXCUSES[outcome]}
         return None
 
@@ -70,18 +70,33 @@ class Intake:
         metrics.DELIVERIES.labels("slack", "denied" if objection else "form").inc()
         return objection
 
-    async def _read(self, payload: Table) -> Delivery | None:
+    async def _read(self, payload: Table) -> list[Delivery]:
         kind = string(table(payload.get("event")).get("type"), payload.get("type"))
         if kind in _NOTICES:
             self._trouble.warn(kind, _NOTICES[kind])
-            return None
+            return []
         if payload.get("type") == "event_callback":
             if not isinstance(payload.get("event"), dict):
                 raise Refusal(400, 'an event_callback needs an object in "event"')
-            return read_event(payload, await self._identity(payload))
+            me = await self._identity(payload)
+            return read_events(payload, me, by_a_person=await self._is_a_person_with_a_bot_id(payload, me))
         if kind == "block_actions":
-            return read_action(payload)
-        return read_command(payload) if "command" in payload else None
+            delivery = read_action(payload)
+        else:
+            delivery = read_command(payload) if "command" in payload else None
+        return [delivery] if delivery else []
+
+    async def _is_a_person_with_a_bot_id(self, payload: Table, me: Identity) -> bool:
+        message = message_in(payload["event"])
+        if not may_be_a_person(message) or me.wrote(message):
+            return False
+        try:
+            user = table((await self._lookups.get("users.info", user=string(message["user"]))).get("user"))
+        except ApiError as error:
+            if error.passing and me.user in mentions(message):  # a question is worth Slack's retry
+                raise Refusal(503, f"a mention may be a person's or a bot's, and {error}") from None
+            return False
+        return user.get("is_bot") is False and not user.get("is_app_user")
 
     async def _identity(self, payload: Table) -> Identity:
         me = Identity.named_in(payload)
@@ -111,7 +126,7 @@ class Intake:
                 if not (refused := await self._modals.open(delivery)):
                     return "form"
                 delivery = refused
-            notes += self._stop_flag(delivery)
+            notes += map(self._bus.as_seen, delivery.aliases)
             is_by_a_bot = delivery.event.type == "slack.bot_message" or "bot_id" in delivery.event.fields
             event = replace(delivery.event, urgent=not is_by_a_bot)
             return "published" if await self._bus.publish(event, delivery.dedupe, notes) else "repeat"
@@ -160,11 +175,3 @@ class Intake:
             string(table(user.get("enterprise_user")).get("enterprise_id")),
         )
         return None if sender.home.intersection(teams) or self._access.welcomes(*teams) else "external"
-
-    def _stop_flag(self, delivery: Delivery) -> list[Note]:
-        """Flag a "stop" in Redis, because its event has to queue behind the turn that it is meant to stop."""
-        event = delivery.event
-        if not (event.thread and is_stop(event)):
-            return []
-        key = self._bus.key(stop_key(event.thread, delivery.sender.id))
-        return [Note(key, event.fields["ts"], STOP_SECONDS)]

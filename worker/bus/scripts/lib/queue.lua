@@ -119,6 +119,15 @@ function queue.add_first(q, job)
   end
 end
 
+--- The records of the jobs that wait behind a lane's head: at most `count`, after the first `skipped`.
+function queue.waiting(q, lane, skipped, count)
+  local found = redis.call("LRANGE", q .. "thread:" .. lane, skipped, skipped + count - 1)
+  for i, waiting in ipairs(found) do
+    found[i] = waiting:sub(waiting:find(" ", 1, true) + 1)
+  end
+  return found
+end
+
 function queue.backlog(q)
   return tonumber(redis.call("GET", q .. "backlog") or 0)
 end

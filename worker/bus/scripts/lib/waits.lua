@@ -23,6 +23,15 @@ function waits.is_open(key)
     and redis.call("HEXISTS", q .. "journal:" .. run, path) == 0
 end
 
+--- How the work around the journal entry `key` stands: "running" or "parked". Nil once that work or its run has ended.
+function waits.state_of(key)
+  local q, run, path = waits.locate(key)
+  local found = redis.call("HMGET", q .. "journal:" .. run, path, "~ended")
+  if found[1] and not found[2] then
+    return redis.call("HEXISTS", q .. "timed", "park:" .. run) == 1 and "parked" or "running"
+  end
+end
+
 --- Store `value` (JSON text) under a wait's key and wake its run. False if the wait is not open.
 function waits.answer(key, value)
   if not waits.is_open(key) then
