@@ -62,11 +62,11 @@ class Rig:
         """Publish a Slack payload as the gateway would."""
         is_click = payload["type"] == "block_actions"
         event = (read_action(payload) if is_click else read_events(payload, IDENTITY)[0]).event
-        if event.fields.get("text") == "stop":
-            await self.redis.set(
-                self._bus.key("stop", event.thread, event.fields["user"]), event.fields["ts"], ex=60
-            )
         await self._bus.publish(event)
+
+    async def publish(self, event):
+        """Only once, however often it is called with an event of this id."""
+        await self._bus.publish(event, event.id)
 
     async def crash(self):
         await self._worker.kill()
