@@ -94,6 +94,11 @@ class _Storm:
                     await self._deploys.start_workflows()
                 await blow()
                 await self._deploys.approve(self._random, 0.3)
+                print(
+                    f"{time.strftime('%X')} blow {round_ + 1} of {len(blows)} ({blow.__name__.strip('_')}):"
+                    f" {len(self._sent):,} sent, {len(self._world.answered):,} answered",
+                    flush=True,
+                )
         await self._until_the_backlog_is_under(1)
         await self._until_the_workflows_are_over()
         if len(self._world.answered) == len(self._sent):
