@@ -1,9 +1,13 @@
 """People and alerts go ahead of other work, which keeps its order and never starves."""
 
+import asyncio
+from functools import partial
+
 import pytest
 
 from tests.support import webhooks
 from tests.support.bot import eventually
+from tests.support.slack import rate_limit
 from tests.support.slack_events import SIGNING_SECRET, USER, mention
 from tests.support.slack_office import Office, card_in
 
@@ -11,6 +15,7 @@ HANDLERS = """
     local function note(event) store.push("order", event.text) end
     bus.on("slow", function() visit("slow") end)
     bus.on("note", note)
+    bus.on("read", function() assert(slack.history("C0OPS")) visit("slow") end)
     bus.on("alert.firing", function() store.push("order", "alert") end)
     bus.on("emitted.*", function(event) store.push("order", event.type) end)
     bus.on("slack.mention", function(event)
@@ -19,6 +24,9 @@ HANDLERS = """
       elseif event.text == "emit" then
         bus.emit("emitted.later", {}, { delay = 0.01 })
         bus.emit("emitted.now")
+        bus.emit("emitted.gathered", {}, { debounce = 0.01, max_wait = 2 })
+      elseif event.text == "emit now" then
+        assert(bus.emit("emitted.now"))
       elseif event.text == "confirm" then
         slack.confirm(event, "Sure?")
       end
@@ -57,7 +65,7 @@ async def test_a_person_and_an_alert_get_the_slots_that_other_work_may_not_take(
     await webhooks.send(office.process.url, "alertmanager", webhooks.group())
     await office.send(mention("confirm"))
     await office.press(await card_in(slack), "Approve", USER)
-    for text in ("emit", "emitted.now", "alert", "confirm"):
+    for text in ("emit", "emitted.now", "emitted.gathered", "alert", "confirm"):
         await seen(bot, text)
     assert "emitted.later" not in await bot.stored("order")
     assert service.visits.count("slow") == 6
@@ -87,6 +95,43 @@ async def test_what_is_ahead_of_a_person_in_their_thread_moves_up_and_keeps_its_
     gate.set()
     await bot.idle()
     assert await bot.stored("order") == ["first", "second", "person", "after"]
+
+
+async def test_a_backlog_full_of_other_work_refuses_no_person_and_no_alert(bot, office, service):
+    bot.env["MOONBUS_MAX_BACKLOG"] = 10
+    office.process = gateway = await bot.start("gateway")
+    push = partial(webhooks.send, gateway.url, "github", {}, {"X-GitHub-Event": "slow"})
+    gate, _ = await fill_the_normal_slots(bot, service, waiting=3)
+    await bot.moonbus("emit", "slow")
+    assert (await push()).status == 503 and await gateway.ready()
+
+    await office.send(mention("emit now"))
+    assert (await webhooks.send(gateway.url, "alertmanager", webhooks.group())).status == 200
+    for text in ("emitted.now", "alert"):
+        await seen(bot, text)
+    gate.set()
+    await bot.idle()
+
+
+async def test_a_read_that_waits_for_slacks_limit_lends_its_slot_and_waits_for_it_again(bot, slack, service):
+    bot.env |= slack.env()
+    service.handlers(bot, HANDLERS)
+    gate = service.hold("slow")
+    slack.fail("conversations.history", rate_limit(2))
+    worker = await bot.start("worker", MOONBUS_CONCURRENCY=1)
+    await bot.send("read")
+    await bot.send("slow")
+    await service.visited("slow")
+    await asyncio.sleep(2.5)  # the reader's chance to go on beside the run that has its slot
+    assert len(slack.calls["conversations.history"]) == await worker.metric("moonbus_runs_in_flight") == 1
+
+    await bot.send("note", text="newcomer")
+    held = service.hold("slow")
+    gate.set()
+    await service.visited("slow", 2)
+    assert await bot.stored("order") is None
+    held.set()
+    await seen(bot, "newcomer")
 
 
 async def test_with_one_slot_people_go_first_and_other_work_still_gets_its_turn(bot, office):

@@ -15,15 +15,15 @@ async def write_fault(bus: Bus) -> str | None:
 
 
 async def publish_fault(bus: Bus) -> str | None:
-    """Why a new event would be refused."""
-    backlog, fault = await _probe(bus, "door")
-    return "the backlog is full" if backlog >= bus.settings.max_backlog else fault
+    """Why a new event would be refused, even an urgent one. A gateway that is not ready gets no mentions."""
+    is_full, fault = await _probe(bus, "door")
+    return "the backlog is full" if is_full else fault
 
 
 async def _probe(bus: Bus, script: str) -> tuple[int, str | None]:
     try:
         async with asyncio.timeout(_PROBE_SECONDS):
-            return await bus.script(script, {}), None
+            return await bus.script(script, {"max_backlog": bus.settings.max_backlog}), None
     except OutOfMemoryError:
         return 0, "Redis is full (maxmemory)"
     except (RedisError, OSError) as error:

@@ -1,8 +1,8 @@
 """Keeps a worker's slots filled with jobs, and gives those back in good order when it stops."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from worker.bus.client import Bus
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.consumer import Consumer
 from worker.bus.queue.lease import LOST, OK, Lease
+from worker.core import slot
 from worker.core.telemetry import logs, metrics
 from worker.core.telemetry.logs import log
 from worker.runtime.attempt import Attempt
@@ -25,6 +26,8 @@ _TURNS_BETWEEN = 3
 """Turns of the event loop between batches: enough to read Redis's replies and send the next commands."""
 _URGENT_POLL_SECONDS = 0.05
 """How often to look for urgent jobs while only the slots that are kept for them are free."""
+_LOANS_PER_SLOT = 4
+"""Bounds the memory of the jobs that wait without a slot. Further ones keep theirs."""
 _CANCEL_AGAIN_SECONDS = 0.5
 
 
@@ -47,6 +50,10 @@ class Slots:
         self._kept_for_urgent = 0 if bus.private else bus.settings.concurrency // 4
         self._urgent: set[Lease] = set()
         """Those that hold a slot."""
+        self._lenders: set[Lease] = set()
+        """Jobs that let others use their slot while they wait."""
+        self._reclaiming = 0
+        """The normal ones among those whose wait is over. They get a slot before any new normal job."""
         self._taken: asyncio.Queue[list[Lease]] = asyncio.Queue()
         self._freed = asyncio.Event()
 
@@ -55,7 +62,7 @@ class Slots:
         return not self._work
 
     def in_use(self) -> int:
-        return len(self._work) - self._finishing
+        return len(self._work) - self._finishing - len(self._lenders)
 
     async def fill(self) -> None:
         async with asyncio.TaskGroup() as chores:
@@ -82,21 +89,24 @@ class Slots:
     def _free(self) -> int:
         """A job that is being finished gives up its slot, so that the next read goes beside that write."""
         slots = self._bus.settings.concurrency
-        return slots - len(self._consumer.held) + min(self._finishing, slots)
+        return slots - len(self._consumer.held) + min(self._finishing, slots) + len(self._lenders)
 
     def _free_for_normal(self) -> int:
         return max(self._free() - max(self._kept_for_urgent - len(self._urgent), 0), 0)
+
+    def _free_for_new_normal(self) -> int:
+        return max(self._free_for_normal() - self._reclaiming, 0)
 
     async def _take(self) -> None:
         while True:
             while self._free() <= 0:
                 await self._wait_for_a_free_slot()
             await self._releases.usable.wait()
-            leases = await self._consumer.take(self._free(), self._free_for_normal())
+            leases = await self._consumer.take(self._free(), self._free_for_new_normal())
             self._urgent.update(lease for lease in leases if lease.is_urgent)
             for first in range(0, len(leases), _BEGUN_AT_ONCE):
                 self._taken.put_nowait(leases[first : first + _BEGUN_AT_ONCE])
-            if not self._free_for_normal():
+            if not self._free_for_new_normal():
                 await self._wait_for_a_free_slot(_URGENT_POLL_SECONDS)
 
     async def _wait_for_a_free_slot(self, seconds: float | None = None) -> None:
@@ -122,12 +132,41 @@ class Slots:
             start = run_until_first_effect(self._bus, lease, current) if current else ResumePoint()
             logs.handling.set(None)
             if start:
-                attempt = Attempt(self._bus, lease, self._releases, start, self._on_dead)
-                self._occupy([lease], asyncio.create_task(attempt.run()))
+                self._occupy([lease], asyncio.create_task(self._attempt(lease, start)))
             else:
                 over.append(lease)
         if over:
             self._finish(over)
+
+    async def _attempt(self, lease: Lease, start: ResumePoint) -> list[str]:
+        slot.current.set(slot.Slot(lease.job_id, lease.is_urgent, partial(self._lent, lease)))
+        return await Attempt(self._bus, lease, self._releases, start, self._on_dead).run()
+
+    @asynccontextmanager
+    async def _lent(self, lease: Lease) -> AsyncIterator[None]:
+        """An urgent job takes its slot back at once, even if the worker then runs more than it has slots."""
+        if lease in self._lenders or len(self._lenders) >= _LOANS_PER_SLOT * self._bus.settings.concurrency:
+            yield
+            return
+        self._lenders.add(lease)
+        self._urgent.discard(lease)
+        self._freed.set()
+        try:
+            yield
+            if not lease.is_urgent:
+                await self._wait_for_a_normal_slot()
+        finally:
+            self._lenders.remove(lease)
+            if lease.is_urgent and lease in self._work:
+                self._urgent.add(lease)
+
+    async def _wait_for_a_normal_slot(self) -> None:
+        self._reclaiming += 1
+        try:
+            while not self._free_for_normal():
+                await asyncio.sleep(_URGENT_POLL_SECONDS)
+        finally:
+            self._reclaiming -= 1
 
     def _finish(self, leases: list[Lease]) -> None:
         def finished(_replies: object) -> None:

@@ -52,7 +52,7 @@ actions["children.spawn"] = function(args)
   local count = tonumber(redis.call("GET", family) or 0) + #args.children
   if count > args.most then
     return nil, "at most " .. args.most .. " child agents may be started for one question", "limit"
-  elseif queue.backlog(QUEUE) >= args.children[1].offer.max_backlog then
+  elseif queue.is_full(QUEUE, args.children[1].offer.max_backlog) then
     return nil, "the backlog is full (MOONBUS_MAX_BACKLOG)", "backlog"
   end
   redis.call("SET", family, count, "EX", args.seconds)

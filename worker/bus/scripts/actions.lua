@@ -5,13 +5,17 @@ actions["wait.answer"] = function(args)
   return tostring(waits.answer(args.key, args.value))
 end
 
+local GATHERING_SECONDS = 2 -- a debounce that ends this soon only gathers a burst, so its event stays urgent
+
 local function schedule(q, job, args)
   local now = queue.now()
   if not args.debounce then
     return timers.set(q, "delay:" .. job.id, now + args.delay, job)
   end
   local name = "debounce:" .. args.debounce_key
-  job.first = (timers.get(q, name) or {}).first or queue.seconds(now)
+  local pending, is_brief = timers.get(q, name) or {}, (args.max_wait or math.huge) <= GATHERING_SECONDS
+  job.first = pending.first or queue.seconds(now)
+  job.urgent = is_brief and (queue.in_urgent_job or pending.urgent) or nil
   timers.set(q, name, math.min(now + args.debounce, job.first + (args.max_wait or math.huge)), job)
 end
 

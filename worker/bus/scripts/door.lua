@@ -1,5 +1,6 @@
 #!lua
--- Refused whenever publish.lua would be, a full Redis included. Changes nothing, and returns the backlog.
+-- Refused whenever publish.lua would be, a full Redis included. Changes nothing.
+-- Returns 1 if the backlog has no room even for an urgent event.
 
 redis.call("DEL", HOME .. "probe")
-return tonumber(redis.call("GET", QUEUE .. "backlog") or 0)
+return queue.is_full(QUEUE, INPUT.max_backlog, true) and 1 or 0

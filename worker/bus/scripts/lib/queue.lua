@@ -132,6 +132,19 @@ function queue.backlog(q)
   return tonumber(redis.call("GET", q .. "backlog") or 0)
 end
 
+--- Whether the backlog has no room for a job in `lane`. Normal work cannot fill it for urgent work, which is refused
+--- only if it has reached the limit by itself, or both together have reached twice that. Urgent jobs have no count
+--- of their own; those that are ready or running, and those that wait in this lane, stand for it.
+function queue.is_full(q, limit, is_urgent, lane)
+  local backlog = queue.backlog(q)
+  if backlog < limit then
+    return false
+  elseif not (is_urgent or queue.in_urgent_job) or backlog >= 2 * limit then
+    return true
+  end
+  return redis.call("XLEN", q .. "events:urgent") + redis.call("LLEN", q .. "thread:" .. (lane or "")) >= limit
+end
+
 --- The key that says that an event with this dedupe key has come.
 function queue.seen(q, dedupe)
   return q .. "seen:" .. dedupe
@@ -143,7 +156,7 @@ function queue.admit(q, job, terms)
   local seen = terms.dedupe and queue.seen(q, terms.dedupe)
   if seen and redis.call("EXISTS", seen) == 1 then
     return "repeat"
-  elseif queue.backlog(q) >= terms.max_backlog then
+  elseif queue.is_full(q, terms.max_backlog, job.urgent, job.lane) then
     return "full"
   elseif redis.call("LLEN", q .. "thread:" .. job.lane) + 1 > terms.max_thread_backlog then
     return "thread_full"
