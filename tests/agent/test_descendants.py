@@ -145,6 +145,22 @@ async def test_one_slot_completes_a_parent_and_three_children(rig):
     assert len(rig.model.requests) == 9
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["spawn_agent", "delegate"])
+async def test_a_child_and_a_subagent_have_the_patience_of_their_parent(rig, tool):
+    faults = [Fault(503, retry_after=0)] * 4
+    first = [call(tool, prompt="x"), wait_for_all] if tool == "spawn_agent" else [call(tool)]
+
+    def answer(seen):
+        if seen.prompt != rig.model.requests[0].prompt:
+            return faults.pop() if faults else "it came back"
+        step = (*first, lambda seen: seen.results[0])[len(seen.texts("tool"))]
+        return step(seen) if callable(step) else step
+
+    rig.model.default = answer
+    assert (await rig.ask('{ profile = "lead", patience = 20 }'))["text"] == "it came back"
+
+
 async def test_a_child_takes_further_prompts_and_can_send_messages(rig):
     def child(seen):
         return (

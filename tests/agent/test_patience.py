@@ -1,6 +1,7 @@
 """A model that is down, limited, silent or endless: turns wait without a slot, say so, and can be stopped."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -114,6 +115,18 @@ async def test_a_waiting_turn_says_why_and_stop_ends_it(rig, trouble, notice):
     await shows(rig, root, "Stopped")
     assert len(rig.model.requests) == 1
     assert len(rig.slack.calls["chat.update"]) == 2
+
+
+async def test_a_long_wait_at_a_rate_limit_is_told_although_streaming_has_had_its_share_of_edits(rig):
+    updates = rig.key("slack:updates")
+    await rig.redis.zadd(updates, dict.fromkeys(map(str, range(45)), time.time()))
+    rig.model.default = limited(20)
+    root = await say(rig, events.mention("hi"))
+    await handed_back(rig)
+    assert "rate limit" in rig.slack.replies_to(root)[0].text
+    await say(rig, events.reply(root, "stop"))
+    await shows(rig, root, "Stopped")
+    await rig.redis.delete(updates)
 
 
 async def test_a_turn_inside_a_tool_reports_its_wait_in_the_outer_message_and_can_be_stopped(rig):

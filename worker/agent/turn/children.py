@@ -6,6 +6,7 @@ from functools import partial
 from hashlib import blake2b
 
 from worker.agent.history.conversation import SCRATCH_SECONDS
+from worker.agent.turn import patience
 from worker.agent.turn.plan import Plan, TurnTool
 from worker.agent.turn.request import MAX_DEPTH
 from worker.core import data
@@ -125,6 +126,7 @@ class _Children:
             "profile": parent.request.profile_name,
             "model": parent.endpoint.model,
             "system": wishes.get("system_prompt", parent.request.options.system),
+            "patience": patience.in_a_worker(parent.request.options),
             "lineage": asdict(lineage),
             "origin": scope.event.origin,
         }

@@ -19,6 +19,12 @@ _LONGEST_QUICK_RETRY_AFTER = 60
 _LIMITED_BEFORE_FALLBACK = 10
 
 
+def in_a_worker(options: AskOptions) -> float:
+    """The turn's patience with an outage there, which its subagents and children inherit."""
+    usual = 0 if options.reply_to is None else WORKER_SECONDS
+    return usual if options.patience is None else options.patience
+
+
 @dataclass(frozen=True, slots=True)
 class Patience:
     """In seconds, counted from a step's first setback."""
@@ -31,8 +37,7 @@ class Patience:
 
     @classmethod
     def of(cls, options: AskOptions, *, in_worker: bool) -> Self:
-        usual = WORKER_SECONDS if in_worker and options.reply_to is not None else 0
-        outage = usual if options.patience is None else options.patience
+        outage = in_a_worker(options) if in_worker else options.patience or 0
         limit = max(outage, WORKER_SECONDS if in_worker else COMMAND_SECONDS)
         return cls(outage, limit, options.timeout or math.inf)
 

@@ -19,8 +19,8 @@ _NOTICES = {
 }
 _UNTOLD_SECONDS = 2
 """A shorter wait is not worth an edit."""
-_INSIST_SECONDS = 30
-"""At a rate limit, answers keep coming and need Slack's edits. After this long, the notice goes too."""
+_INSIST_SECONDS = 5
+"""At a rate limit, answers keep coming and need Slack's edits. A wait that looks longer goes first."""
 _AWAY_SECONDS, _AWAY_WATCHED_SECONDS = 15, 3
 """An event that is handed back cannot hear "stop", or see a time limit pass, until it returns."""
 
@@ -84,7 +84,7 @@ class Wait:
     async def _tell(self, standing: Standing) -> None:
         reason = "limited" if standing.limited else "down"
         if reason not in self._told and standing.expected > _UNTOLD_SECONDS:
-            insist = not standing.limited or self.seconds > _INSIST_SECONDS
+            insist = not standing.limited or standing.expected > _INSIST_SECONDS
             if await self._progress.show_wait(_NOTICES[reason], insist=insist):
                 self._told.append(reason)
 
