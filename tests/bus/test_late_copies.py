@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import signal
 
 import pytest
 
@@ -70,6 +71,22 @@ async def test_a_write_that_was_held_up_and_sent_again_counts_once(bot, service,
         await bot.idle()
         await worker.stop()
     assert (await bot.stored("n"), await bot.stored("echoes")) == (1, 1)
+
+
+async def test_an_event_that_a_late_read_takes_from_everybody_runs_after_one_lease(bot):
+    """A read is no script, so Redis cannot refuse its copy, and the worker never hears of the event."""
+    bot.write("handlers/main.lua", 'bus.on("job", function() store.incr("n") end)')
+    worker = await bot.start("worker", MOONBUS_LEASE_SECONDS=1)
+    await bot.send("job")
+    await bot.idle()
+    (consumer,) = await bot.redis.xinfo_consumers(bot.key("events"), "workers")
+    worker.signal(signal.SIGSTOP)
+    await asyncio.sleep(0.3)  # until its own read, which waits a quarter of a lease, has ended
+    await bot.moonbus("emit", "job")
+    assert await bot.redis.xreadgroup("workers", consumer["name"], {bot.key("events"): ">"})
+    worker.signal(signal.SIGCONT)
+    await bot.idle()
+    assert (await bot.stored("n"), await bot.dead()) == (2, [])
 
 
 @pytest.mark.parametrize("seed", range(3))

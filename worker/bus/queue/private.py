@@ -34,7 +34,8 @@ async def private_queue(shared: Bus) -> AsyncIterator[Bus]:
 
 
 async def _report(bus: Bus) -> None:
-    await bus.redis.zadd(bus.key("private"), {str(bus.private): time.time()})
+    # With `gt`, a late copy cannot make a queue that is in use look abandoned.
+    await bus.redis.zadd(bus.key("private"), {str(bus.private): time.time()}, gt=True)
 
 
 async def _keep_reporting(bus: Bus) -> None:
