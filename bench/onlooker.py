@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from bench.mentions import ANSWER
 from tests.support.slack import Message, SlackServer
@@ -24,6 +25,8 @@ class Onlooker:
         self._first_reply: dict[str, float] = {}
         self._answer: dict[str, float] = {}
         self._root: dict[str, float] = {}
+        self._named: dict[str, float] = {}
+        """When a storm's thread first named each alert."""
         self._storm_counts: Counter[Message] = Counter()
         self._counted: dict[str, list[float]] = defaultdict(list)
         """By channel: when its storm messages first counted one alert, two alerts, and so on."""
@@ -43,17 +46,24 @@ class Onlooker:
         return [self._root[name] - sent for name, sent in fired if name in self._root]
 
     def other_roots(self) -> list[float]:
-        """A storm's message gives only a count, so a channel's alerts are taken to be counted in order."""
-        waits = []
-        for channel, alerts in self.fired.items():
-            counted = iter(self._counted[channel])
-            waits += [
-                next(counted, math.inf) - sent for name, sent in alerts.items() if name not in self._root
-            ]
-        return waits
+        """Until a storm's message counted the alert or its thread named it, whichever came first."""
+        return [
+            min(counted, self._named.get(name, math.inf)) - sent for name, sent, counted in self._folded()
+        ]
+
+    def storm_counts(self) -> list[float]:
+        return [counted - sent for _, sent, counted in self._folded()]
 
     def has_seen_everything(self) -> bool:
-        return math.inf not in self.answers() + self.other_roots()
+        return math.inf not in self.answers() + self.storm_counts()
+
+    def _folded(self) -> Iterator[tuple[str, float, float]]:
+        """A storm's message gives only a count, so a channel's alerts are taken to be counted in order."""
+        for channel, alerts in self.fired.items():
+            counted = iter(self._counted[channel])
+            for name, sent in alerts.items():
+                if name not in self._root:
+                    yield name, sent, next(counted, math.inf)
 
     def _read_news(self) -> None:
         now = time.monotonic()
@@ -63,7 +73,10 @@ class Onlooker:
             self._versions_read[post] = len(post.versions)
 
     def _read(self, post: Message, text: str, now: float) -> None:
-        if post.thread_ts:
+        if any(post.thread_ts == storm.ts for storm in self._storm_counts):
+            for each in _ALERT_NAME.findall(text):
+                self._named.setdefault(each, now)
+        elif post.thread_ts:
             self._first_reply.setdefault(post.thread_ts, now)
             if _LAST_WORDS in text:
                 self._answer.setdefault(post.thread_ts, now)

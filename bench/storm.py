@@ -8,7 +8,8 @@ gets more than Slack takes. In the same minute GitHub sends 6,000 pushes. Moment
 
 A sign of life is the bot's first message in the thread. An answer is the model's text to its last words, so
 an apology is none. An alert's root is its own message or, if the bot folds it into a storm, the first
-version of the storm's message that counts it. What has not shown by second 240 counts as never.
+reply in the storm's thread that names it, or the first version of the storm's message that counts it. The
+time until that count is also given by itself. What has not shown by second 240 counts as never.
 Both bots run at the same time, each with a Slack and a model of its own.
 """
 
@@ -187,6 +188,8 @@ def _report(contender: Contender) -> None:
     print(f"  alert's root          {spread(roots)}")
     print(f"    {len(own):3} of their own    {spread(own)}")
     print(f"    {len(folded):3} folded          {spread(folded)}")
+    print(f"        their count     {spread(onlooker.storm_counts())}")
+    print(f"    the slowest         {', '.join(f'{wait:.1f} s' for wait in sorted(roots)[-5:])}")
     print(
         f"  roots within {ROOT_BAR_SECONDS} s      {prompt} of {len(roots)}",
         verdict(prompt == len(roots), "every one"),

@@ -56,6 +56,7 @@ bus.on("slack.action", { ["action.id"] = alerts.POSTMORTEM_BUTTON }, function(ev
 end)
 
 bus.on("incident.storm", storm.announce)
+bus.on("incident.storm_grew", storm.name_newcomers)
 bus.on("incident.storm_settled", storm.list)
 bus.on("incident.unfold", alerts.unfold)
 slack.command("/bot open", { usage = "INC-7", description = "Give a folded incident its thread" }, storm.open)

@@ -216,13 +216,14 @@ test("a storm folds into one message, and a folded incident can get a thread", f
   end
   t.send("alert.resolved", { alert = { title = "A" } })
   t.advance(10)
-  t.equal(#t.messages(), 4)
+  t.equal(#t.messages(), 5)
   t.contains(t.messages()[4].text, "3 alert groups without a thread, 2 still firing\n- 1 × critical: C")
+  t.equal(t.messages()[5].text, "- INC-4 critical: C\n- INC-3 B")
   t.equal(t.calls("slack.upload")[1].content, "INC-2  A\nINC-3  B\nINC-4  C\n")
 
   t.model("Nothing stands out.")
   t.send("slack.command", { channel = "C0INCIDENTS", text = "/bot open inc-3" })
-  t.contains(t.messages()[5].text, "INC-3")
+  t.contains(t.messages()[6].text, "INC-3")
 end)
 
 test("the digest tells each channel of its own open incidents, on weekdays", function(t)

@@ -210,6 +210,21 @@ async def test_an_incident_in_a_public_channel_can_be_looked_up_from_another(tea
 
 
 @pytest.mark.slow
+async def test_a_storms_thread_names_each_newcomer_although_the_edits_are_spent(default_team):
+    team = default_team
+    team.slack.limits.minute = 3000
+    team.slack.limits.spend("chat.update")
+    for n in range(13):
+        group = webhooks.group(groupKey=str(n), commonLabels={"alertname": f"Host{n}Down"})
+        await webhooks.send(team.process.url, "alertmanager", group)
+        if n == 10:
+            storm = await team.shows("Alert storm")
+    await team.shows("INC-13")
+    named = "".join(post.text for post in [*team.slack.posts] if storm.ts in (post.ts, post.thread_ts))
+    assert [named.count(f"INC-{n} ") for n in (12, 13)] == [1, 1] and len(storm.versions) == 1
+
+
+@pytest.mark.slow
 async def test_a_storm_of_1000_groups_loses_none_and_folds_into_one_message(default_team):
     team = default_team
 

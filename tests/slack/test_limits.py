@@ -122,6 +122,21 @@ async def test_a_flooded_channel_holds_up_no_other_and_meets_few_429s(office, sl
     assert sorted(flood) == sorted(post["arguments"][1] for post in posts)
 
 
+async def test_background_posts_leave_a_channels_burst_to_the_others(office, slack):
+    slack.limits.as_in_slack()
+    await office.call("post", "C0CROWDED", "first")
+    later = asyncio.gather(
+        *(office.call("post", "C0CROWDED", "later", {"background": True}) for _ in range(6))
+    )
+    await slack.posted(2)
+    for _ in range(2):
+        await office.call("post", "C0CROWDED", "now")
+    texts = [post.text for post in slack.posts]
+    assert texts.count("later") < 4 and not slack.refused
+    await later
+    assert len(slack.posts) == 9
+
+
 async def test_the_latest_queued_edit_wins_and_survives_a_kill(office, slack):
     (posted,) = await office.call("post", CHANNEL, "first")
     spend_the_edits(slack)

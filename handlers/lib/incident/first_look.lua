@@ -121,7 +121,7 @@ local function investigate(prompt)
 end
 
 local function say(id, message)
-  slack.reply(records.get(id).roots[1], message)
+  slack.reply(records.get(id).roots[1], message, { background = true }) -- the next alert's root goes first
   store.push("incident:look:" .. id, message, { ttl = 30 * 86400 })
 end
 

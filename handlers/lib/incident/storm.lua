@@ -1,4 +1,5 @@
 -- Past a set rate, new incidents get no thread. They are recorded like any other, and share one message.
+-- Slack allows too few edits to keep that message current, so its thread names each newcomer first.
 local bus, slack, store = require("bus"), require("slack"), require("store")
 local format, records, settings = require("incident.format"), require("incident.records"), require("incident.settings")
 
@@ -8,6 +9,8 @@ local LASTS_SECONDS = 600 -- after this long, or this many incidents, a storm go
 local MAX_MEMBERS = 2000
 local KEEP_SECONDS = 30 * 86400
 local NAMES_SHOWN = 10
+local GATHER_SECONDS = 1.25 -- longer would show an alert late; shorter would use up the channel's posts
+local REPLIES_PER_MINUTE = 100 -- in all storms together, out of the few hundred posts that Slack allows the bot
 local CRITICAL = "critical: "
 
 local function key(id, part)
@@ -36,6 +39,7 @@ function storm.fold(incident)
   if incident.storm == incident.id then
     schedule("incident.storm", incident) -- at once, which keeps it as urgent as its alert
   else
+    schedule("incident.storm_grew", incident, GATHER_SECONDS, GATHER_SECONDS)
     schedule("incident.storm", incident, 2, 10)
   end
   schedule("incident.storm_settled", incident, 10, 300)
@@ -46,13 +50,17 @@ function storm.leave(incident)
   schedule("incident.storm", incident, 2, 10)
 end
 
+local function is_critical(name)
+  return name:sub(1, #CRITICAL) == CRITICAL
+end
+
 --- Critical alerts first, so that the noise does not bury them; then the commonest.
 local function ranked(members)
   local names, by_name = {}, {}
   for _, member in ipairs(members) do
     local id, name = member[1], member[2]
     if not by_name[name] then
-      by_name[name] = { name = name, first = id, count = 0, is_critical = name:sub(1, #CRITICAL) == CRITICAL }
+      by_name[name] = { name = name, first = id, count = 0, is_critical = is_critical(name) }
       table.insert(names, by_name[name])
     end
     by_name[name].count = by_name[name].count + 1
@@ -79,7 +87,7 @@ local function describe(members, ended)
   if #names > NAMES_SHOWN then
     table.insert(lines, "- and " .. format.count(#names - NAMES_SHOWN, "other alert"))
   end
-  table.insert(lines, ("\nThe full list follows. `/bot open %s` gives one a thread."):format(members[1][1]))
+  table.insert(lines, ("\nThe thread names them. `/bot open %s` gives one a thread."):format(members[1][1]))
   return table.concat(lines, "\n")
 end
 
@@ -94,8 +102,36 @@ function storm.announce(event)
   if not message or select(3, slack.update(message, news, { queue = true })) == "message_not_found" then
     message = assert(slack.post(event.data.channel, news))
     store.set(key(id, "message"), message, KEEP_SECONDS)
+    store.set(key(id, "named"), #members, KEEP_SECONDS)
   end
   return message
+end
+
+--- Lists the members from the position `first` on, critical ones first.
+local function newcomers(members, first)
+  local lines, count = {}, #members - first + 1
+  for _, critical in ipairs({ true, false }) do
+    for index = first, #members do
+      local id, name, title = table.unpack(members[index])
+      if #lines < NAMES_SHOWN and is_critical(name) == critical then
+        table.insert(lines, ("- %s %s%s"):format(id, critical and CRITICAL or "", format.plain(title, 120)))
+      end
+    end
+  end
+  if count > NAMES_SHOWN then
+    table.insert(lines, "- and " .. format.count(count - NAMES_SHOWN, "other alert"))
+  end
+  return table.concat(lines, "\n")
+end
+
+function storm.name_newcomers(event)
+  local id = event.data.id
+  local message = store.get(key(id, "message")) or storm.announce(event)
+  local members, named = store.list(key(id, "members")), store.get(key(id, "named")) or 0
+  if #members > named and store.incr(key("all", "replies"), 1, 60) <= REPLIES_PER_MINUTE then
+    slack.reply(message, newcomers(members, named + 1))
+    store.set(key(id, "named"), #members, KEEP_SECONDS)
+  end
 end
 
 --- Once no more come, names every member in a file.

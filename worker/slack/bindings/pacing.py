@@ -4,22 +4,23 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import cast
 from weakref import WeakValueDictionary
 
 from worker.bus.client import Bus
+from worker.core import slot
+from worker.core.errors import Retry
 from worker.core.foreign_json import Table, string
 from worker.core.run import Action
-from worker.core.telemetry import logs
 from worker.core.telemetry.logs import log
+from worker.slack.bindings.background import ChannelTraffic, is_in_background
 from worker.slack.bindings.reading import only_reads
 from worker.slack.client import RateLimited
-from worker.slack.format.action_ids import CLICK
 
 _POST = "chat.postMessage"
 _POST_SPACING_SECONDS = 1.0
 _OTHER_SPACING_SECONDS = 1.2  # Slack's Tier 3, which has most of the methods that a bot writes with
-_URGENT_TYPES = ("slack.", "alert.", CLICK)
 _TRUSTED_SECONDS = 0.05
 """How long the list of limits is believed without asking Redis again. A call takes as long to reach Slack."""
 _POSTS_AT_ONCE = 16
@@ -38,17 +39,28 @@ class SharedPacing:
         self._look: asyncio.Task[None] | None = None
         """The Redis look-up under way. Callers that ask at the same time share it."""
         self._posting: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._traffic = ChannelTraffic()
 
     async def paced(self, method: str, arguments: Table, send: Callable[[], Awaitable[Table]]) -> Table:
         if method != _POST:
             return await self._in_turn(method, method, send)
         limit = f"{method}:{string(arguments.get('channel'))}"
         async with self._few_at_once(limit):
-            return await self._in_turn(method, limit, send)
+            return await self._in_turn(method, limit, partial(self._post, limit, send))
 
     async def has_room(self, method: str) -> bool:
         """Whether a call would neither meet a pause nor take a turn from those that wait."""
         return not (await self._is_listed(method) and await self._is_still_limited(method))
+
+    async def _post(self, limit: str, send: Callable[[], Awaitable[Table]]) -> Table:
+        if is_in_background() and (seconds := self._traffic.wait_for(limit)):
+            raise Retry("a background post gives way to others", after=seconds, unsent=True)
+        self._traffic.count(limit)
+        try:
+            return await send()
+        except RateLimited:
+            self._traffic.refused(limit)
+            raise
 
     async def _in_turn(self, method: str, limit: str, send: Callable[[], Awaitable[Table]]) -> Table:
         if await self._is_listed(limit):
@@ -98,12 +110,11 @@ class SharedPacing:
 
 
 def _waiter(method: str) -> Table:
-    """A turn belongs to the event being handled, which is the same when it comes back on any worker.
+    """A turn belongs to the job being handled, which is the same when it comes back on any worker.
 
     Reads take no turns. One that is given up, as a name's is after two seconds, would leave its turn unused.
     """
-    handling = logs.handling.get(None)
-    if not handling or only_reads(method):
+    held = slot.current.get()
+    if not held or only_reads(method):
         return {}
-    event, _ = handling
-    return {"waiter": event.id, "urgent": event.type.startswith(_URGENT_TYPES)}
+    return {"waiter": held.job_id, "urgent": held.is_urgent and not is_in_background()}
