@@ -7,7 +7,7 @@ from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.nesting import NestedCall
 from worker.agent.history.conversation import SCRATCH_SECONDS
 from worker.agent.models import endpoints
-from worker.agent.turn import children
+from worker.agent.turn import children, patience
 from worker.agent.turn.options import AskOptions, SubagentOptions
 from worker.agent.turn.request import Lineage, TurnRequest
 from worker.core import secrets
@@ -48,12 +48,14 @@ class Subagents:
         parent, tools = nested.parent, given.tools
         if parent and tools is None:  # without the tool that is starting it
             tools = [name for name in parent.tools if name != nested.tool and name not in children.NAMES]
+        in_worker = self.agent.services.in_worker
         options = AskOptions(
             profile=parent.request.profile_name if parent else None,
             system=given.system_prompt,
             tools=tools,
             max_steps=given.max_steps,
             timeout=given.timeout,
+            patience=patience.in_a_worker(parent.request.options) if parent and in_worker else None,
         )
         request = self.agent.request(call, arguments.get("id"), arguments.get("prompt", ""), options)
         profile, inherited = request.profile, (parent or request).endpoint
@@ -85,7 +87,11 @@ async def run_child(agent: Agent, call: Call, _: dict[str, Json]) -> None:
             raise Failure("the run that it worked for was cancelled")
         lineage = Lineage(**orders["lineage"])
         options = AskOptions(
-            profile=orders["profile"], model=orders["model"], system=orders["system"], tools=lineage.tools
+            profile=orders["profile"],
+            model=orders["model"],
+            system=orders["system"],
+            tools=lineage.tools,
+            patience=orders.get("patience") if agent.services.in_worker else None,
         )
         request = agent.request(call, event.thread, orders["prompt"], options)
         profile = request.profile.model_copy(update={"initial_prompt": ""})

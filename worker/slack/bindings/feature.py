@@ -19,6 +19,7 @@ from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excer
 from worker.lua.program import Program
 from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
+from worker.slack.bindings.background import in_background
 from worker.slack.bindings.channels import with_replies
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
@@ -130,7 +131,8 @@ class SlackFeature(Feature):
 
     async def _reply(self, call: Call, arguments: Table) -> Json:
         draft, broadcast = options.draft(arguments), arguments.get("broadcast", False)
-        sent = await self._posts.reply(call.scope, arguments["target"], draft, broadcast=broadcast)
+        with in_background(call.scope.event, arguments.get("background", False)):
+            sent = await self._posts.reply(call.scope, arguments["target"], draft, broadcast=broadcast)
         return sent[0].message
 
     async def _update(self, call: Call, arguments: Table) -> Json:

@@ -1,11 +1,11 @@
 """Calls that only read. Unlike a write, one that keeps failing is the handler's to deal with."""
 
-import asyncio
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from worker.core.errors import Failure, Retry
 from worker.core.foreign_json import Table, string, table, tables
+from worker.core.slot import sleep_without_slot
 from worker.core.telemetry.logs import log
 from worker.slack.place import Place
 from worker.slack.transport import Transport
@@ -38,7 +38,7 @@ async def read(transport: Transport, method: str, arguments: Table) -> Table:
             seconds = next(backoffs, None) if fault.after is None else fault.after
             if seconds is None or seconds > _LONGEST_PAUSE or pauses > _MOST_PAUSES:
                 raise Failure(str(fault), "unavailable" if fault.after is None else "rate_limited") from None
-            await asyncio.sleep(seconds)
+            await sleep_without_slot(seconds)
 
 
 def logged(failure: Failure, arguments: Table) -> Failure:

@@ -14,7 +14,12 @@ local slack = {}
 
 ---@alias slack.Button { text: string, id: string, value?: string, style?: "primary"|"danger" }
 
----@alias slack.Content { mention?: string|string[], blocks?: table[], buttons?: slack.Button[], broadcast?: boolean }
+---@class slack.Content
+---@field mention? string|string[]
+---@field blocks? table[]
+---@field buttons? slack.Button[]
+---@field broadcast? boolean
+---@field background? boolean The post can wait: in a busy channel it lets the others go first.
 
 ---@alias slack.Edit { mention?: string|string[], blocks?: table[], buttons?: slack.Button[], queue?: boolean }
 
@@ -32,7 +37,7 @@ local slack = {}
 local IDS = "string|strings"
 local CONTENT = { mention = IDS, blocks = "list", buttons = "list" }
 local EDIT = { mention = IDS, blocks = "list", buttons = "list", queue = "boolean" }
-local POST = { mention = IDS, blocks = "list", buttons = "list", broadcast = "boolean" }
+local POST = { mention = IDS, blocks = "list", buttons = "list", broadcast = "boolean", background = "boolean" }
 local SPAN = { after = "string|number", before = "string|number", limit = "count" }
 local FILE = { filename = "string!", content = "string!", title = "string" }
 local CONFIRM = { approvers = IDS, allow_self = "boolean", timeout = "seconds", mention = IDS }
