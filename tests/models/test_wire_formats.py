@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from unittest.mock import Mock
 
 import aiohttp
@@ -277,3 +278,35 @@ async def test_no_request_leaves_once_the_lease_is_lost(server, models, endpoint
     server.script("ok")
     await models.ask(endpoint, Request("", [user("next")], []))
     assert [seen.prompt for seen in server.requests] == ["next"]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "path"),
+    [
+        ("openai-chat", "/openai/deployments/prod"),
+        ("openai-chat", "/openai/deployments/prod/chat/completions"),
+        ("openai-chat", "/"),
+        ("openai", "/openai/responses"),
+        ("openai", ""),
+    ],
+)
+@pytest.mark.parametrize("from_environment", [False, True])
+async def test_an_azure_url_works_with_its_api_version(
+    models, server, monkeypatch, prefix, path, from_environment
+):
+    url = f"{server.url}{path}?api-version=2025-04-01-preview"
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    monkeypatch.setenv("OPENAI_API_KEY", "a-test-key")
+    server.script("hello")
+    endpoint = Endpoint(f"{prefix}:prod", None if from_environment else url)
+    await models.ask(endpoint, Request("", [user("hi")], []))
+    expected = "/openai/responses" if prefix == "openai" else "/openai/deployments/prod/chat/completions"
+    assert server.requests[0].path == f"{expected}?api-version=2025-04-01-preview"
+    assert server.requests[0].headers["api-key"] == "a-test-key"
+
+
+@pytest.mark.parametrize("wire", WIRES)
+async def test_the_query_of_any_base_url_goes_with_each_request(models, server, wire):
+    server.script("hello")
+    await models.ask(Endpoint(f"{wire}:any", f"{server.url}/?team=a%2Fb"), Request("", [user("hi")], []))
+    assert re.fullmatch(r"/v1/[a-z/]+\?(.*&)?team=a(/|%2F)b(&.*)?", server.requests[0].path)

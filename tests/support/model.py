@@ -26,7 +26,9 @@ from aiohttp import web
 from tests.support.model_anthropic import Messages
 from tests.support.model_images import NO_VISION, check_limits
 from tests.support.model_openai import Chat, Responses
+from tests.support.model_reasoning import Signatures
 from tests.support.model_script import Answer, Fault, Hold, RateLimit, Seen, call, overflow, quota, require
+from tests.support.model_tools import checked_tools
 
 __all__ = [
     "NO_VISION",
@@ -65,7 +67,7 @@ class ModelServer:
         self._tls = tls
         self._middlewares = middlewares
         self._issued = 0
-        self._signatures = {}  # by tool call id: what must come back with that call
+        self._signatures = Signatures()
         self._arrived = asyncio.Condition()
         self.reset()
 
@@ -83,6 +85,8 @@ class ModelServer:
         self.refuses_images: Fault | None = None
         """Acts as a model without vision. A request with images is recorded and gets this, such as one of
         `NO_VISION`. It uses up no entry of the script."""
+        self.pages = {}
+        """The JSON at other paths, such as `/v1/models`, where servers tell of their models."""
         self.limit: RateLimit | None = None
         """A request over it is recorded and gets a 429. It uses up no entry of the script."""
 
@@ -109,6 +113,9 @@ class ModelServer:
         app = web.Application(client_max_size=32 * 1024 * 1024, middlewares=self._middlewares)
         for wire in (Chat(), Responses(), Messages()):
             app.router.add_post(wire.path, partial(self._serve, wire))
+        app.router.add_post("/openai/deployments/{name}/chat/completions", partial(self._serve_azure, Chat()))
+        app.router.add_post("/openai/responses", partial(self._serve_azure, Responses()))
+        app.router.add_route("*", "/{page:.*}", self._serve_page)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048, ssl_context=self._tls).start()
@@ -117,6 +124,16 @@ class ModelServer:
 
     async def __aexit__(self, *_):
         await self._runner.cleanup()
+
+    async def _serve_azure(self, wire, request):
+        if "api-version" not in request.query:
+            raise web.HTTPNotFound
+        return await self._serve(wire, request)
+
+    async def _serve_page(self, request):
+        if request.path not in self.pages:
+            raise web.HTTPNotFound
+        return web.json_response(self.pages[request.path])
 
     async def _serve(self, wire, request):
         try:
@@ -148,27 +165,19 @@ class ModelServer:
         try:
             body = json.loads(content)
             seen = wire.read(body)
-            seen.tools = _checked_tools(wire.tools(body))
+            seen.path = request.path_qs
+            seen.headers = {name.lower(): value for name, value in request.headers.items()}
+            seen.tools = checked_tools(wire.name, seen.model, wire.tools(body))
             _check_pairs(seen.messages)
             check_limits(seen)
-            self._check_signatures(seen)
+            self._signatures.check(seen)
         except (Fault, KeyError, TypeError, ValueError) as error:
             self.rejected.append(error.message if isinstance(error, Fault) else f"Malformed: {error!r}")
             raise Fault(400, self.rejected[-1]) from None
         seen.size = len(content)
-        seen.headers = {name.lower(): value for name, value in request.headers.items()}
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
         seen.api_key = request.headers.get("x-api-key", bearer)
         return seen
-
-    def _check_signatures(self, seen):
-        for message in seen.messages:
-            for signature in message.get("signatures", []):
-                require(str(signature).startswith(f"signed-{seen.wire}-"), "Invalid signature in thinking.")
-        if seen.results and seen.wire != Chat.name:
-            last = next(each for each in reversed(seen.messages) if each["role"] == "assistant")
-            due = self._signatures.get((seen.wire, last["calls"][0]["id"]))
-            require(not due or due in last["signatures"], "The thinking of a tool call must be sent back.")
 
     async def _answer(self, seen):
         entry = self._script.popleft() if self._script else self.default
@@ -189,23 +198,14 @@ class ModelServer:
     def _step(self, seen, answer):
         self._issued += 1
         calls = [(f"call_{self._issued}_{index}", *each) for index, each in enumerate(answer.calls)]
-        signature = f"signed-{seen.wire}-{self._issued}"
-        if answer.thinking and calls:
-            self._signatures[seen.wire, calls[0][0]] = signature
+        signature = (
+            self._signatures.issue(seen, self._issued, calls[0][0] if calls else None)
+            if answer.thinking
+            else ""
+        )
         read = seen.tokens if answer.input_tokens is None else answer.input_tokens
         written = len(answer.text) // 4 + 1 if answer.output_tokens is None else answer.output_tokens
         return _Step(answer, self._issued, seen.model, calls, signature, read, written)
-
-
-def _checked_tools(tools):
-    for name, _, schema in tools:
-        require(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name), f"The tool name {name!r} is invalid.")
-        require(schema.get("type") == "object", f"The schema of {name} must be of type object.")
-        require(isinstance(schema.get("properties", {}), dict), f"{name}: properties must be an object.")
-        require(isinstance(schema.get("required", []), list), f"{name}: required must be an array.")
-    by_name = {name: {"description": description, "schema": schema} for name, description, schema in tools}
-    require(len(by_name) == len(tools), "Tool names must be unique.")
-    return by_name
 
 
 def _check_pairs(messages):
@@ -243,7 +243,8 @@ async def _stream(wire, request, step):
             if answer.pace:
                 await asyncio.sleep(answer.pace)
 
-    events, answer = list(wire.events(step)), step.answer
+    answer = step.answer
+    events = [(None, chunk) for chunk in answer.chunks] or list(wire.events(step))
     half = len(events) // 2
     try:
         await send(events[:half])

@@ -101,7 +101,7 @@ class Chat:
 
     def _frame(self, step, kind, choices, **rest):
         head = {"id": f"chatcmpl-{step.number}", "object": kind, "created": 1, "model": step.model}
-        return {**head, "choices": choices, **rest}
+        return {**head, "provider": "stand-in", "choices": choices, **rest}  # OpenRouter's addition
 
     def _finish(self, step):
         usual = "tool_calls" if step.calls else "stop"
@@ -185,7 +185,7 @@ class Responses:
         if step.answer.text:
             content = [{"type": "output_text", "text": step.answer.text, "annotations": []}]
             item = {"type": "message", "id": f"msg_{step.number}", "role": "assistant"}
-            yield {**item, "status": "completed", "content": content}
+            yield {**item, "status": "completed", "phase": step.answer.phase, "content": content}
         for call_id, name, arguments in step.calls:
             item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id}
             yield {**item, "name": name, "arguments": _raw(arguments), "status": "completed"}

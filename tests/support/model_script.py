@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 
@@ -14,6 +15,8 @@ class Answer:
     calls: list = field(default_factory=list)
     """Pairs of a tool name and its arguments: a dict, or a string that is sent as it is."""
     thinking: str = ""
+    phase: str | None = None
+    """OpenAI's label for the text, in the Responses format: `commentary` or `final_answer`."""
     stop: str | None = None
     """`max_tokens` or `refusal`; otherwise it follows from `calls`."""
     input_tokens: int | None = None
@@ -22,6 +25,8 @@ class Answer:
     cached_tokens: int = 0
     chunk: int = 8
     """Characters per piece of a stream."""
+    chunks: Sequence = ()
+    """The data of a stream's events, sent as they are in place of the usual ones."""
     pace: float = 0
     """Seconds between the pieces of a stream."""
     pause: "Hold | None" = None
@@ -118,6 +123,8 @@ class Seen:
     headers: dict = field(default_factory=dict, repr=False)
     """By their names in lower case."""
     api_key: str = ""
+    path: str = ""
+    """With its query."""
     size: int = 0
     """Bytes of the body."""
 

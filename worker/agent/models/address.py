@@ -17,6 +17,7 @@ _DEFAULTS = {"ANTHROPIC_API_KEY": "anthropic:claude-sonnet-5-5", "OPENAI_API_KEY
 _VENDORS = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "openai-chat": "OPENAI"}
 _HOMES = {"ANTHROPIC": "https://api.anthropic.com", "OPENAI": "https://api.openai.com/v1"}
 _COMPATIBLE_SERVERS = ("ollama", "vllm", "litellm", "openrouter")
+_AZURE = re.compile(r"[?&]api-version=|/openai/deployments/|\.(openai|cognitiveservices|ai)\.azure\.com(/|$)")
 
 OWN_PREFIXES = (*_VENDORS, "local")
 """The providers whose URL, key and HTTP client we choose. pydantic-ai sets up all others."""
@@ -45,6 +46,15 @@ class Address:
     @property
     def self_hosted(self) -> bool:
         return self.url is not None and self.url not in _HOMES.values()
+
+    @property
+    def on_azure(self) -> bool:
+        return bool(_AZURE.search(self.url or ""))
+
+    @property
+    def is_vendors_own(self) -> bool:
+        """Whether this is a model of OpenAI's or Anthropic's, also if it is reached through a gateway."""
+        return self.url in _HOMES.values() or bool(re.match(r"gpt-\d|o\d|claude-", self.name))
 
     @property
     def host(self) -> str:
@@ -82,7 +92,9 @@ def locate(endpoint: Endpoint) -> Address:
 
     vendor = _VENDORS[prefix]
     usual_url = _variable(f"{vendor}_BASE_URL").rstrip("/") or _HOMES[vendor]
-    url = _versioned(endpoint.base_url, vendor) if endpoint.base_url else usual_url
+    if "?" in usual_url or _AZURE.search(usual_url):
+        usual_url = _completed(usual_url, prefix, name)
+    url = _completed(endpoint.base_url, prefix, name) if endpoint.base_url else usual_url
     if not re.match(r"(?i)https?://[^\s/\[\]]+(/\S*)?$|https?://\[[0-9a-f:]+\]", url):
         setting = "base_url" if endpoint.base_url else f"{vendor}_BASE_URL"
         raise ModelSetupError(endpoint.model, f"{setting} must be a URL that starts with http:// or https://")
@@ -127,12 +139,27 @@ def _with_provider(endpoint: Endpoint) -> tuple[str, str]:
     raise ModelSetupError(name, f'no provider is named; add one, as in "{likely}:{name}", or a base_url')
 
 
-def _versioned(url: str, vendor: str) -> str:
-    url = url.strip().rstrip("/")
-    if vendor == "ANTHROPIC":
-        return url.removesuffix("/v1")  # its SDK adds this
-    url = url.removesuffix("/chat/completions")
-    return url if re.search(r"[^/]/v\d", url) else f"{url}/v1"
+def _completed(written: str, prefix: str, name: str) -> str:
+    """The URL that the SDK adds its path to, from a server's root or from the whole URL of a request."""
+    url, mark, query = written.strip().partition("?")
+    url = re.sub(r"/(chat/completions|responses|messages)$", "", url.rstrip("/"))
+    is_versioned = re.search(r"[^/]/v\d", url)
+    if prefix == "anthropic":
+        url = url.removesuffix("/v1")  # its SDK adds this
+    elif not is_versioned and _AZURE.search(written):
+        url = _on_azure(url, prefix, name, is_dated="api-version=" in query)
+    elif not is_versioned:
+        url += "/v1"
+    return url + mark + query
+
+
+def _on_azure(url: str, prefix: str, name: str, *, is_dated: bool) -> str:
+    resource = re.fullmatch(r"([^/]*//[^/]+)(/openai)?", url)
+    if not resource:
+        return url  # it names a deployment, or a gateway's own path
+    if not is_dated:
+        return f"{resource[1]}/openai/v1"
+    return f"{resource[1]}/openai" + ("" if prefix == "openai" else f"/deployments/{name}")
 
 
 def _variable(name: str) -> str:

@@ -10,17 +10,14 @@ from dataclasses import dataclass
 from pydantic_ai import exceptions as ai
 
 from worker.agent.models.address import OWN_PREFIXES, Address
+from worker.agent.models.overflow import is_overflow
 from worker.agent.models.step import ModelFailure
 from worker.core.data import mend_text
 from worker.core.secrets import mask
 
 _MAX_DETAIL = 400
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|maximum context length|prompt is too long|exceed_context_size"
-    r"|exceeds? (the )?(available )?context|context (size|window) has been exceeded|request_too_large"
-    r"|request too large for",  # a 429 for more tokens than a whole minute allows, which no wait mends
-    re.IGNORECASE,
-)
+_REJECTED = "the request was rejected"
+_FILTERED = re.compile(r"content_filter|content_policy|content management policy|flagged", re.IGNORECASE)
 _QUOTA = re.compile(r"insufficient_quota|credit balance is too low|API usage limits", re.IGNORECASE)
 _OURS = "Raised in moonbus's own code during a model request."
 _PROGRAMMING_ERRORS = (TypeError, AttributeError, LookupError, NameError, AssertionError)
@@ -42,6 +39,10 @@ class Exchange:
     may_be_answered: bool
     heard: Callable[[], None] | None
     """Told of each sign of life from the server, even one that is no part of the answer."""
+    has_room_for: Callable[[str], bool]
+    """Told of each piece of a stream that is held back. False when the rest of the stream is not wanted."""
+    saw_done: bool = False
+    """Whether a stream had its closing `[DONE]`, which the SDK keeps to itself."""
 
 
 current_exchange: ContextVar[Exchange] = ContextVar("current_exchange")
@@ -49,14 +50,18 @@ current_exchange: ContextVar[Exchange] = ContextVar("current_exchange")
 
 @contextmanager
 def as_model_failure(
-    address: Address, *, streams: bool, heard: Callable[[], None] | None = None
+    address: Address,
+    *,
+    streams: bool,
+    heard: Callable[[], None] | None = None,
+    has_room_for: Callable[[str], bool] = lambda _: True,
 ) -> Iterator[None]:
     """Around one request: turns what the libraries raise into a `ModelFailure`, and lets our bugs through.
 
     A broken answer can make an SDK raise a `TypeError` too. Before there is an answer, we must be its cause.
     """
     # Other providers use their own HTTP clients, so we do not see their answers arrive.
-    exchange = Exchange(streams, may_be_answered=address.prefix not in OWN_PREFIXES, heard=heard)
+    exchange = Exchange(streams, address.prefix not in OWN_PREFIXES, heard, has_room_for)
     outer = current_exchange.set(exchange)
     try:
         yield
@@ -95,7 +100,16 @@ def _classify(error: Exception, address: Address) -> ModelFailure:
     message = f"model {address}: {meaning}" + (f" (HTTP {status})" if status else "")
     message += f": {detail}" if detail else ""
     retry_after = _retry_after(error) if passing else None
-    return ModelFailure(message, code, passing=passing, retry_after=retry_after, status=status)
+    rejected = meaning == _REJECTED
+    return ModelFailure(
+        message,
+        code,
+        passing=passing,
+        retry_after=retry_after,
+        status=status,
+        detail=detail,
+        rejected=rejected,
+    )
 
 
 def _retry_after(error: Exception) -> float | None:
@@ -106,7 +120,10 @@ def _retry_after(error: Exception) -> float | None:
 def _meaning(error: Exception, address: Address) -> tuple[str, bool, str]:
     status = getattr(error, "status_code", 0) or getattr(error.__cause__, "status_code", 0)
     said = f"{error} {getattr(error, 'body', '')}" if isinstance(error, ai.ModelAPIError) else ""
-    if isinstance(error, ai.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(said):
+    # Only the server's words count: the rest holds the model's name, and may echo the whole request.
+    labels = (getattr(error, name, None) or "" for name in ("provider_error_code", "provider_error_type"))
+    words = " ".join([*labels, _detail(error)])
+    if isinstance(error, ai.ModelContextWindowExceededError) or (said and is_overflow(words, status)):
         return "context_overflow", False, "the conversation is too long"
     if isinstance(error, ai.ModelQuotaExceededError) or _QUOTA.search(said):
         return "quota", False, "the account's quota is used up; see the provider's billing page"
@@ -114,7 +131,7 @@ def _meaning(error: Exception, address: Address) -> tuple[str, bool, str]:
         return "model", False, "access was refused; check the API key"
     if isinstance(error, ai.ModelNotFoundError):
         return "model", False, "not found; check the model's name and the base URL"
-    if isinstance(error, ai.ContentFilterError):
+    if isinstance(error, ai.ContentFilterError) or (status == 400 and _FILTERED.search(words)):
         return "refused", False, "it declined to answer"
     if isinstance(error, ai.ModelRateLimitError):
         return "rate_limited", True, "rate limited"
@@ -125,7 +142,7 @@ def _meaning(error: Exception, address: Address) -> tuple[str, bool, str]:
     if isinstance(error, ai.ModelRequestRejectedError | ai.UserError) or (
         400 <= status < 500 and status != 409
     ):
-        return "model", False, "the request was rejected"
+        return "model", False, _REJECTED
     # What is left is a fault of the server, or an answer so broken that the SDK tripped over it.
     return "model", True, "the server failed"
 
@@ -134,8 +151,16 @@ def _detail(error: Exception) -> str:
     if isinstance(error, ai.ModelConnectionError):
         return str(_causes(error)[-1])  # the outer ones say only that the connection failed
     body = getattr(error, "body", None)
-    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+    if isinstance(body, list) and body:  # Gemini's way
+        body = body[0]
+    while isinstance(body, dict) and (inner := body.get("error") or _passed_on(body) or body.get("message")):
         body = inner
     if isinstance(body, str):
         return body
     return str(body or "") if isinstance(error, ai.ModelHTTPError) else str(error) or type(error).__name__
+
+
+def _passed_on(body: dict[str, object]) -> object:
+    """OpenRouter says only "Provider returned error", and puts the provider's own words here."""
+    metadata = body.get("metadata")
+    return metadata.get("raw") if isinstance(metadata, dict) else None

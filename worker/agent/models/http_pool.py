@@ -4,6 +4,7 @@ The SDKs' own `DefaultAioHttpClient` takes no aiohttp options, and httpx's reque
 a connection, which is too early for the fence. So this is an httpx transport of our own.
 """
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -20,6 +21,8 @@ from worker.core.proxy import proxy_for
 _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 5
 _MAX_MEGABYTES = 64  # a stream wraps each token in some 200 bytes
+_DONE = re.compile(rb"[\r\n]data: ?\[DONE\]")
+_DONE_LENGTH = len("\ndata: [DONE]")
 # aiohttp has unpacked the body already, and httpx would keep a cookie and send it back.
 _HIDDEN_HEADERS = (b"content-encoding", b"content-length", b"set-cookie", b"set-cookie2")
 
@@ -73,16 +76,18 @@ class _OverAiohttp(httpx2.AsyncBaseTransport):
 class _Body(httpx2.AsyncByteStream):
     def __init__(self, response: aiohttp.ClientResponse, exchange: Exchange) -> None:
         self._response = response
-        self._heard = exchange.heard
+        self._exchange = exchange
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        size, latest, exchange = 0, b"", self._exchange
         with _as_httpx_errors():
             while chunk := await self._response.content.readany():
                 if (size := size + len(chunk)) > _MAX_MEGABYTES * 1_000_000:
                     raise Endless(f"its answer did not end within {_MAX_MEGABYTES} MB")
-                if self._heard:
-                    self._heard()
+                if exchange.heard:
+                    exchange.heard()
+                    latest = latest[-_DONE_LENGTH:] + chunk
+                    exchange.saw_done = exchange.saw_done or bool(_DONE.search(latest))
                 yield chunk
 
     async def whole(self) -> bytes:

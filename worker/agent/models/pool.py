@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from worker.agent.models.address import SMALL_MODEL, Address, check_provider, default_model, locate
+from worker.agent.models.local import CONTEXT_TOKENS
 from worker.agent.models.local.process import LocalServer, check_servable
 from worker.agent.models.ramp import Ramp
 from worker.agent.models.step import Endpoint, ModelFailure, Request, Step
+from worker.agent.models.window import Windows
 from worker.core import fence
 from worker.core.config.settings import Settings
 from worker.core.telemetry import metrics
@@ -31,6 +33,7 @@ class Models:
         self._clients: dict[Address, ModelClient] = {}
         self._local: dict[Address, LocalServer] = {}
         self._building = asyncio.Lock()
+        self._windows = Windows()
 
     def check(self, endpoint: Endpoint) -> None:
         """Raise `ModelSetupError` for what is plainly wrong, such as a missing key. Asks no server."""
@@ -54,6 +57,18 @@ class Models:
     async def prepare(self, endpoint: Endpoint) -> None:
         """Do ahead of time what the first `ask` would. Raises `ModelSetupError`."""
         await self._client_for(locate(endpoint))
+
+    async def window(self, endpoint: Endpoint) -> int | None:
+        """The tokens that the model takes, where its server tells. Only `ask` reports a wrong setup."""
+        try:
+            address = locate(endpoint)
+        except ModelFailure:
+            return None
+        return CONTEXT_TOKENS if address.prefix == "local" else await self._windows.of(address)
+
+    async def tool_problems(self, endpoint: Endpoint) -> list[str]:
+        """What had to be changed in the tools that this process has offered the model."""
+        return (await self._client_for(locate(endpoint))).tools.problems
 
     async def ask(
         self, endpoint: Endpoint, request: Request, on_text: Callable[[str], None] | None = None
@@ -84,6 +99,7 @@ class Models:
 
     async def close(self) -> None:
         self._clients.clear()
+        await self._windows.close()
         while self._local:
             await self._local.popitem()[1].close()
         providers, self._providers = self._providers, None

@@ -4,6 +4,7 @@ import re
 import threading
 import warnings
 from typing import Any
+from urllib.parse import parse_qsl
 
 from pydantic_ai.exceptions import UnsupportedSettingWarning, UserError
 from pydantic_ai.models import Model, infer_model
@@ -14,6 +15,7 @@ from worker.agent.models.address import OWN_PREFIXES, Address, ModelSetupError, 
 from worker.agent.models.http_pool import HttpPool
 
 _NO_KEY = "none"  # the SDKs insist on a key, even for a server that wants none
+_CHAT_SERVICES = ("azure", "deepseek", "litellm", "ollama", "openrouter", "vllm")
 
 
 class Providers:
@@ -30,15 +32,34 @@ class Providers:
         with self._lock:
             if address.prefix == "anthropic":
                 return self._anthropic(address)
-            return self._openai(address) if address.prefix in OWN_PREFIXES else _other(address)
+            if address.prefix in OWN_PREFIXES:
+                return self._openai(address)
+            model = _other(address)
+            return self.repaired(model) if address.prefix in _CHAT_SERVICES else model
+
+    def repaired(self, model: Model) -> Model:
+        """One of pydantic-ai's Chat Completions models, with our HTTP client and our repairs."""
+        from pydantic_ai.models.openai import OpenAIChatModel
+
+        from worker.agent.models.compatible import PROFILE, CompatibleChatModel, with_repairs
+
+        assert isinstance(model, OpenAIChatModel)
+        http = self._http.client_for(model.base_url)
+        client = model.client.with_options(http_client=http, max_retries=0, timeout=None)
+        provider: Any = type(model.provider)
+        kind: Any = with_repairs(CompatibleChatModel, type(model))
+        made: Model = kind(model.model_name, provider=provider(openai_client=client), profile=PROFILE)
+        return made
 
     async def close(self) -> None:
         await self._http.close()
 
     def _sdk_options(self, address: Address) -> dict[str, Any]:
         assert address.url
+        url, _, query = address.url.partition("?")
         return {
-            "base_url": address.url,
+            "base_url": url,
+            "default_query": dict(parse_qsl(query)),
             "api_key": address.key or _NO_KEY,
             "http_client": self._http.client_for(address.url),
             "max_retries": 0,  # the agent retries
@@ -60,17 +81,16 @@ class Providers:
         from pydantic_ai.models.openai import OpenAIResponsesModel
         from pydantic_ai.providers.openai import OpenAIProvider
 
-        from worker.agent.models.compatible import CompatibleChatModel
+        from worker.agent.models.compatible import PROFILE, CompatibleChatModel
 
-        provider = OpenAIProvider(openai_client=openai.AsyncOpenAI(**self._sdk_options(address)))
+        headers = {"api-key": address.key} if address.on_azure and address.key else None
+        client = openai.AsyncOpenAI(**self._sdk_options(address), default_headers=headers)
+        provider = OpenAIProvider(openai_client=client)
         if address.prefix == "openai":
             return OpenAIResponsesModel(address.name, provider=provider)
         # Compatible servers know `max_tokens`; OpenAI's own models, also behind a proxy, want the new name.
         openais_own = not address.self_hosted or bool(re.match(r"gpt-\d|o\d", address.name))
-        profile = OpenAIModelProfile(
-            openai_chat_streaming_requires_finish_reason=True,
-            openai_chat_supports_max_completion_tokens=openais_own,
-        )
+        profile = PROFILE | OpenAIModelProfile(openai_chat_supports_max_completion_tokens=openais_own)
         return CompatibleChatModel(address.name, provider=provider, profile=profile)
 
 

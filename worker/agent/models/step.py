@@ -55,6 +55,8 @@ class AssistantMessage(TypedDict):
     calls: NotRequired[list[RequestedCall]]
     thinking: NotRequired[list[dict[str, Json]]]
     """Reasoning with its signatures, which must go back unchanged within a tool loop."""
+    lasting: NotRequired[list[dict[str, Json]]]
+    """Like `thinking`, but the provider wants it back in later turns too, so the history keeps it."""
 
 
 class ToolMessage(TypedDict):
@@ -135,10 +137,16 @@ class ModelFailure(Failure):
         passing: bool = False,
         retry_after: float | None = None,
         status: int | None = None,
+        detail: str = "",
+        rejected: bool = False,
     ) -> None:
         super().__init__(message, code)
         self.status = status
         """The HTTP status, if the server answered with an error."""
+        self.detail = detail
+        """The server's own words."""
+        self.rejected = rejected
+        """Something in the request was refused, and the code does not say what."""
         self.passing = passing
         self.retry_after = retry_after
 

@@ -34,7 +34,7 @@ class Vision:
             return failure.status == 413  # a limit on bytes, of which images have by far the most
         if failure.status in _REJECTIONS:
             return True  # if it has another cause, the request without images brings that out
-        if _NAMES_IMAGES.search(failure.message.replace(self._address.name, "")):
+        if _NAMES_IMAGES.search(failure.detail.replace(self._address.name, "")):
             return True
         if failure.status != 500:
             return False

@@ -47,6 +47,8 @@ def mismatch(schema: dict[str, Json], value: Json) -> str | None:
         errors = list(_validator(data.dumps(schema)).iter_errors(value))
     except Unresolvable as error:
         return f"the schema refers to {error.ref}, which is not part of it"
+    except RecursionError:
+        return "the schema refers to itself without end"
     faults = (_placed(error.absolute_path, error.message) for error in errors[:5])
     return "; ".join(faults) or None
 
@@ -68,6 +70,8 @@ def _flaw_in(schema_json: str) -> str | None:
     schema = data.loads(schema_json)
     if not isinstance(schema, dict):
         return "a schema must be a table of keywords"
+    if not isinstance(schema.get("$schema", ""), str):
+        return "$schema: it must be a string"
     try:
         validators.validator_for(schema, Draft202012Validator).check_schema(schema)
     except SchemaError as error:

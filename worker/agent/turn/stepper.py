@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from worker.agent.models.step import Endpoint, Request, Step
+from worker.agent.tools.arguments import read_by
 from worker.agent.turn.budget import Allowance
 from worker.agent.turn.options import AskOptions
 from worker.agent.turn.patience import Patience
@@ -54,6 +55,7 @@ class Stepper:
         if step := await self.progress.unless_stopped(tries.step):
             tokens = {"input_tokens": step["input_tokens"], "output_tokens": step["output_tokens"]}
             self.progress.note("usage", model=step["model"], **tokens)
+            _read_arguments(step, request)
         else:
             step = Step(
                 message={"role": "assistant", "text": self.progress.text},
@@ -78,3 +80,11 @@ class Stepper:
             wait=Wait(scope, services.act, progress, len(endpoints)),
             goes_first=progress.has_audience,
         )
+
+
+def _read_arguments(step: Step, request: Request) -> None:
+    """Before the step is journalled, so that filters, approvers and the tool all see the same values."""
+    for call in step["message"].get("calls", []):
+        tool = next((tool for tool in request.tools if tool.name == call["name"]), None)
+        if tool and isinstance(call["arguments"], dict):
+            call["arguments"] = read_by(tool.schema, call["arguments"])

@@ -8,10 +8,10 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from worker.agent.models.local import CONTEXT_TOKENS
 from worker.agent.models.local.fetch import gguf_file
 from worker.core.errors import SetupError
 
-_CONTEXT_TOKENS = 8192
 _MAX_ANSWER_TOKENS = 2048  # a small model can repeat itself for ever
 
 
@@ -54,7 +54,7 @@ def _serve(file: Path, key: str) -> Any:
 def _configured(params: Any, file: Path, key: str) -> Any:
     params.model.path = str(file)
     params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
-    params.n_ctx, params.n_predict, params.cache_ram_mib = _CONTEXT_TOKENS, _MAX_ANSWER_TOKENS, 512
+    params.n_ctx, params.n_predict, params.cache_ram_mib = CONTEXT_TOKENS, _MAX_ANSWER_TOKENS, 512
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Its threads wait for each other, so a thread without a core of its own slows all of them.
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, max(2, cores // 2), 8)
