@@ -13,7 +13,14 @@ from typing import Any
 from pydantic_ai import messages as ai
 
 from worker.agent.models.reasoning import FIELD, Reasoning
-from worker.agent.models.step import AssistantMessage, Message, Request, RequestedCall, ToolMessage, UserMessage, with_speaker
+from worker.agent.models.step import (
+    AssistantMessage,
+    Message,
+    Request,
+    RequestedCall,
+    ToolMessage,
+    UserMessage,
+    with_speaker,
 )
 from worker.core import data
 from worker.core.data import Json, mend_text
