@@ -22,6 +22,15 @@ class ToolCall(NamedTuple):
     idempotency_key: str
     """The same whenever this very call is repeated."""
 
+    @property
+    def user(self) -> str | None:
+        """On whose behalf the call is made, if anybody's."""
+        return self.event.fields.get("user") or None
+
+    @property
+    def channel(self) -> str | None:
+        return self.event.fields.get("channel") or None
+
 
 class ToolOptions(TypedDict, total=False):
     name: str

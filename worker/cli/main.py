@@ -167,6 +167,12 @@ def status(as_json: AsJson = False) -> None:
 
 
 @app.command()
+def audit(limit: Limit = 100, as_json: AsJson = False) -> None:
+    """List approvals, and the tool calls that a rule allowed or refused, newest first."""
+    _perform("operations.audit.list_all", limit, as_json)
+
+
+@app.command()
 def deploy(folder: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None) -> None:
     """Check and test the handlers, then make them the release that all workers begin new runs on."""
     _perform("operations.releases.deploy", folder)

@@ -63,6 +63,10 @@ class Scope(Protocol):
     def is_recorded(self) -> bool:
         """Whether this attempt knows of an entry at this place."""
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether it knows of one at this place or below."""
+
     def child(self, name: str | int) -> "Scope":
         """The place `name` below this one. Names are letters, digits, `_`, `-` and `.`."""
 

@@ -7,10 +7,12 @@ from worker.agent.bindings.nesting import NestedCall
 from worker.agent.history.conversation import Conversation
 from worker.agent.models.endpoints import with_model
 from worker.agent.tools import local
+from worker.agent.turn.gate import Gate
 from worker.agent.turn.options import AskOptions
 from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.surroundings import Services
 from worker.agent.turn.turn import Turn, apologise
+from worker.core.asker import Asker
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
 from worker.core.event import MAX_NAME_LENGTH
@@ -24,6 +26,7 @@ _SCORES = {"+1": 1, "thumbsup": 1, "-1": 0, "thumbsdown": 0}
 class Agent:
     services: Services
     definitions: Definitions
+    gate: Gate
 
     async def ask(self, call: Call, arguments: dict[str, Json]) -> Json:
         options, name = AskOptions.read(arguments.get("options")), arguments.get("id")
@@ -39,7 +42,7 @@ class Agent:
     def request(self, call: Call, conversation: str | None, prompt: str, options: AskOptions) -> TurnRequest:
         """Adds the profile, and what a turn inherits from the agent in whose tool it is asked for."""
         profiles, nested = self.services.profiles, NestedCall.of(call)
-        name = options.profile or profiles.default
+        name = options.profile or profiles.default_in(self._channel(call, options))
         profile, endpoint = profiles.get(name)
         lineage = nested.lineage(options.reply_to or options.thread)
         if nested.parent and not profile.has_reach_of(nested.parent.request.profile):
@@ -47,7 +50,7 @@ class Agent:
                 lineage, tools=[tool for tool in lineage.tools or [] if tool not in local.NAMES]
             )
         endpoint = with_model(endpoint, options.model)
-        return TurnRequest(conversation, prompt, options, name, profile, endpoint, lineage, agent_name=name)
+        return TurnRequest(conversation, prompt, options, name, profile, endpoint, lineage, name, self.gate)
 
     async def run(self, call: Call, request: TurnRequest) -> dict[str, Json]:
         return await Turn(call.scope, request, self.services, self.definitions.code_for(call)).run()
@@ -57,7 +60,7 @@ class Agent:
 
         async def names() -> list[str]:
             toolbox = await code.toolbox(self.request(call, None, "", AskOptions()))
-            return toolbox.harmless_names if arguments.get("read_only") else toolbox.names
+            return toolbox.harmless_names(self.gate) if arguments.get("read_only") else toolbox.names
 
         return await call.scope.once("agent.tools", None, names)
 
@@ -90,6 +93,14 @@ class Agent:
             about = {name: event.fields.get(name) for name in ("user", "channel", "ts")}
             hooks = self.definitions.code_for(call).hooks(event.thread or "")
             await hooks.notify(call.scope.child("rated"), "evaluation_complete", score=score, **about)
+
+    def _channel(self, call: Call, options: AskOptions) -> str | None:
+        """The asker's. A run that has none, such as an alert's, has its turn where the answer goes."""
+        if channel := Asker.of(call.scope.event).channel:
+            return channel
+        if parent := NestedCall.of(call).parent:
+            return self.services.chat.channel_of(parent.request.lineage.approvals_to)
+        return self.services.chat.channel_of(options.reply_to or options.thread)
 
     def _conversation(self, call: Call, name: str) -> str:
         if not name or len(name) > MAX_NAME_LENGTH:

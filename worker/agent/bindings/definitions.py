@@ -12,6 +12,7 @@ from worker.agent.turn.hooks import Hooks
 from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.toolbox import Toolbox
 from worker.bus.client import Bus
+from worker.core.asker import Asker
 from worker.core.data import Json
 from worker.core.errors import Misuse, SetupError
 from worker.core.function import Function
@@ -33,7 +34,12 @@ class LuaCode:
         return self.lua_hooks.for_session(self.asking, session)
 
     async def toolbox(self, request: TurnRequest) -> Toolbox:
-        return await self.catalogue.toolbox(self.asking, request)
+        toolbox, scope = await self.catalogue.toolbox(self.asking, request), self.asking.scope
+        if request.gate.rights.rules:
+            toolbox.add_other_names()
+            if not scope.child("start").is_recorded:  # a resumed turn offers what it began with
+                await toolbox.bar(request.gate, Asker.of(scope.event), request.options.tools)
+        return toolbox
 
     async def call(self, function: Function, scope: Scope, argument: Json) -> list[Json]:
         return await self.asking.at(scope).lua(function, argument)

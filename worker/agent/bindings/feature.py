@@ -13,6 +13,7 @@ from worker.agent.bindings.literal_options import KnownNames
 from worker.agent.bindings.subagents import Subagents, report_dead_child, run_child
 from worker.agent.bindings.summaries import SUMMARIES
 from worker.agent.config.profiles import Profiles
+from worker.agent.config.rights import Rights
 from worker.agent.models import Models
 from worker.agent.models.pace import Pace
 from worker.agent.models.step import Endpoint
@@ -20,6 +21,7 @@ from worker.agent.tools import local
 from worker.agent.tools.mcp import McpServers
 from worker.agent.tools.python import python_tools
 from worker.agent.turn import children
+from worker.agent.turn.gate import Gate, Groups
 from worker.agent.turn.surroundings import Services
 from worker.bus.client import Bus
 from worker.bus.endings import Ending
@@ -54,6 +56,7 @@ class AgentFeature(Feature):
         settings: Settings,
         bus: Bus,
         chat: Chat,
+        groups: Groups,
         knowledge: KnowledgeFeature,
         http: HttpFeature,
     ) -> None:
@@ -63,6 +66,7 @@ class AgentFeature(Feature):
         self._pace = Pace(bus.act)
         self._watching: asyncio.Task[None] | None = None
         self._chat = chat
+        self._gate = Gate(Rights(settings.config), groups)
         self._http = http
         self._knowledge = knowledge
         self._python_tools = python_tools(settings.config)
@@ -88,11 +92,12 @@ class AgentFeature(Feature):
     def effects(self, program: Program) -> Mapping[str, Effect]:
         profiles = Profiles(self.settings.config, program.files, self.models.default)
         profiles.skills.add_to_release()
+        Rights(self.settings.config)  # a wrong rule fails the load
         sources = Sources(self._python_tools, self.mcp, self._knowledge)
         definitions = Definitions(program, sources, profiles, self.bus)
         self.known = definitions.known
         services = Services(self.models, self._chat, profiles, self._pace, self.bus.act, not self.bus.private)
-        agent = Agent(services, definitions)
+        agent = Agent(services, definitions, self._gate)
         subagents = Subagents(agent, self._http)
         return {
             "agent.ask": agent.ask,
@@ -151,6 +156,9 @@ class AgentFeature(Feature):
     async def start(self) -> None:
         self.mcp.start()
         self._watching = asyncio.create_task(self._pace.watch())
+
+    def reloaded(self) -> None:
+        self._gate.rights = Rights(self.settings.config)
 
     async def close(self) -> None:
         if self._watching:

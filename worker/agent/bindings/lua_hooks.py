@@ -35,6 +35,7 @@ class LuaHooks:
 
     async def _call(self, call: Call, listener: Listener, scope: Scope, context: Json) -> Json:
         inside, seconds = replace(NestedCall.of(call).deeper(), in_hook=True), self._settings.timeout
+        context = context | {"event": scope.event.origin}
         work = partial(
             call_with_sleep_limit, seconds, inside.at(scope.child("lua")), listener.function, context
         )

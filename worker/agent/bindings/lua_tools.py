@@ -10,6 +10,7 @@ from worker.agent.bindings.sleep_limit import call_with_sleep_limit
 from worker.agent.tools import schemas
 from worker.agent.turn.plan import Plan, TurnTool
 from worker.core import data
+from worker.core.asker import Asker
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, SetupError, did_you_mean
 from worker.core.function import Function
@@ -43,6 +44,7 @@ class LuaTool:
         repeatable = tool.read_only or tool.idempotent
         inside = replace(NestedCall.of(call), scope=scope, repeatable=repeatable, parent=plan, tool=tool.name)
         about = {"event": scope.event.origin, "session_id": plan.session, "idempotency_key": scope.key}
+        about |= {name: id for name, id in Asker.of(scope.event)._asdict().items() if id}
         try:
             returned = await call_with_sleep_limit(self.sleep_limit, inside, self.function, arguments, about)
         except LuaError as error:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from pydantic import Field, model_validator
 
+from worker.agent.config.rights import Channels
 from worker.agent.config.skills import Skill, Skills, project_instructions
 from worker.agent.models.endpoints import with_model
 from worker.agent.models.step import Endpoint
@@ -49,6 +50,8 @@ class ToolGroups(ConfigTable):
 
 
 class Profile(LocalConfig):
+    channels: Channels = Field(default_factory=list)
+    """Where it is the default profile."""
     model: str | None = None
     fallback_model: str | None = None
     base_url: str | None = None
@@ -95,6 +98,12 @@ class Profiles:
             hint = did_you_mean(self.default, named)
             raise SetupError(f'{config.path}: default_agent: unknown profile "{self.default}"{hint}')
         self.all = {self.default: Profile(), **named}
+        self._by_channel: dict[str, str] = {}
+        for name, profile in named.items():
+            for channel in profile.channels:
+                if (first := self._by_channel.setdefault(channel, name)) != name:
+                    problem = f'{channel} already has the profile "{first}", and a channel can have only one'
+                    raise SetupError(f"{config.path}: profiles.{name}.channels: {problem}")
         self._budgets = config.section("budgets", Budgets).model_dump(exclude_none=True)
         self._counts_tokens = bool(self._budgets) or any(each.budgets != Budgets() for each in named.values())
         self._endpoints = {name: self._endpoint(name, profile) for name, profile in self.all.items()}
@@ -105,6 +114,9 @@ class Profiles:
                 self.skills.get(skill, f"{config.path}: profiles.{name}.skills")
         wanted = any(profile.inject_agents_md for profile in named.values())
         self.project_instructions = project_instructions() if wanted else ""
+
+    def default_in(self, channel: str | None) -> str:
+        return self._by_channel.get(channel or "", self.default)
 
     def get(self, name: str) -> tuple[Profile, Endpoint]:
         if name not in self.all:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from worker.core.asker import Asker
 from worker.core.errors import Failure
 from worker.core.run import Action, Scope
 
@@ -37,8 +38,7 @@ class Allowance:
     async def charge(self, scope: Scope, tokens: int) -> None:
         if self.limits is None:
             return
-        fields = scope.event.fields
-        owners = (self.run, fields.get("user"), fields.get("channel"), "bot")
+        owners = (self.run, *Asker.of(scope.event), "bot")
         counters = [
             {"budget": budget, "owner": str(owner), "limit": self.limits.get(budget, -1)}
             for budget, owner in zip(_OWNERS, owners, strict=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from worker.agent.config.profiles import Profile
 from worker.agent.history.conversation import KEPT_SECONDS
 from worker.agent.models.step import Endpoint, Message
+from worker.agent.turn.gate import Gate
 from worker.agent.turn.options import AskOptions
 from worker.core.data import Json
 from worker.core.run import Scope
@@ -42,6 +43,7 @@ class TurnRequest:
     lineage: Lineage
     agent_name: str
     """The name by which hooks know this agent."""
+    gate: Gate
     seeds: list[Message] = field(default_factory=list)
     """A scripted agent's messages, which go before the prompt."""
     kept_seconds: int = KEPT_SECONDS

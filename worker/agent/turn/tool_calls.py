@@ -1,6 +1,6 @@
 """One tool call, from the model's request to the result that the model reads.
 
-The order is: input filters, argument check, approval, the tool, output filters, setting aside. It all
+The order is: rights, input filters, argument check, approval, the tool, output filters, setting aside. It all
 happens below one journal entry, so the raw result leaves Redis in the write that records the filtered one.
 """
 
@@ -13,13 +13,14 @@ from worker.agent.models.step import RequestedCall, ToolMessage
 from worker.agent.tools import schemas
 from worker.agent.turn.hooks import Hooks
 from worker.agent.turn.large_results import PAGING_TOOL, LargeResults
+from worker.agent.turn.permit import Permit, Refusal
 from worker.agent.turn.plan import AnyTool, Plan, TurnTool
 from worker.agent.turn.progress import Progress
 from worker.core import data
 from worker.core.chat import Chat
 from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
-from worker.core.run import Scope, outcome_unknown
+from worker.core.run import Scope, WithAction, outcome_unknown
 from worker.core.secrets import mask
 
 MAX_CALLS_PER_STEP = 32
@@ -57,17 +58,24 @@ class ToolCaller:
         too_many = _error(f"not run: at most {MAX_CALLS_PER_STEP} calls fit in one step")
         return messages + [_message(call, too_many, failed=True) for call in refused]
 
-    async def _answer(self, scope: Scope, call: RequestedCall, tools: Mapping[str, AnyTool]) -> ToolMessage:
+    async def _answer(
+        self, scope: Scope, call: RequestedCall, tools: Mapping[str, AnyTool]
+    ) -> ToolMessage | WithAction:
+        permit = Permit(scope, call, tools.get(call["name"]), self.plan, self.chat, self.progress)
         try:
+            await permit.check()
             tool = _find(call, tools)
             arguments = await self.hooks.filter_input(
                 scope.child("input"), tool, call["id"], call["arguments"]
             )
             arguments = _checked(tool, _without_annotations(tool, arguments, call["arguments"]))
-            await self._get_approval(scope.child("approval"), tool, call, arguments)
+            await permit.obtain(tool, arguments)
             text, failed, seconds = await self._run(scope.child("run"), tool, call, arguments)
             # An error may quote a credential as easily as a result does.
             text = await self.hooks.filter_output(scope.child("output"), tool, call["id"], text, seconds)
+        except Refusal as refusal:
+            message = _message(call, _error(refusal.message), failed=True)
+            return WithAction(message, refusal.entry.adding("refusal"))
         except Failure as failure:
             return _message(call, _error(failure.message), failed=True)
         message = _message(call, text, failed=failed)
@@ -75,22 +83,6 @@ class ToolCaller:
             message["text"] = await self.results.set_aside(scope.child("aside"), tool.name, text)
             message["set_aside"] = True
         return message
-
-    async def _get_approval(self, scope: Scope, tool: AnyTool, call: RequestedCall, arguments: Json) -> None:
-        if tool.approval is None:
-            return
-        self.progress.note("permission.request", tool=call["name"], call=call["id"])
-        decision = await self.chat.approve(
-            scope, self.plan.request.lineage.approvals_to, tool.name, arguments, tool.approval
-        )
-        if decision.approved:
-            return
-        reasons = {
-            "denied": f"denied by {decision.user}" if decision.user else "denied",
-            "timeout": "not approved: the request timed out",
-        }
-        reason = reasons.get(decision.reason, f"denied: {decision.reason}")
-        raise Failure(f"this call needs approval and was {reason}. {tool.name} was not run", "denied")
 
     async def _run(
         self, scope: Scope, tool: AnyTool, call: RequestedCall, arguments: Json

@@ -70,6 +70,10 @@ class JournalScope:
     def is_recorded(self) -> bool:
         return self._journal.get(self._path) is not None
 
+    @property
+    def has_begun(self) -> bool:
+        return self.is_recorded or bool(self._journal.below(self._path))
+
     def child(self, name: str | int) -> Self:
         self._has_children = True
         return type(self)(self._journal, self._branches, self.event, self, self._below(name))

@@ -17,7 +17,10 @@ from worker.core.files import read_text, syntax_hint
 
 T = TypeVar("T")
 
-TABLES = ("agents", "budgets", "connectors", "handlers", "hooks", "http", "mcp", "profiles", "slack", "tools")
+TABLES = (
+    *("agents", "budgets", "connectors", "handlers", "hooks", "http"),
+    *("mcp", "profiles", "rights", "slack", "tools"),
+)
 """All that moonbus reads. Others are ignored, so that a file can be shared with another program."""
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from worker.core.data import Json
 from worker.core.errors import Failure, Retry
-from worker.core.foreign_json import Table, items, string, table
+from worker.core.foreign_json import Table, string, table
 from worker.core.telemetry.logs import log
+from worker.slack.bindings.groups import members_of
 from worker.slack.bindings.reading import read
 from worker.slack.identity import Identity
 from worker.slack.transport import Transport
@@ -62,8 +63,7 @@ class Directory:
 
     async def in_group(self, user: str, group: str) -> bool:
         """Never cached: this decides who may do what, and shifts change."""
-        answer = await read(self._transport, "usergroups.users.list", {"usergroup": group})
-        return user in items(answer.get("users"))
+        return user in await members_of(self._transport, group)
 
     async def names(self, ids: Iterable[str]) -> dict[str, str]:
         """The names of those users and channels that Slack tells us quickly. Never fails."""
