@@ -84,6 +84,9 @@ class Chat(Protocol):
     def thread_of(self, target: Json) -> str | None:
         """The name of the target's thread, if it has one."""
 
+    def channel_of(self, target: Json) -> str | None:
+        """The id of the target's channel, if it has one."""
+
     def conversation_of(self, name: str, event: Event) -> str:
         """`name` as an id for the whole namespace: a message's own id may be unique only in its channel."""
 

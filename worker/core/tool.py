@@ -26,6 +26,8 @@ class ToolSpec:
     timeout: float = 60
     resumable: bool = False
     """`run` does everything through its scope, so after a crash it resumes instead of repeating."""
+    other_names: tuple[str, ...] = ()
+    """What it would be called if other MCP servers were up or down. The rules for these apply too."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,9 +70,9 @@ end
 
 local registered, listed_early = {}, false
 
---- The names of the tools that the default profile offers, in order. With `read_only`, only those that are
---- declared so and need no approval. While a file loads, `read_only` is not available, and the list lacks
---- the tools of MCP servers and those that are registered later.
+--- The names of the tools that the channel's default profile offers to whoever asks, in order. With `read_only`,
+--- only those that are declared so and need no approval. While a file loads, nobody asks: `read_only` is not
+--- available, rights are not applied, and the list lacks the tools of MCP servers and those registered later.
 ---
 ---     local listed = table.concat(agent.tools(), ", ")
 ---@param options? { read_only?: boolean }
@@ -128,12 +128,19 @@ local TOOL_OPTIONS = {
 local IDS = "string|strings"
 local APPROVAL_OPTIONS = { approvers = IDS, allow_self = "boolean", timeout = "seconds", mention = IDS }
 
+---@class agent.ToolCall
+---@field event Event
+---@field user? string On whose behalf the call is made.
+---@field channel? string Where they asked.
+---@field session_id string
+---@field idempotency_key string The same whenever this very call is repeated.
+
 ---@class agent.Tool
 ---@field name string
 ---@field description? string
 ---@field parameters? table<string, table> JSON Schemas by name.
 ---@field required? string[]
----@field run fun(args: table, call: { event: Event, session_id: string, idempotency_key: string }): any, string?
+---@field run fun(args: table, call: agent.ToolCall): any, string?
 ---@field approval? boolean|{ approvers?: string[], allow_self?: boolean, timeout?: number }
 ---@field read_only? boolean
 ---@field idempotent? boolean

@@ -43,3 +43,12 @@ actions["bus.emit"] = function(args)
   end
   return "true"
 end
+
+--- Add to the audit trail (`core/audit.py`). In `moonbus chat` or `run`, anybody may pose as any user.
+actions["audit.add"] = function(args)
+  local key, oldest = HOME .. "audit:" .. args.kind, (redis.call("TIME")[1] - args.seconds) * 1000
+  local via = QUEUE == HOME and (args.via or "worker") or "terminal"
+  redis.call("XADD", key, "MAXLEN", args.most, "*", "entry", args.entry, "via", via, "time", queue.seconds(queue.now()))
+  redis.call("XTRIM", key, "MINID", string.format("%d", oldest))
+  redis.call("EXPIRE", key, args.seconds)
+end

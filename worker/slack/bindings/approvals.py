@@ -11,6 +11,8 @@ from functools import partial
 
 from worker.bus.client import Bus
 from worker.core import data
+from worker.core.asker import Asker
+from worker.core.audit import AuditEntry
 from worker.core.chat import Decision
 from worker.core.data import Json
 from worker.core.errors import Failure, TooNew
@@ -71,7 +73,7 @@ class Approvals:
         seconds = given.get("timeout", DEFAULT_SECONDS)
         if not rules.deciders or not self._attended or not Place.find(target):
             decision = Decision(False, None, "no_approver")
-            await self._audit(scope.child("audit"), question, rules, decision)
+            await self._audit(scope.child("audit"), question, rules, decision, given)
             return decision
 
         answer = scope.child("answer")
@@ -90,7 +92,7 @@ class Approvals:
             await self._close(scope.child("closed"), card, _ASKED_AGAIN)
             return await self.confirm(scope.child("again"), target, question, given)
         decision = _decision(answered)
-        await self._audit(scope.child("audit"), question, rules, decision)
+        await self._audit(scope.child("audit"), question, rules, decision, given)
         verdict = _verdict(decision, await self._names(scope.child("decider"), decision.user or ""))
         await self._close(scope.child("closed"), card, verdict)
         return decision
@@ -120,6 +122,12 @@ class Approvals:
                 raise Failure(_OVER)
         except Failure as refusal:
             log.info("approval click refused", audit=True, request=key, user=user, reason=refusal.message)
+            about = {
+                "channel": fields.get("channel"),
+                "reason": refusal.message,
+                "run": key.partition("/")[0],
+            }
+            await scope.child("audit").commit(AuditEntry("click", "refused", user, **about).adding("refusal"))
             with suppress(Failure):
                 await whisper(self._posts, scope.child("note"), fields, Draft(refusal.message))
 
@@ -153,13 +161,20 @@ class Approvals:
         names: dict[str, str] = await scope.once("slack.names", None, lambda: self._directory.names(ids))
         return names
 
-    async def _audit(self, scope: Scope, question: str, rules: Rules, decision: Decision) -> None:
+    async def _audit(
+        self, scope: Scope, question: str, rules: Rules, decision: Decision, given: Table
+    ) -> None:
         async def write() -> None:
             metrics.APPROVALS.labels(decision.reason).inc()
             people = {"user": decision.user, "requester": rules.requester or None}
             log.info("approval decided", audit=True, decision=decision.reason, question=question, **people)
 
-        await scope.once("slack.audit", None, write)
+        about = given.get("call", {"detail": question}) | {"run": scope.key.partition("/")[0]}
+        about |= {"requester": rules.requester or None, "channel": Asker.of(scope.event).channel}
+        entry = AuditEntry("approval", decision.reason, decision.user, **about)
+        await scope.once(
+            "slack.audit", None, write, also=entry.adding("decision" if decision.user else "refusal")
+        )
 
 
 def question_about(tool: str, arguments: Json) -> str:

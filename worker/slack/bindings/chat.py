@@ -37,6 +37,10 @@ class SlackChat:
             return place.thread
         return string(table(target).get("thread"), target) or None
 
+    def channel_of(self, target: Json) -> str | None:
+        place = Place.find(target)
+        return place.channel if place else None
+
     def conversation_of(self, name: str, event: Event) -> str:
         channel = event.fields.get("channel")
         return Place(channel, name).thread if channel and TS.fullmatch(name) else name
@@ -45,6 +49,7 @@ class SlackChat:
         self, scope: Scope, target: Json, tool: str, arguments: Json, options: Table
     ) -> Decision:
         try:
+            options = options | {"call": {"tool": tool, "detail": arguments}}  # for the audit trail
             return await self.approvals.confirm(scope, target, question_about(tool, arguments), options)
         except Failure as failure:
             return Decision(False, None, f"nobody could be asked: {failure}")

@@ -24,6 +24,7 @@ from worker.slack.bindings.channels import with_replies
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.forms import ABANDONED, Forms
+from worker.slack.bindings.groups import UserGroups
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
 from worker.slack.bindings.pacing import SharedPacing
 from worker.slack.bindings.posts import Posts
@@ -62,6 +63,7 @@ class SlackFeature(Feature):
         pacing = None if terminal else SharedPacing(bus)
         transport = terminal or WebApi(settings.slack_api_url, settings.slack_bot_token, pacing)
         self._directory = Directory(transport)
+        self.groups = UserGroups(transport, rationed=not terminal)
         self._posts = Posts(bus, transport, self._directory)
         self._edits = edit_queue.EditQueue(bus, self._posts, pacing)
         self._messages = Messages(transport, self._directory)

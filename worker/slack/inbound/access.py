@@ -1,29 +1,17 @@
 """The `[slack]` table of the config file: where the bot listens, and to whom."""
 
-import re
 from typing import Annotated
 
 from pydantic import BeforeValidator, field_validator
 
 from worker.core.config.file import ConfigTable
 from worker.core.data import Json
+from worker.core.slack_ids import ids_in
 from worker.slack.format.action_ids import CLICK
 from worker.slack.inbound.delivery import Delivery
 
-
-def _ids(value: Json, initials: str, what: str) -> list[str]:
-    """A name in place of an id would match nothing and silence the bot, so it is refused."""
-    listed = re.split(r"\s*,\s*", value) if isinstance(value, str) else value
-    if not isinstance(listed, list):
-        raise ValueError(f'must be a list of {what} ids, such as ["{initials[0]}0123ABCD"]')
-    for entry in listed:
-        if not re.fullmatch(rf"[{initials}][A-Z0-9_]+", str(entry).strip()):
-            raise ValueError(f'"{entry}" is not a {what} id; ids look like {initials[0]}0123ABCD')
-    return [entry.strip() for entry in listed]
-
-
-_Channels = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "CGD", "channel"))]
-_Users = Annotated[frozenset[str], BeforeValidator(lambda ids: _ids(ids, "UWB", "user"))]
+_Channels = Annotated[frozenset[str], BeforeValidator(lambda ids: ids_in(ids, "CGD", "channel"))]
+_Users = Annotated[frozenset[str], BeforeValidator(lambda ids: ids_in(ids, "UWB", "user"))]
 
 
 class Access(ConfigTable):
@@ -39,7 +27,7 @@ class Access(ConfigTable):
     def _switch_or_ids(cls, value: Json) -> Json:
         if str(value).strip().lower() in ("true", "false"):
             return str(value).strip().lower() == "true"
-        return _ids(value, "TE", "workspace")
+        return ids_in(value, "TE", "workspace")
 
     def listens_in(self, delivery: Delivery) -> bool:
         if delivery.event.fields["is_dm"] and self.direct_messages is not None:
