@@ -137,7 +137,13 @@ class TurnListener:
         for record in items(found.get("records")):
             with suppress(TooNew):  # it waits for its own turn, on a worker that can read it
                 events.append(event_in(record))
-        return [event for event in events if event and event.fields.get("user") == self._asker]
+        return [event for event in events if event and self._is_the_askers(event)]
+
+    def _is_the_askers(self, event: Event) -> bool:
+        """A conversation may span channels. A line from another must be answered there, with its rights."""
+        own = self.scope.event
+        is_near = event.thread == own.thread or event.fields.get("channel") == own.fields.get("channel")
+        return is_near and event.fields.get("user") == self._asker
 
     def _stop_elsewhere(self, found: Table) -> str | None:
         """The ts of a "stop" that came up in another thread, or while the turn was parked."""
