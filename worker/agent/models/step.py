@@ -73,6 +73,14 @@ class ToolMessage(TypedDict):
 Message = UserMessage | AssistantMessage | ToolMessage
 
 
+def as_last_word(message: AssistantMessage) -> AssistantMessage:
+    """Without the calls, which will not be made, and what only a tool loop needs."""
+    last = AssistantMessage(role="assistant", text=message["text"])
+    if "lasting" in message:
+        last["lasting"] = message["lasting"]
+    return last
+
+
 def with_speaker(message: Message) -> str:
     if message["role"] == "user" and "speaker" in message:
         return f"{message['speaker']}\n{message['text']}"
