@@ -162,6 +162,8 @@ class Workspace:
         root = self._messages.get((channel, ts))
         replies = self._replies.get((channel, ts), [])
         require(root or replies, "thread_not_found")
+        if root and root.thread_ts not in (None, ts):  # the ts of a reply gives only that reply
+            return {"messages": [self._shown(root, arguments)], "has_more": False}
         page = self._page(replies, arguments, default=1000)
         if root:  # on every page, whatever the range
             page["messages"].insert(0, self._shown(root, arguments))

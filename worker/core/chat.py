@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.run import Action, Scope
+from worker.core.shared_files import SharedFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +79,30 @@ class Listener(Protocol):
         """The turn parks, so the asker's next message gets a turn of its own."""
 
 
+class Sharing(Protocol):
+    """What people put into a message besides its words. Nothing here is journalled."""
+
+    async def message_of(self, event: Event) -> dict[str, Json]:
+        """The event as a message of a thread, whose `files` are `SharedFile`s. It need not be prepared."""
+
+    def named(self, event: Event, file: dict[str, Json]) -> SharedFile:
+        """The file that a handler means by an item of `event.files`, perhaps of an earlier event."""
+
+    def links_in(self, text: str) -> list[str]:
+        """The links to other messages."""
+
+    async def read_link(self, event: Event, channel: str, link: str) -> list[dict[str, Json]]:
+        """The thread of a linked message, which has `is_linked`; nothing for the event's own thread.
+
+        Raises a `Failure` that says why it cannot be read, or may not be shown in `channel`.
+        """
+
+
 class Chat(Protocol):
     """A `target` is what Lua passed: an event, a posted message or the name of a thread."""
+
+    @property
+    def sharing(self) -> Sharing: ...
 
     def thread_of(self, target: Json) -> str | None:
         """The name of the target's thread, if it has one."""

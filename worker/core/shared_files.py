@@ -3,11 +3,12 @@
 import re
 from typing import BinaryIO, NotRequired, Protocol, TypedDict
 
-from worker.core.data import Json
 from worker.core.errors import Failure
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_PER_MESSAGE = 8
+MAX_IMAGE_BYTES = 750_000
+"""Of an image as a model gets it."""
 
 _MAX_NAME_LENGTH = 120
 _PREVIEW = re.compile(r"(\[file: .*\])(?:\n(?:> )*│.*)+")
@@ -41,7 +42,7 @@ class FileSource(Protocol):
     async def close(self) -> None: ...
 
 
-def for_handlers(file: SharedFile) -> dict[str, Json]:
+def for_handlers(file: SharedFile) -> dict[str, str | int]:
     return {"id": file["id"], "name": file["name"], "type": file["type"], "size": file["size"]}
 
 
@@ -54,6 +55,11 @@ def tidy_name(name: str) -> str:
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise Failure(f"it is too large; the limit is {MAX_BYTES // 2**20} MB", "too_large")
+
+
+def other_type(claimed: str) -> str:
+    kind = f"its type ({claimed})" if claimed and not claimed.startswith("text/") else "its binary content"
+    return f"{kind} is not supported; only text, PDFs and images such as PNG and JPEG are"
 
 
 def file_label(name: str, preview: str) -> str:

@@ -1,6 +1,7 @@
 """The files of a Slack message, and of the messages that it forwards."""
 
-from worker.core.foreign_json import Table, string, tables
+from worker.core.event import Event
+from worker.core.foreign_json import Table, string, table, tables
 from worker.core.shared_files import SharedFile, tidy_name
 
 _PREVIEW_CHARACTERS = 2000
@@ -43,3 +44,23 @@ def file_of(raw: Table) -> SharedFile:
     if problem := _PROBLEMS.get("external" if raw.get("is_external") else string(raw.get("mode"))):
         file["problem"] = problem
     return file
+
+
+def files_of(event: Event) -> list[SharedFile]:
+    """The files of the message that the event is about; after an edit, those that it has now."""
+    inner = table(event.data)
+    message = table(inner.get("message")) or table(inner.get("previous_message")) or inner
+    return files_in(message) or list(map(file_named, tables(event.fields.get("files"))))
+
+
+def removed_by(event: Event) -> set[str]:
+    """The ids of the files that an edit took out of its message. Deleting a file is such an edit."""
+    before = files_in(table(table(event.data).get("previous_message")))
+    return {file["id"] for file in before} - {file["id"] for file in files_of(event) if "problem" not in file}
+
+
+def file_named(given: Table) -> SharedFile:
+    """From an item of `event.files`. Only Slack is trusted for the address."""
+    return file_of(
+        {field: given.get(field) for field in ("id", "name", "size")} | {"mimetype": given.get("type")}
+    )

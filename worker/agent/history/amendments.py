@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import NotRequired, TypedDict
 
 from worker.agent.history import quotes, transcript
-from worker.agent.models.step import Message, Quote
+from worker.agent.models.step import Attachment, Message, Quote, UserMessage
+from worker.core import data
 from worker.core.data import Json
+from worker.core.shared_files import file_label
 
 DELETED, REMOVED = "(This message was deleted.)", "[removed]"
 LONGEST_EDIT_BYTES = 8000
@@ -27,7 +29,7 @@ class Amendment(TypedDict):
 
 def amend(messages: list[Message], amendment: Amendment) -> bool:
     """Rewrite the message's quotes, and what later messages repeat of them. False if there are none."""
-    changed = False
+    changed = _drop_attachments(messages, amendment)
     for position, message in enumerate(messages):
         for user_message, quote in quotes.quotes_in([message]):
             if quote["ts"] != amendment["ts"] or quote.get("amended", 0) >= amendment["time"]:
@@ -67,6 +69,42 @@ def add_missing_quote(messages: list[Message], ts: str, text: str, *, is_own_tur
             if start >= 0 and all(each["end"] <= start or quote["end"] <= each["start"] for each in found):
                 message["quotes"] = sorted([*found, quote], key=lambda each: each["start"])
                 return
+
+
+def _drop_attachments(messages: list[Message], amendment: Amendment) -> bool:
+    """Remove the files and links that the message has lost, and what tools and answers show of them."""
+    changed = False
+    for position, message in enumerate(messages):
+        if message["role"] != "user":
+            continue
+        gone = [each for each in message.get("attachments", ()) if _is_lost(each, message, amendment)]
+        if not gone:
+            continue
+        message["attachments"] = [each for each in message["attachments"] if each not in gone]
+        shown, changed = [each["text"] for each in gone], True
+        for later in messages[position:]:
+            if later["role"] == "tool" and any(f"(id {each['id']})" in later["text"] for each in gone):
+                shown.append(later["text"])
+                later["text"] = REMOVED
+                later.pop("attachments", None)
+        known = " ".join(each["text"] for each in messages if each["role"] != "assistant")
+        said = data.dumps([each for each in messages[position:] if each["role"] == "assistant"])
+        words = {word for word in _words(" ".join(shown)) if _is_unusual(word) and word in said}
+        _remove_echoes(messages[position:], _remover("", [word for word in words if word not in known]))
+    return changed
+
+
+def _is_lost(attachment: Attachment, message: UserMessage, amendment: Amendment) -> bool:
+    if attachment.get("ts") != amendment["ts"] or "text" not in amendment:
+        return attachment.get("ts") == amendment["ts"]
+    stale = (
+        each
+        for each in message.get("quotes", ())
+        if each["ts"] == amendment["ts"] and each.get("amended", 0) < amendment["time"]
+    )
+    before = " ".join(quotes.text_of(message, quote) for quote in stale)
+    marks = (file_label(attachment["name"], ""), attachment["id"])  # the id of a link is the link
+    return any(mark in before and mark not in amendment["text"] for mark in marks)
 
 
 def _remover(text: str, words: list[str]) -> Callable[[str], str]:

@@ -2,21 +2,32 @@
 
 from collections.abc import Iterable
 
-from worker.agent.models.step import Message, with_speaker
+from worker.agent.models.step import Attachment, Message, with_speaker
 
 CUT_RESULT_LENGTH = 200
+IMAGE_BYTES = 6000
+"""What an image counts as: a large one takes about as many tokens as this much text."""
+
+_CUT = "\n[The rest was cut to save room.]"
 
 
 def size(messages: Iterable[Message]) -> int:
     """The bytes that the messages put before a model."""
-    return sum(len(_as_text(message).encode()) for message in messages)
+    return sum(
+        len(_as_text(message).encode()) + sum(map(_size_of, attachments_of(message))) for message in messages
+    )
+
+
+def attachments_of(message: Message) -> list[Attachment]:
+    return [] if message["role"] == "assistant" else message.get("attachments", [])
 
 
 def acceptable(messages: Iterable[Message]) -> list[Message]:
     """Start with the user, leave out empty messages, and never let one side speak twice in a row."""
     result: list[Message] = []
     for message in messages:
-        if message["role"] != "tool" and not message["text"].strip() and not message.get("calls"):
+        is_empty = not (message["text"].strip() or message.get("calls") or attachments_of(message))
+        if message["role"] != "tool" and is_empty:
             continue
         if not result and message["role"] != "user":
             result.append({"role": "user", "text": "(The conversation begins.)"})
@@ -26,6 +37,8 @@ def acceptable(messages: Iterable[Message]) -> list[Message]:
             if message["role"] == "user" and earlier["role"] == "user":
                 message.pop("speaker", None)
                 message.update({"speaker": earlier["speaker"]} if "speaker" in earlier else {})
+                if "attachments" in earlier:
+                    message["attachments"] = earlier["attachments"] + attachments_of(message)
         result.append(message)
     return result
 
@@ -40,14 +53,18 @@ def without_thinking(messages: Iterable[Message]) -> list[Message]:
 
 
 def cut_results(messages: list[Message], limit: int) -> list[Message]:
-    """Shorten tool results, oldest first, until `limit` bytes are met. Every call keeps a result."""
+    """Shorten tool results and attachments, oldest first, to `limit` bytes. Every call keeps a result."""
     excess = size(messages) - limit
     result = []
     for message in messages:
         if excess > 0 and message["role"] == "tool" and len(message["text"]) > 2 * CUT_RESULT_LENGTH:
             whole, message = message["text"], message.copy()
-            message["text"] = whole[:CUT_RESULT_LENGTH] + "\n[The rest was cut to save room.]"
+            message["text"] = whole[:CUT_RESULT_LENGTH] + _CUT
             excess -= len(whole.encode()) - len(message["text"].encode())
+        if excess > 0 and message["role"] != "assistant" and "attachments" in message:
+            before, message = size([message]), message.copy()
+            message["attachments"] = list(map(_cut, message["attachments"]))
+            excess -= before - size([message])
         result.append(message)
     return result
 
@@ -69,6 +86,19 @@ def clip(text: str, limit: int) -> str:
     """At most `limit` bytes of `text`, cut between characters and marked if cut."""
     encoded = text.encode()
     return text if len(encoded) <= limit else encoded[: max(limit - 3, 0)].decode(errors="ignore") + "…"
+
+
+def _size_of(attachment: Attachment) -> int:
+    return len(attachment["text"].encode()) + IMAGE_BYTES * ("image" in attachment)
+
+
+def _cut(attachment: Attachment) -> Attachment:
+    result = attachment.copy()
+    if result.pop("image", None):
+        result["text"] = f"[The image {result['name']} is left out to save room.]"
+    elif len(result["text"]) > 2 * CUT_RESULT_LENGTH:
+        result["text"] = result["text"][:CUT_RESULT_LENGTH] + _CUT
+    return result
 
 
 def _as_text(message: Message) -> str:

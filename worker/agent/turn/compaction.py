@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from worker.agent.files.attachments import spelt_out
 from worker.agent.history import transcript
 from worker.agent.history.conversation import Conversation, StoredTurn
 from worker.agent.models.step import Message, Request
@@ -71,7 +72,7 @@ class Compactor:
 
     async def _summarise(self, scope: Scope, turns: list[StoredTurn], window: int) -> str:
         earlier = self.conversation.summary
-        messages = [message for turn in turns for message in turn["messages"]]
+        messages = spelt_out([message for turn in turns for message in turn["messages"]])
         document = transcript.as_document(messages, max(window - len(earlier.encode()), window // 2))
         text = f"Summary of what came before:\n{earlier}\n\n{document}" if earlier else document
         tokens = min(max(window // 12, 256), _MOST_SUMMARY_TOKENS)

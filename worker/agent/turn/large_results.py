@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from worker.agent.config.profiles import Profile
 from worker.agent.history.conversation import SCRATCH_SECONDS
 from worker.agent.turn.hooks import Hooks
 from worker.core.data import Json
@@ -23,6 +24,10 @@ _SCHEMA = {
     },
     "required": ["id"],
 }
+
+
+def page_length_of(profile: Profile) -> int:
+    return min(PAGE_CHARACTERS, max(profile.threshold // 4, 2000))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,11 @@
 """The loop: ask the model, run the tools that it calls, and repeat until there is a reason to stop."""
 
 from collections import Counter
+from dataclasses import replace
+from itertools import count
 
+from worker.agent.files.attachments import attachments_in, unread_in, with_images_refused
+from worker.agent.files.images import with_images
 from worker.agent.history import transcript
 from worker.agent.models import structured
 from worker.agent.models.endpoints import with_model
@@ -10,7 +14,7 @@ from worker.agent.tools import schemas
 from worker.agent.turn.budget import Allowance
 from worker.agent.turn.compaction import INSTRUCTIONS, Compactor
 from worker.agent.turn.hooks import Hooks
-from worker.agent.turn.large_results import PAGE_CHARACTERS, PAGING_TOOL, LargeResults
+from worker.agent.turn.large_results import PAGING_TOOL, LargeResults, page_length_of
 from worker.agent.turn.parking import WAITING, Parking
 from worker.agent.turn.plan import AnyTool, Plan
 from worker.agent.turn.steering import NOTHING, Steering
@@ -43,9 +47,7 @@ class Loop:
         allowance = Allowance(services.profiles.limits_of(profile), request.lineage.run)
         self.plan = plan
         self.stepper = Stepper(services, plan.endpoint, fallback, allowance, progress, request.options)
-        self.large_results = LargeResults(
-            plan.session, min(PAGE_CHARACTERS, max(profile.threshold // 4, 2000)), hooks
-        )
+        self.large_results = LargeResults(plan.session, page_length_of(profile), hooks)
         self.messages = list(plan.messages)
         """This turn's messages, from its prompt on."""
         self.text = ""
@@ -66,6 +68,8 @@ class Loop:
         self._errors: Counter[tuple[str, str]] = Counter()
         self._window: int | None = None
         """The bytes that the model is believed to take, once it has refused more."""
+        self._files = services.files
+        self._takes_images = True
 
     async def run(self, scope: Scope) -> str:
         """Returns the stop reason. Raises `Failure`."""
@@ -87,6 +91,8 @@ class Loop:
             "tool_calls": self._calls,
             "usage": {**tokens, "total_tokens": sum(tokens.values())},
         }
+        if unread := unread_in(self.messages):
+            response["unread"] = unread
         return response if self._data is None else response | {"data": self._data}
 
     @property
@@ -162,24 +168,41 @@ class Loop:
         return "max_steps" if self._steps >= self._options.max_steps else None
 
     async def _ask(self, scope: Scope, extra: list[Message]) -> Step:
-        """One step. A request that the model finds too long is made smaller and sent again."""
+        """One step. A request that the model finds too long is made smaller and sent again.
+
+        So is one whose images it refuses. The paths of both are named `overflow`, which is a stored format.
+        """
         request, place = self._request(extra), scope
-        for retries in range(_OVERFLOW_RETRIES + 1):
+        for retries in count(1):
             try:
-                step = await self.stepper.step(place, request, shown=self._options.answer_schema is None)
+                step = await self._step(place, request)
                 break
             except Failure as failure:
-                if failure.code != "context_overflow" or retries == _OVERFLOW_RETRIES:
+                place, refused = scope.child(f"overflow{retries}"), request.messages
+                if failure.code == "images_refused" and self._takes_images:
+                    self._takes_images = False
+                    continue
+                if failure.code != "context_overflow" or retries > _OVERFLOW_RETRIES:
                     raise
-                place, refused = scope.child(f"overflow{retries + 1}"), request.messages
                 self._window = transcript.size(refused) // 2
                 await self._compactor.compact(place.child("compact"), self._window)
                 request = self._request(extra)
                 if request.messages == refused:
                     raise
+        if not self._takes_images:  # only now is it certain that they were the cause
+            self.messages = with_images_refused(self.messages)
         self._steps += 1
         self._model = step["model"]
         return step
+
+    async def _step(self, scope: Scope, request: Request) -> Step:
+        shown = self._options.answer_schema is None
+        if self.stepper.is_replayed(scope) or not attachments_in(request.messages):
+            return await self.stepper.step(scope, request, shown=shown)
+        if not self._takes_images:
+            request = replace(request, messages=with_images_refused(request.messages))
+        async with with_images(self._files, self.plan.session, request) as whole:
+            return await self.stepper.step(scope, whole, shown=shown)
 
     def _request(self, extra: list[Message]) -> Request:
         options, profile, own = self._options, self.plan.request.profile, [*self.messages, *extra]
@@ -203,9 +226,12 @@ class Loop:
 
     def _offered(self) -> dict[str, AnyTool]:
         earlier = self.plan.conversation.stored_messages if self.plan.tools else []
+        tools = self.plan.tools
+        for_files = self.plan.intake.offered(self.messages, is_compacted=bool(self.plan.conversation.dropped))
+        tools = tools | {name: tool for name, tool in for_files.items() if name not in tools}
         if any(message.get("set_aside") for message in (*earlier, *self.messages)):
-            return self.plan.tools | {PAGING_TOOL: self.large_results.tool}
-        return self.plan.tools
+            return tools | {PAGING_TOOL: self.large_results.tool}
+        return tools
 
     async def _check_answer(self, scope: Scope, schema: dict[str, Json], reason: str) -> str:
         """Read the answer as `data`, giving the model one chance to repair it."""

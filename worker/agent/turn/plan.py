@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from worker.agent.files.intake import Intake
 from worker.agent.history.conversation import Conversation
 from worker.agent.models.step import Endpoint, Message
 from worker.agent.turn.request import Lineage, TurnRequest
@@ -35,6 +36,7 @@ class Plan:
     """The messages that the turn starts with. The last is the prompt."""
     seen: dict[str, str]
     """The ts of the latest Slack message that the prompt includes, by the name of its thread."""
+    intake: Intake
     steers: bool = False
 
     @property

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from worker.agent.config.profiles import Profiles
+from worker.agent.files.attachments import attach
 from worker.agent.history.conversation import Conversation
 from worker.agent.history.quotes import Passage, message_of, paragraphs
 from worker.agent.models import endpoints
 from worker.agent.models.step import Message
 from worker.agent.turn import parking
+from worker.agent.turn.attaching import Attaching
 from worker.agent.turn.catch_up import asked_in, author_of, news_in, prompt_of
 from worker.agent.turn.hooks import START_TYPES, Hooks
 from worker.agent.turn.plan import Plan
@@ -25,6 +27,7 @@ from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
+from worker.files.library import Library
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,7 @@ class Planner:
     request: TurnRequest
     profiles: Profiles
     chat: Chat
+    files: Library
     hooks: Hooks
     toolbox: Toolbox
 
@@ -49,6 +53,7 @@ class Planner:
             "initial_prompt": joined(profile.initial_prompt, *skills),
             "prompt": request.prompt,
             "steer": request.steers,
+            "attaches": True,  # a turn that an earlier version began goes on without files and links
             "hooked": self.hooks.hear(*START_TYPES),
             # With these, what the turn changed can be stored after its run has died.
             "conversation": request.conversation,
@@ -62,7 +67,11 @@ class Planner:
 
     async def resolve(self, conversation: Conversation, draft: dict[str, Json]) -> Plan:
         request = self.request
-        news, seen = await self._catch_up(conversation)
+        thread = await self._read_thread(conversation)
+        news = self._news(thread, conversation) if thread else []
+        attaching = Attaching(self.scope, request, self.chat, self.files)
+        intake = await attaching.intake(conversation, self.hooks)
+        attachments = await attaching.first(intake, thread) if draft.get("attaches") else []
         if draft["hooked"]:
             place = self.scope.child("hooks")
             revise = partial(
@@ -89,27 +98,27 @@ class Planner:
             endpoints.with_model(request.endpoint, draft["model"]),
             system,
             self.toolbox.named(tools, request.lineage.guarded),
-            [*messages, prompt],
-            seen,
+            [*messages, attach(prompt, attachments)],
+            {thread[-1]["thread"]: thread[-1]["ts"]} if thread else {},
+            intake,
             steers=draft.get("steer", False),
         )
 
-    async def _catch_up(self, conversation: Conversation) -> tuple[list[Passage], dict[str, str]]:
-        """What is new in the thread, and how far that goes."""
-        scope, request = self.scope, self.request
-        if (thread := self.chat.thread_of(request.options.thread)) is None:
-            return [], {}
+    async def _read_thread(self, conversation: Conversation) -> list[Json]:
+        """The thread's messages that the conversation has not seen."""
+        target = self.request.options.thread
+        if self.chat.thread_of(target) is None:
+            return []
         try:
-            messages = await self.chat.read_thread(
-                scope.child("thread"), request.options.thread, conversation.seen
-            )
+            return await self.chat.read_thread(self.scope.child("thread"), target, conversation.seen)
         except Failure as failure:
             log.warning("answering without the thread, which could not be read", error=failure.message)
-            return [], {}
-        asked = asked_in(messages, request.prompt, scope.event)
-        news = news_in(
-            messages, conversation, {asked["ts"]} if asked else set(), request.profile.threshold // 2
-        )
+            return []
+
+    def _news(self, thread: list[Json], conversation: Conversation) -> list[Passage]:
+        asked = asked_in(thread, self.request.prompt, self.scope.event)
+        known = {asked["ts"]} if asked else set()
+        news = news_in(thread, conversation, known, self.request.profile.threshold // 2)
         if news and asked:
             news.append(f"\n\n[{author_of(asked)} now says]")
-        return news, {thread: messages[-1]["ts"]} if messages else {}
+        return news

@@ -13,6 +13,7 @@ from worker.core.chat import Chat
 from worker.core.data import Json
 from worker.core.function import Function
 from worker.core.run import Scope
+from worker.files.library import Library
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,7 @@ class Services:
 
     models: Models
     chat: Chat
+    files: Library
     profiles: Profiles
     pace: Pace
     act: Act

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from worker.core.chat import Decision, Listener, LiveReply
+from worker.core.chat import Decision, Listener, LiveReply, Sharing
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.core.event import Event
@@ -30,6 +30,7 @@ class SlackChat:
     listeners: Listeners
     directory: Directory
     thread_cache: ThreadCache
+    sharing: Sharing
 
     def thread_of(self, target: Json) -> str | None:
         place = Place.find(target)

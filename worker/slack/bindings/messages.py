@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from worker.core.foreign_json import Table, string, table
+from worker.core.shared_files import for_handlers
 from worker.slack.bindings.directory import Directory, ids_in, with_names
 from worker.slack.bindings.reading import pages, read
+from worker.slack.file_objects import files_in
 from worker.slack.format.readable import readable
 from worker.slack.identity import Identity, is_bot
 from worker.slack.place import Place, order_of
@@ -58,7 +60,14 @@ class Messages:
         return [found[ts] for ts in sorted(found, key=order_of)], truncated
 
     async def shown(self, place: Place, messages: list[Table]) -> list[Table]:
-        """The messages as handlers and models see them, with names and permalinks."""
+        """The messages as handlers see them."""
+        return [
+            each | {"files": list(map(for_handlers, each["files"]))} if "files" in each else each
+            for each in await self.named(place, messages)
+        ]
+
+    async def named(self, place: Place, messages: list[Table]) -> list[Table]:
+        """The messages with names and permalinks. Their `files` are whole `SharedFile`s."""
         if not messages:
             return []
         authors = [message["user"] for message in messages if not message.get("name")]
@@ -93,6 +102,7 @@ def _message(raw: Table, me: Identity) -> Table:
         "user": string(raw.get("user"), raw.get("bot_id")),
         "name": string(raw.get("username"), table(raw.get("bot_profile")).get("name")) or None,
         "text": readable(raw, me.user),
+        "files": files_in(raw) or None,
         "is_bot": is_bot(raw),
         "is_self": me.wrote(raw),
         "reply_count": raw.get("reply_count"),

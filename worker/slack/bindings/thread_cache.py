@@ -12,8 +12,10 @@ from worker.core import data
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string
 from worker.core.run import Action, Scope
+from worker.files.store import dropping
 from worker.slack.bindings.message_events import starts_a_thread
 from worker.slack.bindings.messages import Messages, TimeRange
+from worker.slack.file_objects import files_of, removed_by
 from worker.slack.place import Place, order_of
 
 FORMAT = 1
@@ -35,7 +37,7 @@ class ThreadCache:
             found, truncated = await self._fetch(event, place, span)
             if is_in_order and not truncated:
                 await self._keep(place, after, found)
-        return await self._messages.shown(place, found)
+        return await self._messages.named(place, found)
 
     async def note(self, scope: Scope) -> None:
         event = scope.event
@@ -45,6 +47,10 @@ class ThreadCache:
         if event.type != "slack.delete":
             change["message"] = data.dumps(_message_of(event))
         await scope.apply(Action("slack.heard", change))
+        if event.type == "slack.delete":
+            await scope.apply(dropping(event.thread, ts))
+        elif removed := removed_by(event):
+            await scope.apply(dropping(event.thread, ts, removed))
 
     async def _fetch(self, event: Event, place: Place, span: TimeRange) -> tuple[list[Table], bool]:
         is_root = event.thread == place.thread and starts_a_thread(event)
@@ -72,7 +78,7 @@ class ThreadCache:
 
 
 def _message_of(event: Event) -> Table:
-    fields = event.fields
+    fields, files = event.fields, files_of(event)
     return {
         "ts": fields["ts"],
         "user": string(fields.get("user"), fields.get("bot_id")),
@@ -80,4 +86,4 @@ def _message_of(event: Event) -> Table:
         "text": string(fields.get("text")),
         "is_bot": event.type == "slack.bot_message" or "bot_id" in fields,
         "is_self": False,
-    }
+    } | ({"files": files} if files else {})

@@ -1,0 +1,1 @@
+"""The program that decodes or searches one file. `worker/files/processes.py` starts it."""
