@@ -18,6 +18,7 @@ local bus = {}
 ---@field user string
 ---@field is_dm boolean
 ---@field mentions string[]
+---@field files slack.File[] Those of a message, and of the messages that it forwards.
 ---@field participating boolean The bot has posted in this thread.
 ---@field asked boolean The bot has answered somebody in this thread.
 ---@field is_follow_up boolean A `slack.message` in an `asked` thread that mentions nobody else.

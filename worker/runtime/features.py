@@ -29,7 +29,7 @@ def create_features(settings: Settings, bus: Bus, terminal: Terminal | None = No
     http = HttpFeature(settings, bus)
     slack = SlackFeature(settings, bus, terminal)
     knowledge = KnowledgeFeature(settings, bus)
-    agent = AgentFeature(settings, bus, slack.chat, slack.groups, knowledge, http)
+    agent = AgentFeature(settings, bus, slack.chat, slack.groups, knowledge, http, slack.files)
     small = [kind(settings, bus) for kind in (BusFeature, ConfigFeature, StoreFeature)]
     return [*small, http, slack, knowledge, agent]
 

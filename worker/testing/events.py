@@ -6,6 +6,7 @@ from worker.core.foreign_json import Table, string, table
 from worker.gateway.webhooks.alert import FIRING, RESOLVED, alert_thread
 from worker.slack.inbound.delivery import is_dm
 from worker.slack.inbound.interactions import split_arguments
+from worker.slack.local_files import with_files
 from worker.slack.place import Place, thread_of
 from worker.testing.workspace import Workspace
 
@@ -54,9 +55,12 @@ def _about_a_message(kind: str, given: Table, workspace: Workspace) -> Table:
         fields |= {"reaction": "+1", "added": True, "on_own_message": ts in workspace.posted}
     fields |= given
     fields.setdefault("thread", thread_of(fields["channel"], fields["thread_ts"]))
+    files = workspace.attached.make(given.get("files"))
     if kind in _WRITTEN:
-        workspace.keep(fields["channel"], fields["thread_ts"], ts, fields["user"], string(fields["text"]))
-    return fields
+        workspace.keep(
+            fields["channel"], fields["thread_ts"], ts, fields["user"], string(fields["text"]), files
+        )
+    return with_files(fields, files)
 
 
 def _alert(status: str, given: Table, now: float) -> Table:

@@ -1,5 +1,7 @@
 """The Slack of a test: it takes every call, and remembers the bot's messages and open cards."""
 
+from collections.abc import Sequence
+
 from worker.bus.client import Bus
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table
@@ -16,8 +18,10 @@ class Workspace(Terminal):
         self.posted: dict[str, Table] = {}
         """The bot's messages as they stand now, by ts."""
 
-    def keep(self, channel: str, thread_ts: str | None, ts: str, user: str, text: str) -> None:
-        super().keep(channel, thread_ts, ts, user, text)
+    def keep(
+        self, channel: str, thread_ts: str | None, ts: str, user: str, text: str, files: Sequence[Table] = ()
+    ) -> None:
+        super().keep(channel, thread_ts, ts, user, text, files)
         if user == BOT:
             self.posted[ts] = Place(channel, thread_ts).message(ts) | {"text": text}
 

@@ -10,6 +10,7 @@ local agent = {}
 ---@field steps integer
 ---@field stop_reason string
 ---@field tool_calls { id: string, name: string, arguments: table, result: string, failed: boolean }[]
+---@field unread? { name: string, reason: string }[] The files that could not be read, if there are any.
 ---@field usage { input_tokens: integer, output_tokens: integer, total_tokens: integer }
 
 ---@class agent.AskOptions
@@ -28,6 +29,7 @@ local agent = {}
 ---@field timeout? number
 ---@field patience? number Seconds to wait for a model that is down: 600 with `reply_to` in a worker, else 0.
 ---@field thread? table|string First take in this thread's messages that the conversation has not seen.
+---@field files? slack.File[] Take in these files. `thread` takes in those of the thread, and its links.
 ---@field context? string Text for this turn alone. It is not stored.
 ---@field steer? boolean Take in what the asker adds meanwhile. On a message so taken in, `stop_reason` is "merged".
 ---@field reply_to? table|string Stream the answer, or the failure, into this thread.

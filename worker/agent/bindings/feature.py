@@ -37,6 +37,8 @@ from worker.core.telemetry.logs import log
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.effects.http import HttpFeature
+from worker.files import store
+from worker.files.library import Library
 from worker.knowledge.bindings import KnowledgeFeature
 from worker.knowledge.sources import sources_of
 from worker.knowledge.tools import offered_unasked
@@ -59,6 +61,7 @@ class AgentFeature(Feature):
         groups: Groups,
         knowledge: KnowledgeFeature,
         http: HttpFeature,
+        files: Library,
     ) -> None:
         super().__init__(settings, bus)
         self.models = Models(settings)
@@ -67,6 +70,7 @@ class AgentFeature(Feature):
         self._watching: asyncio.Task[None] | None = None
         self._chat = chat
         self._gate = Gate(Rights(settings.config), groups)
+        self._files = files
         self._http = http
         self._knowledge = knowledge
         self._python_tools = python_tools(settings.config)
@@ -96,7 +100,9 @@ class AgentFeature(Feature):
         sources = Sources(self._python_tools, self.mcp, self._knowledge)
         definitions = Definitions(program, sources, profiles, self.bus)
         self.known = definitions.known
-        services = Services(self.models, self._chat, profiles, self._pace, self.bus.act, not self.bus.private)
+        services = Services(
+            self.models, self._chat, self._files, profiles, self._pace, self.bus.act, not self.bus.private
+        )
         agent = Agent(services, definitions, self._gate)
         subagents = Subagents(agent, self._http)
         return {
@@ -152,6 +158,7 @@ class AgentFeature(Feature):
 
     async def forget_user(self, forgetting: Forgetting) -> None:
         """Each part of the agent that keeps something of a person removes it."""
+        await store.forget_user(forgetting)
 
     async def start(self) -> None:
         self.mcp.start()

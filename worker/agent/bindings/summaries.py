@@ -41,6 +41,9 @@ SUMMARIES = {
     # What happens inside a tool call may show its result before the output filters have seen it.
     "tool.call": Summary(_tool_call, _tool_result, "execute_tool", seals=True),
     "agent.steer": Summary(of_result=_steering),
+    "agent.attachments": Summary(
+        of_result=lambda taken: {"names": excerpt([each["name"] for each in taken])}, seals=True
+    ),
     "history.open": Summary(of_result=_turn_start),
     **{
         f"history.{name}": WITHOUT_RESULT

@@ -38,6 +38,26 @@ class Quote(TypedDict):
     """The time of the last edit or deletion that it shows."""
 
 
+class Attachment(TypedDict):
+    """A file or a linked message. `agent/files/attachments.py` makes it `text` and `images` for a request."""
+
+    id: str
+    name: str
+    text: str
+    """What the model is told."""
+    ts: NotRequired[str]
+    """Of the chat message that brought it."""
+    user: NotRequired[str]
+    """Who shared it."""
+    image: NotRequired[ImageReference]
+    size: NotRequired[int]
+    """The bytes of that image."""
+    shown: NotRequired[Literal["partly", "not_yet"]]
+    """If it is there, the model needs its tools to see the whole."""
+    problem: NotRequired[str]
+    """Why it was not read, which the person is told too."""
+
+
 class UserMessage(TypedDict):
     role: Literal["user"]
     text: str
@@ -47,6 +67,7 @@ class UserMessage(TypedDict):
     passing: NotRequired[bool]
     """It is for its own turn alone, and is not stored."""
     images: NotRequired[list[ImageReference]]
+    attachments: NotRequired[list[Attachment]]
 
 
 class AssistantMessage(TypedDict):
@@ -68,6 +89,7 @@ class ToolMessage(TypedDict):
     set_aside: NotRequired[bool]
     """`text` is the preview of a larger result."""
     images: NotRequired[list[ImageReference]]
+    attachments: NotRequired[list[Attachment]]
 
 
 Message = UserMessage | AssistantMessage | ToolMessage

@@ -8,6 +8,7 @@ from worker.agent.tools import schemas
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Misuse, did_you_mean
+from worker.core.foreign_json import string, table
 from worker.core.function import Function
 
 DEFAULT_MAX_STEPS = 20
@@ -71,6 +72,7 @@ class AskOptions(Options):
     context: str | None = Field(default=None, max_length=MAX_CONTEXT_CHARACTERS)
     steer: bool = False
     thread: Any = None
+    files: Any = None
     reply_to: Any = None
 
     @field_validator("answer_schema")
@@ -83,6 +85,15 @@ class AskOptions(Options):
         if flaw := schemas.flaw_in(schema):
             raise ValueError(f"is not a JSON Schema: {flaw}")
         return schema
+
+    @field_validator("files")
+    @classmethod
+    def _listed(cls, files: Json) -> Json:
+        if files != {} and not (
+            isinstance(files, list) and all(string(table(each).get("id")) for each in files)
+        ):
+            raise ValueError("must be a list of files, such as event.files")
+        return files
 
     @field_validator("thread", "reply_to")
     @classmethod

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from worker.agent.models.step import RequestedCall, ToolMessage
+from worker.agent.models.step import Attachment, RequestedCall, ToolMessage
 from worker.agent.tools import schemas
 from worker.agent.turn.hooks import Hooks
 from worker.agent.turn.large_results import PAGING_TOOL, LargeResults
@@ -22,9 +22,12 @@ from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
 from worker.core.run import Scope, WithAction, outcome_unknown
 from worker.core.secrets import mask
+from worker.core.tool import WithImages
 
 MAX_CALLS_PER_STEP = 32
 MAX_RESULT_CHARACTERS = 1_000_000
+
+_Result = tuple[str, list[Attachment]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +73,7 @@ class ToolCaller:
             )
             arguments = _checked(tool, _without_annotations(tool, arguments, call["arguments"]))
             await permit.obtain(tool, arguments)
-            text, failed, seconds = await self._run(scope.child("run"), tool, call, arguments)
+            (text, images), failed, seconds = await self._run(scope.child("run"), tool, call, arguments)
             # An error may quote a credential as easily as a result does.
             text = await self.hooks.filter_output(scope.child("output"), tool, call["id"], text, seconds)
         except Refusal as refusal:
@@ -79,6 +82,8 @@ class ToolCaller:
         except Failure as failure:
             return _message(call, _error(failure.message), failed=True)
         message = _message(call, text, failed=failed)
+        if images:
+            message["attachments"] = images
         if len(text) > self.results.page_length and tool.name != PAGING_TOOL:
             message["text"] = await self.results.set_aside(scope.child("aside"), tool.name, text)
             message["set_aside"] = True
@@ -86,36 +91,40 @@ class ToolCaller:
 
     async def _run(
         self, scope: Scope, tool: AnyTool, call: RequestedCall, arguments: Json
-    ) -> tuple[str, bool, float]:
-        """The result's text, whether it is an error, and the seconds taken."""
+    ) -> tuple[_Result, bool, float]:
+        """The result, whether it is an error, and the seconds taken."""
         self.progress.tool_call(call)
         started, outcome = time.monotonic(), "ok"
         work = partial(_in_time, scope, self.plan, tool, arguments)
         try:
             # "stop" must not leave a change half made.
-            text = await (self.progress.unless_stopped(work) if tool.read_only else work())
-            if text is None:
+            result = await (self.progress.unless_stopped(work) if tool.read_only else work())
+            if result is None:
                 raise Failure("the user stopped the turn", "cancelled")
         except Failure as failure:
             code = " (outcome_unknown)" if failure.code == "outcome_unknown" else ""
-            text, outcome = _error(_as_text(failure.message) + code), failure.code
+            result, outcome = (_error(_as_text(failure.message) + code), []), failure.code
         seconds = time.monotonic() - started
         self.progress.tool_result(call, outcome, seconds)
-        return text, outcome != "ok", seconds
+        return result, outcome != "ok", seconds
 
 
-async def _in_time(scope: Scope, plan: Plan, tool: AnyTool, arguments: Json) -> str:
+async def _in_time(scope: Scope, plan: Plan, tool: AnyTool, arguments: Json) -> _Result:
     place = scope.child("tool")
 
-    async def run() -> str:
+    async def run() -> Json:
         if isinstance(tool, TurnTool):
             return _as_text(await tool.run(plan, arguments, place))
-        return _as_text(await tool.run(arguments, place))
+        result = await tool.run(arguments, place)
+        if isinstance(result, WithImages):
+            return [_as_text(result.text), await plan.intake.take_images(place, tool.name, result.images)]
+        return _as_text(result)
 
     recover = None if tool.read_only or tool.idempotent else outcome_unknown
     work = run if tool.resumable else partial(place.once, "tool.run", tool.name, run, recover=recover)
     try:
-        return str(await scope.limit_time(tool.timeout, work, parked=False))
+        result = await scope.limit_time(tool.timeout, work, parked=False)
+        return (result, []) if isinstance(result, str) else (result[0], result[1])
     except Failure as failure:
         if failure.code == "timeout" and recover:
             raise Failure(f"{failure.message}; it may or may not have taken effect", "timeout") from None

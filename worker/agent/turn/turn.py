@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
+from worker.agent.files.attachments import notices
 from worker.agent.models.step import Message
 from worker.agent.turn.loop import Loop
 from worker.agent.turn.parking import Parking
@@ -61,7 +62,9 @@ class Turn:
         if not await listener.line_up():
             return _MERGED
         toolbox = await self._code.toolbox(request)
-        planner = Planner(scope, request, self._services.profiles, chat, self._hooks, toolbox)
+        planner = Planner(
+            scope, request, self._services.profiles, chat, self._services.files, self._hooks, toolbox
+        )
         conversation, draft = await planner.record_start()
         target = request.options.reply_to
         reply = None if target is None else await chat.open_reply(scope.child("reply"), target)
@@ -105,7 +108,7 @@ class Turn:
                 await self._scope.child("end").commit(storing)  # after a timeout it is there, and stays once
             await self._end(loop, failure.code)
             if reply:
-                await reply.finish(_apology(failure))
+                await reply.finish(joined(_apology(failure), notices(loop.messages)))
             raise
         storing = self._storing(loop, loop.messages)
         if storing and self._hooks.hear("agent_response_finish"):  # that hook may read the history
@@ -114,7 +117,8 @@ class Turn:
         await self._end(loop, reason)
         try:
             if reply:
-                await reply.finish(joined(loop.text, _NOTICES.get(reason, "")) or _NO_ANSWER)
+                answer = joined(loop.text, _NOTICES.get(reason, "")) or _NO_ANSWER
+                await reply.finish(joined(answer, notices(loop.messages)))
         except Failure as refusal:
             if storing and (storing := self._storing_failed(loop, refusal)):
                 await self._scope.child("end").commit(storing)

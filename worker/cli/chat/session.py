@@ -16,6 +16,7 @@ from worker.core.event import Event
 from worker.slack.format import cards
 from worker.slack.format.action_ids import CLICK, STOP_BUTTON
 from worker.slack.inbound.interactions import split_arguments
+from worker.slack.local_files import with_files
 from worker.slack.place import thread_of
 from worker.slack.terminal.screen import Output
 from worker.slack.terminal.terminal import Terminal
@@ -33,6 +34,7 @@ _DURING_A_FORM = ("/as", "/help")
 """Any other line is the answer to a field, such as "/tmp"."""
 _HELP = """\
 /new               starts another thread
+/attach FILE       shares a file with your next message
 /as USER [GROUP…]  changes who speaks, and names their user groups
 /bot help          lists the bot's own slash commands
 /quit              leaves, as Ctrl-D does"""
@@ -89,7 +91,7 @@ class Session:
                 await self._forms.take(line, self._user)
                 with self._console.answering():
                     await drained()
-            elif line and (event := self._event_for(line)):
+            elif (line or self.terminal.attached.pending) and (event := self._event_for(line)):
                 await self._handle(event, drained)
             await self._forms.ask(self._user)
 
@@ -133,6 +135,8 @@ class Session:
         name, text = command[1], command[2] or ""
         if name == "/as":
             self._speak_as(text.split())
+        elif name == "/attach":
+            self._console.note(self.terminal.attached.attach(text))
         elif name == "/help":
             self._console.note(_HELP)
         elif name == "/new":
@@ -146,11 +150,12 @@ class Session:
     def _message(self, text: str, common: dict[str, Json], kind: str = "message") -> Event:
         ts = self.terminal.new_ts()
         self._root = self._root or ts
+        files = self.terminal.attached.take_pending()
         if kind != STOP_BUTTON:
-            self.terminal.keep(CHANNEL, self._root, ts, self._user, text)
+            self.terminal.keep(CHANNEL, self._root, ts, self._user, text, files)
         thread, fields = (
             thread_of(CHANNEL, self._root),
-            common | {"ts": ts, "thread_ts": self._root, "text": text},
+            with_files(common | {"ts": ts, "thread_ts": self._root, "text": text}, files),
         )
         # Only /new starts another conversation here, however long the silence.
         return Event("slack.mention", thread, {"type": kind} | fields, fields | {"conversation": thread})

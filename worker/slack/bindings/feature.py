@@ -16,6 +16,8 @@ from worker.core.run import Action, Scope
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excerpt
+from worker.files import store
+from worker.files.library import Library
 from worker.lua.program import Program
 from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
@@ -23,16 +25,21 @@ from worker.slack.bindings.background import in_background
 from worker.slack.bindings.channels import with_replies
 from worker.slack.bindings.chat import SlackChat
 from worker.slack.bindings.directory import Directory
+from worker.slack.bindings.event_files import EventFiles
+from worker.slack.bindings.file_text import read_file
 from worker.slack.bindings.forms import ABANDONED, Forms
 from worker.slack.bindings.groups import UserGroups
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
 from worker.slack.bindings.pacing import SharedPacing
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
+from worker.slack.bindings.reading import read
+from worker.slack.bindings.sharing import SlackSharing
 from worker.slack.bindings.steering import Listeners, settle_stop
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.bindings.tidying import Tidying
 from worker.slack.client import WebApi
+from worker.slack.downloads import Downloads
 from worker.slack.format.action_ids import CLICK
 from worker.slack.forms.modals import FORM
 from worker.slack.inbound import form_waits
@@ -49,12 +56,17 @@ def _summary_of_post(address: Json, posted: Action | None) -> Facts:
 
 class SlackFeature(Feature):
     lua_module = Path(__file__).with_name("slack.lua")
-    redis_actions = (*sorted(Path(__file__).parent.glob("*.redis.lua")), form_waits.REDIS_ACTIONS)
+    redis_actions = (
+        *sorted(Path(__file__).parent.glob("*.redis.lua")),
+        form_waits.REDIS_ACTIONS,
+        store.REDIS_ACTIONS,
+    )
     prepared_types = message_events.MESSAGES
     summaries: ClassVar = {
         "slack.post": Summary(_summary_of_post, lambda message: {"ts": message["ts"]}),
         "slack.form": Summary(of_result=lambda answer: {"user": answer["user"]}),
         "slack.thread": WITHOUT_RESULT,
+        **dict.fromkeys(("slack.read_file", "slack.twin", "slack.late_twin"), WITHOUT_RESULT),
         "slack.history": WITHOUT_RESULT,
     }
 
@@ -69,6 +81,10 @@ class SlackFeature(Feature):
         self._messages = Messages(transport, self._directory)
         attended = not terminal or terminal.screen.attended
         self._forms = Forms(bus, self._posts, self._edits, self._directory, attended)
+        url, token = settings.slack_api_url, settings.slack_bot_token
+        source = terminal.attached if terminal else Downloads(url, token, partial(read, transport))
+        self.files = Library(store.Store(bus.act), source)
+        self._event_files = EventFiles(bus, transport)
         self.chat = SlackChat(
             Approvals(bus, self._posts, self._edits, self._directory, attended=attended),
             self._posts,
@@ -77,6 +93,7 @@ class SlackFeature(Feature):
             Listeners(bus, self._directory),
             self._directory,
             ThreadCache(bus, self._messages),
+            SlackSharing(transport, self._messages, self._event_files),
         )
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
@@ -90,6 +107,7 @@ class SlackFeature(Feature):
             "slack.thread": self._thread,
             "slack.history": partial(self._channel, "slack.history", self._messages.fetch),
             "slack.messages": partial(self._channel, "slack.messages", partial(with_replies, self._messages)),
+            "slack.read_file": partial(read_file, self.files, self.chat.sharing),
             "slack.user": self._user,
             "slack.in_group": self._in_group,
             "slack.confirm": self._confirm,
@@ -106,7 +124,9 @@ class SlackFeature(Feature):
         return own | dict.fromkeys(message_events.MESSAGES, self._arrive)
 
     async def prepare(self, scope: Scope, event: Event) -> Event:
-        return await message_events.completed(scope, event, self._directory)
+        return await self._event_files.added(
+            scope, await message_events.completed(scope, event, self._directory)
+        )
 
     async def tidy(self, scope: Scope, ending: Ending) -> None:
         is_private = self.bus.private is not None
@@ -118,6 +138,7 @@ class SlackFeature(Feature):
     async def close(self) -> None:
         await self.chat.listeners.close()
         await self._edits.close()
+        await self.files.close()
         await self._posts.transport.close()
 
     async def _arrive(self, call: Call) -> bool:

@@ -33,6 +33,14 @@ local slack = {}
 ---@field is_self boolean
 ---@field permalink string
 ---@field reply_count? integer
+---@field files? slack.File[]
+
+--- A file that somebody has shared. `type` is a media type such as "image/png", and `size` is in bytes.
+---@class slack.File
+---@field id string
+---@field name string
+---@field type string
+---@field size integer
 
 local IDS = "string|strings"
 local CONTENT = { mention = IDS, blocks = "list", buttons = "list" }
@@ -152,6 +160,27 @@ function slack.upload(target, file)
     arguments.content = nil
   end
   return kit.effect("slack.upload", arguments)
+end
+
+--- The text of a shared text file or PDF: `limit` lines from the line `offset`, which counts from 1. One call gives
+--- at most 4,000,000 characters. If lines are left, the second result is the `offset` of the next.
+---
+---     for _, file in ipairs(event.files or {}) do print(slack.read_file(file, { limit = 20 })) end
+---@param file slack.File|string A file, or its id.
+---@param options? { offset?: integer, limit?: integer }
+---@return string? text, any next_or_err, string? code
+function slack.read_file(file, options)
+  local arguments = kit.options("slack.read_file", options, { offset = "integer", limit = "count" })
+  file = type(kit.check("slack.read_file", "the file", file, "table|string")) == "table" and file or { id = file }
+  arguments.file = { id = kit.check("slack.read_file", "the file's id", file.id, "string") }
+  for field, kind in pairs({ name = "text?", type = "text?", size = "integer?" }) do
+    arguments.file[field] = kit.check("slack.read_file", "the file's " .. field, file[field], kind)
+  end
+  local result, err, code = kit.effect("slack.read_file", arguments)
+  if not result then
+    return nil, err, code
+  end
+  return result.text, result.next
 end
 
 --- A thread's messages, oldest first, and whether there are later ones beyond `limit` (10,000).

@@ -191,6 +191,8 @@ def _delivery(
     if not channel or not ts:
         return None  # such as a reaction to a file
     present = {name: value for name, value in fields.items() if value is not None}
+    if payload.get("is_ext_shared_channel"):
+        present["is_shared"] = True
     event = Event(kind, thread_of(channel, fields["thread_ts"]), payload["event"], present)
     return Delivery(event, _dedupe_key(fields, occasion), _sender(payload, author), is_own)
 

@@ -9,6 +9,7 @@ from worker.core.foreign_json import Table, string, table
 from worker.core.serving.refusals import Refusal, SparseLog, publishing
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
+from worker.slack import twins
 from worker.slack.client import ApiError
 from worker.slack.format.readable import mentions
 from worker.slack.forms import modals
@@ -127,6 +128,7 @@ class Intake:
                     return "form"
                 delivery = refused
             notes += map(self._bus.as_seen, delivery.aliases)
+            notes += twins.notes_of(self._bus, delivery.event)
             is_by_a_bot = delivery.event.type == "slack.bot_message" or "bot_id" in delivery.event.fields
             event = replace(delivery.event, urgent=not is_by_a_bot)
             return "published" if await self._bus.publish(event, delivery.dedupe, notes) else "repeat"

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from worker.core.data import Json
 from worker.core.errors import Failure
@@ -13,6 +13,7 @@ from worker.slack.format.compose import Draft, Piece, controls_of
 from worker.slack.format.escape import escape
 from worker.slack.format.readable import plain, readable
 from worker.slack.forms import modals
+from worker.slack.local_files import LocalFiles
 from worker.slack.terminal.screen import Output, Printer, Screen, printable
 
 BOT = "UMOONBUS"
@@ -29,6 +30,7 @@ class Terminal:
         """The key of each open card's wait, by the card's ts."""
         self.forms: dict[str, str] = {}
         """The same for forms."""
+        self.attached = LocalFiles()
         self._messages: dict[str, Table] = {}
         self._files: dict[str, str] = {}
         self._clock = clock
@@ -38,10 +40,19 @@ class Terminal:
         self._last_microsecond = max(self._last_microsecond + 1, round(self._clock() * 1_000_000))
         return "{}.{:06}".format(*divmod(self._last_microsecond, 1_000_000))
 
-    def keep(self, channel: str, thread_ts: str | None, ts: str, user: str, text: str) -> None:
+    def keep(
+        self, channel: str, thread_ts: str | None, ts: str, user: str, text: str, files: Sequence[Table] = ()
+    ) -> None:
         if len(self._messages) >= _KEPT:
             del self._messages[next(iter(self._messages))]
-        message = {"channel": channel, "thread_ts": thread_ts, "ts": ts, "user": user, "text": escape(text)}
+        message: Table = {
+            "channel": channel,
+            "thread_ts": thread_ts,
+            "ts": ts,
+            "user": user,
+            "text": escape(text),
+        }
+        message |= {"files": list(files)} if files else {}
         self._messages[ts] = message | ({"bot_id": "BMOONBUS"} if user == BOT else {})
 
     def pieces(self, draft: Draft) -> list[Piece]:

@@ -18,6 +18,7 @@ local t = {}
 
 --- Publishes an event, runs handlers until all have ended or parked, and returns the event. What a Slack
 --- or alert event needs is filled in; `thread = earlier.thread` makes it a follow-up. Raises if a handler fails.
+--- A message's `files` are given as `{ { name = "api.log", content = "…" } }`.
 ---
 ---     local question = t.send("slack.mention", { text = "Is the API up?" })
 ---@param event_type string
