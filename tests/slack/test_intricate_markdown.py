@@ -5,21 +5,25 @@ import io
 import pytest
 from rich.console import Console
 
+from tests.support import slack_rules as rules
 from tests.support.intricate_markdown import INTRICATE
 from worker.cli.markdown import rendered
 from worker.slack.format.compose import Draft, compose
-from worker.slack.format.markdown import render
-from worker.slack.format.readable import unescaped
+
+
+def render(markdown):
+    return "\n".join(piece["text"] for piece in compose(Draft(markdown)))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", INTRICATE)
 def test_an_intricate_text_is_posted_whole_and_pings_nobody(name):
     text = "**bold** <!here>\n\n" + INTRICATE[name]
-    shown = "".join(piece["text"] for piece in compose(Draft(text)))
-    is_whole = "".join(unescaped(shown).split()) == "".join(text.split())
+    shown = "".join(map(rules.shown_text, pieces := compose(Draft(text))))
+    is_whole = "".join(shown.split()) == "".join(text.split())
     assert is_whole
-    assert shown.startswith("**bold** &lt;!here&gt;")
+    assert pieces[0]["text"].startswith("**bold** &lt;!here&gt;")
+    assert not any(map(rules.pinged_by, pieces))
 
 
 def test_a_long_ordinary_report_keeps_its_formatting():
@@ -30,7 +34,7 @@ def test_a_long_ordinary_report_keeps_its_formatting():
         "```\n" + "12:00:01 GET /cart 500 upstream timed out\n" * 3 + "```\n\n"
     )
     times = 198_000 // len(section)
-    is_the_same = render(section * times) == "\n\n".join([render(section)] * times)
+    is_the_same = render(section * times).split() == render(section).split() * times
     assert is_the_same
 
 

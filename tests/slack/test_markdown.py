@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import slack_rules as rules
-from worker.slack.format.compose import Draft, compose, smaller
+from worker.slack.format.compose import Draft, compose
+from worker.slack.format.fallbacks import in_mrkdwn, smaller
 from worker.slack.format.markdown import render
 from worker.slack.format.split import split
 
@@ -76,7 +77,8 @@ hostile = st.lists(st.sampled_from(PINGS + MARKUP), max_size=25).map("".join)
     ],
 )
 def test_markdown_becomes_what_slack_renders(markdown, expected):
-    assert render(markdown) == expected
+    (piece,) = compose(Draft(markdown))
+    assert piece["text"] == render(markdown) == expected
 
 
 def test_code_reaches_the_reader_as_written():
@@ -90,7 +92,7 @@ def test_code_reaches_the_reader_as_written():
     "markdown", ["> " * 200 + "deep", "- " * 200 + "deep", "*a " * 2000 + "deep" + " a*" * 2000]
 )
 def test_nesting_too_deep_to_parse_loses_nothing(markdown):
-    assert "deep" in render(markdown)
+    assert "deep" in "".join(map(rules.shown_text, compose(Draft(markdown))))
 
 
 def test_only_the_mention_option_notifies():
@@ -113,7 +115,8 @@ def test_no_text_notifies_anybody_in_any_field(text):
         {"type": "rich_text", "elements": [{"type": "broadcast", "range": "here"}]},
     ]
     for piece in compose(Draft(text)) + compose(Draft(text, blocks=blocks)):
-        assert not rules.pinged_by(piece)
+        for each in (piece, *in_mrkdwn(piece), *smaller(piece)):
+            assert not rules.pinged_by(each)
 
 
 @quick
@@ -121,8 +124,8 @@ def test_no_text_notifies_anybody_in_any_field(text):
 def test_no_word_is_lost_in_rendering(parts):
     words = {at: f" w{at}x " for at, part in enumerate(parts) if part is None}
     markdown = "".join(words.get(at, part) for at, part in enumerate(parts))
-    languages = "".join(re.findall(r"(?:```|~~~).*", markdown))  # Slack has no highlighting
-    rendered = render(markdown)
+    languages = "".join(re.findall(r"(?:```|~~~).*", markdown))  # what follows a fence is not shown
+    rendered = "".join(map(rules.shown_text, compose(Draft(markdown))))
     assert [word for word in words.values() if word.strip() not in rendered + languages] == []
 
 

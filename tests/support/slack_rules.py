@@ -3,6 +3,8 @@
 import html
 import re
 
+from tests.support import slack_rich_text as rich_text
+
 _NOTIFYING = re.compile(r"<(?:@(\w+)|!(here|channel|everyone|group)|!subteam\^(\w+))(?:\|[^<>]*)?>")
 _BARE = re.compile(r"(?<!\w)@(here|channel|everyone)\b")
 _URL = re.compile(r"https?://[^\s<>|]+")
@@ -26,6 +28,8 @@ def check_content(arguments, blocks_limit):
     require(text or markdown or blocks or arguments.get("attachments"), "no_text")
     require(not (markdown and (text or blocks)), "markdown_text_conflict")
     require(len(markdown or "") <= 12_000, "msg_too_long")
+    is_an_edit = "ts" in arguments
+    require(not is_an_edit or len((text or "").encode()) <= 4000, "msg_too_long")
     if blocks is not None:
         _check_blocks(blocks)
         require(sum(len(node["text"]) for node in _texts(blocks)) <= blocks_limit, "msg_blocks_too_long")
@@ -34,6 +38,11 @@ def check_content(arguments, blocks_limit):
 def _check_blocks(blocks):
     require(isinstance(blocks, list) and len(blocks) <= 50, "invalid_blocks")
     require(all(isinstance(block, dict) and "type" in block for block in blocks), "invalid_blocks")
+    require(all(map(rich_text.is_valid, blocks)), "invalid_blocks")
+    tables = [node for node in _nodes(blocks) if node.get("type") in ("table", "data_table")]
+    require(len(tables) <= 1, "invalid_blocks")  # only_one_table_allowed
+    ids = [block["block_id"] for block in blocks if "block_id" in block]
+    require(len(set(ids)) == len(ids) and all(len(id) <= 255 for id in ids), "invalid_blocks")
     for node in _texts(blocks):
         require(
             0 < len(node["text"]) <= (12_000 if node.get("type") == "markdown" else 3000), "invalid_blocks"
@@ -50,9 +59,19 @@ def buttons_in(blocks):
 
 def shown_text(arguments):
     """What a reader sees, in Slack's markup but with its three escapes undone."""
-    blocks = arguments.get("blocks") or []
-    parts = [node["text"] for node in _texts([block for block in blocks if block["type"] != "actions"])]
-    markup = "\n".join(parts) if blocks else arguments.get("text") or arguments.get("markdown_text") or ""
+    if blocks := arguments.get("blocks"):
+        return "\n".join(part for block in blocks for part in _shown_in(block))
+    return _unescaped(arguments.get("text") or arguments.get("markdown_text") or "")
+
+
+def _shown_in(block):
+    if block["type"] in ("rich_text", "table"):
+        return [rich_text.shown(block)]
+    is_buttons = block["type"] in ("actions", "context_actions")
+    return [] if is_buttons else [_unescaped(node["text"]) for node in _texts(block)]
+
+
+def _unescaped(markup):
     return markup.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
@@ -68,7 +87,7 @@ def pinged_by(arguments):
             found.append(node.get("user_id") or node.get("usergroup_id") or node.get("range"))
         elif kind == "markdown":
             found += _pings(html.unescape(text), bare=True)
-        elif kind in ("mrkdwn", None) and isinstance(text, str):
+        elif kind in ("mrkdwn", "raw_text", None) and isinstance(text, str):
             found += _pings(text, bare=not node.get("verbatim"))
     return list(dict.fromkeys(found))
 
@@ -78,6 +97,7 @@ def unfurled_by(arguments):
         return []
     texts = [arguments.get("text"), arguments.get("markdown_text")]
     texts += [node["text"] for node in _texts(arguments.get("blocks"))]
+    texts += [node["url"] for node in _nodes(arguments.get("blocks")) if node.get("type") == "link"]
     return _URL.findall(" ".join(filter(None, texts)))
 
 

@@ -14,16 +14,21 @@ from worker.core.run import Action, Scope
 from worker.core.telemetry.logs import log
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.reading import logged, pages
-from worker.slack.format.compose import Draft, Piece, smaller
+from worker.slack.format.compose import Draft, Piece, compose_as_in_0_1
+from worker.slack.format.fallbacks import TOO_LONG, instead_of
+from worker.slack.format.mrkdwn import is_own
 from worker.slack.format.readable import readable
+from worker.slack.format.split import utf8_size
 from worker.slack.place import Place, order_of
 from worker.slack.transport import Transport
 
 MAX_CHARACTERS = 200_000
-TOO_LONG = ("msg_too_long", "msg_blocks_too_long")
 
+_APART = "rich"
 _METADATA_TYPE = "moonbus_post"  # Slack ignores a type that has a dot
 _QUICK_CHARACTERS = 2000  # more than this is parsed off the event loop
+_BRIEF_BYTES = 1800
+"""A message with no more text than this was not shortened, and was one message in version 0.1 too."""
 _CLOCK_SKEW_SECONDS = 300
 _CHANNEL_NAME_SECONDS = 30 * 24 * 3600
 
@@ -52,6 +57,21 @@ class Posts:
             return await asyncio.to_thread(self.transport.pieces, draft)
         return self.transport.pieces(draft)
 
+    async def laid_out(self, scope: Scope, draft: Draft) -> tuple[Scope, list[Piece]]:
+        """The draft's pieces, and the scope in which to post them or edit them in.
+
+        A journal has an entry for each piece, and version 0.1 cut a long text elsewhere. So a text that may
+        be cut differently has a place of its own, and entries at the old place are continued in the old way.
+        """
+        pieces, apart = await self.pieces(draft), scope.child(_APART)
+        if _has_begun(apart):
+            return apart, pieces
+        if _is_brief(draft, pieces):
+            return scope, pieces
+        if _has_begun(scope):
+            return scope, await asyncio.to_thread(compose_as_in_0_1, draft)
+        return apart, pieces
+
     async def locate(self, scope: Scope, target: Json) -> tuple[Scope, Place]:
         """The target's place, and the scope for what is done there.
 
@@ -66,7 +86,8 @@ class Posts:
 
     async def reply(self, scope: Scope, target: Json, draft: Draft, *, broadcast: bool = False) -> list[Sent]:
         there, place = await self.locate(scope, target)
-        sent = await self.post(there, place, await self.pieces(draft), broadcast=broadcast)
+        there, pieces = await self.laid_out(there, draft)
+        sent = await self.post(there, place, pieces, broadcast=broadcast)
         if not place.thread_ts and (command := _command_of(target)):
             started = Action("slack.command_root", {"command": command, "ts": sent[0].message["ts"]})
             await scope.child("started").commit(started)
@@ -83,7 +104,7 @@ class Posts:
             try:
                 sent.append(Sent(await self._post(here, place, piece, broadcast and not sent), piece))
             except Failure as failure:
-                if failure.code not in TOO_LONG or not (parts := smaller(piece)):
+                if not (parts := instead_of(piece, failure.code)):
                     raise
                 sent += await self.post(here.child("smaller"), place, parts, broadcast=broadcast and not sent)
             place = Place(sent[0].message["channel"], sent[0].message["thread_ts"])
@@ -103,7 +124,7 @@ class Posts:
         try:
             await scope.once("slack.update", [place.channel, place.ts], edit, recover=recover, also=edited)
         except Failure as failure:
-            if failure.code not in TOO_LONG or not (parts := smaller(first)):
+            if not (parts := instead_of(first, failure.code)):
                 raise
             await self.update(scope.child("smaller"), place, parts + rest, editor, in_doubt)
         else:
@@ -194,6 +215,23 @@ class Posts:
 def edit_of(place: Place, piece: Piece) -> Table:
     # An update's default parse mode is not a post's, and would read the escaped text afresh.
     return {"channel": place.channel, "ts": place.ts, "parse": "none"} | piece
+
+
+def is_settled(scope: Scope) -> bool:
+    """Whether Slack has answered for the first piece of what was `laid_out` in `scope`."""
+    return scope.is_recorded or scope.child(_APART).is_recorded
+
+
+def _has_begun(scope: Scope) -> bool:
+    return scope.is_recorded or scope.child("~intent").is_recorded
+
+
+def _is_brief(draft: Draft, pieces: list[Piece]) -> bool:
+    first, *rest = pieces
+    if rest or (draft.blocks and any(map(is_own, first["blocks"]))):
+        return False
+    is_for_the_terminal = "markdown" in first
+    return is_for_the_terminal or max(len(draft.text), utf8_size(first["text"])) <= _BRIEF_BYTES
 
 
 def _has_key(key: str, message: Table) -> bool:

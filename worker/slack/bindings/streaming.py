@@ -9,10 +9,11 @@ from worker.core.errors import Failure, Interrupt
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
 from worker.slack.bindings.edit_queue import EditQueue
-from worker.slack.bindings.posts import MAX_CHARACTERS, Editor, Posts, edit_of
+from worker.slack.bindings.posts import MAX_CHARACTERS, Editor, Posts, edit_of, is_settled
 from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.client import RateLimited
 from worker.slack.format.compose import MESSAGE_CHARACTERS, Draft, Piece
+from worker.slack.format.fallbacks import MISFITS, in_mrkdwn
 from worker.slack.place import Place
 
 THINKING = "_Thinking…_"
@@ -45,10 +46,11 @@ class LiveMessage:
         self._text = ""
         self._tools: list[str] = []
         self._shown = THINKING
+        self._blocks_were_refused = False
         self._closed = asyncio.Event()
         self._sending = asyncio.Lock()
         self._editing: asyncio.Task[None] | None = None
-        if scope.child("final").is_recorded:  # a replay must not write over how the message ended
+        if is_settled(scope.child("final")):  # a replay must not write over how the message ended
             self._closed.set()
 
     def show_text(self, text: str) -> None:
@@ -90,11 +92,11 @@ class LiveMessage:
         if len(text) > MAX_CHARACTERS:
             text = text[: MAX_CHARACTERS - len(_CUT)] + _CUT
         posts, place = self._posts, self._place
-        pieces = await posts.pieces(Draft(text))
+        final, pieces = await posts.laid_out(scope.child("final"), Draft(text))
         if self._budget:
             await self._budget.reserve(self._scope.key)
         try:
-            await posts.update(scope.child("final"), place, pieces, editor, in_doubt)
+            await posts.update(final, place, pieces, editor, in_doubt)
         except Failure as failure:  # such as when somebody deleted the message: the answer is still wanted
             if failure.code == _NO_ROOM:  # this comes first, so that no ending of the run leaves both showing
                 await self._withdraw(scope.child("withdrawn"))
@@ -148,9 +150,21 @@ class LiveMessage:
             return
         wanted = self._wanted()
         piece, *_ = await self._posts.pieces(Draft(wanted, pending=True))
-        await self._scope.guard()  # the worker that took the run over may have finished the message
-        await self._posts.transport.call("chat.update", edit_of(self._place, piece))
+        if piece["text"]:  # a lone "#" shows as nothing, and Slack takes no empty message
+            await self._send(piece)
         self._shown = wanted
+
+    async def _send(self, piece: Piece) -> None:
+        if self._blocks_were_refused:  # mrkdwn may need several messages, and the last is the one that grows
+            piece = (in_mrkdwn(piece) or [piece])[-1]
+        await self._scope.guard()  # the worker that took the run over may have finished the message
+        try:
+            await self._posts.transport.call("chat.update", edit_of(self._place, piece))
+        except Failure as failure:
+            if self._blocks_were_refused or failure.code not in MISFITS:
+                raise
+            self._blocks_were_refused = True
+            await self._send(piece)
 
     def _wanted(self) -> str:
         if self._tools:

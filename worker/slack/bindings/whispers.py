@@ -11,7 +11,12 @@ from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.reading import logged
 from worker.slack.client import ServerError
 from worker.slack.format.compose import Draft, Piece
+from worker.slack.format.fallbacks import MISFITS, in_mrkdwn
 from worker.slack.place import Place
+
+_Way = Callable[[Piece], Awaitable[object]]
+_UNEXPLAINED = "failed"
+"""A response URL may refuse blocks with no more than an HTTP status."""
 
 
 async def whisper(posts: Posts, scope: Scope, event: Json, draft: Draft) -> None:
@@ -19,7 +24,8 @@ async def whisper(posts: Posts, scope: Scope, event: Json, draft: Draft) -> None
     place, user = Place.of(event), string(table(event).get("user"))
     if not user:
         raise Misuse("the target must be an event with a user, who is the one to see the note")
-    for number, piece in enumerate(await posts.pieces(draft)):
+    scope, pieces = await posts.laid_out(scope, draft)
+    for number, piece in enumerate(pieces):
         send = partial(_send, posts, place, user, string(event.get("response_url")), piece)
         here = scope.child(number) if number else scope
         await here.once("slack.whisper", [place.channel, user], send, recover=outcome_unknown)
@@ -28,18 +34,28 @@ async def whisper(posts: Posts, scope: Scope, event: Json, draft: Draft) -> None
 async def _send(posts: Posts, place: Place, user: str, response_url: str, piece: Piece) -> None:
     # A note in a thread is easy to miss unless the thread is open, as it is for who just wrote there.
     address = place.address() if place.ts != place.thread_ts else {"channel": place.channel}
-    ways: list[Callable[[], Awaitable[object]]] = [
-        partial(posts.transport.call, "chat.postEphemeral", address | {"user": user} | piece)
+    ways: list[_Way] = [
+        lambda piece: posts.transport.call("chat.postEphemeral", address | {"user": user} | piece)
     ]
     if response_url:  # it reaches channels that the bot is not in, but only five times, and no thread
-        respond = partial(posts.transport.respond, response_url, piece)
+        respond = partial(posts.transport.respond, response_url)
         ways = [*ways, respond] if "thread_ts" in address else [respond, *ways]
     for way in ways:
         try:
-            await way()
+            await _say(way, piece)
             return
         except ServerError as fault:  # a note seen twice does less harm than one that is lost
             raise Retry(str(fault), unsent=True) from None
         except Failure as failure:
             if way is ways[-1]:
                 raise logged(failure, address) from None
+
+
+async def _say(way: _Way, piece: Piece) -> None:
+    try:
+        await way(piece)
+    except Failure as failure:
+        if failure.code not in (*MISFITS, _UNEXPLAINED) or not (plain := in_mrkdwn(piece)):
+            raise
+        for part in plain:
+            await way(part)

@@ -3,8 +3,10 @@
 from worker.core.foreign_json import Table, string, table, tables
 from worker.slack.format.action_ids import OWN_ACTIONS
 from worker.slack.format.blocks import button, footnote
-from worker.slack.format.compose import Draft, Piece
+from worker.slack.format.compose import TEXT_BYTES, Draft, Piece
 from worker.slack.format.escape import inert
+from worker.slack.format.mrkdwn import is_own, mrkdwn_of
+from worker.slack.format.split import shortened, utf8_size
 
 APPROVE = OWN_ACTIONS + "approve"
 DENY = OWN_ACTIONS + "deny"
@@ -20,12 +22,22 @@ def card(question: str, key: str, small_print: str, mention: list[str]) -> Draft
 
 def question_in(message: Table) -> Piece:
     """A card as Slack shows it, open or closed, reduced to what `closed` keeps."""
-    sections = [block for block in tables(message.get("blocks")) if block.get("type") == "section"]
-    text = "\n".join(string(table(block.get("text")).get("text")) for block in sections)
-    return {"text": text or string(message.get("text")), "blocks": sections}
+    question = _question(message)
+    texts = (
+        mrkdwn_of([each]) if is_own(each) else string(table(each.get("text")).get("text"))
+        for each in question
+    )
+    return {"text": "\n".join(texts) or string(message.get("text")), "blocks": question}
 
 
 def closed(piece: Piece, verdict: str) -> Piece:
     """The card with the verdict in place of its buttons and small print."""
-    question = [block for block in piece["blocks"] if block["type"] == "section"]
-    return {"text": f"{piece['text']}\n{inert(verdict)}", "blocks": [*question, footnote(verdict)]}
+    last_line = "\n" + shortened(inert(verdict), TEXT_BYTES // 2)
+    text = shortened(piece["text"], TEXT_BYTES - utf8_size(last_line)) + last_line
+    return {"text": text, "blocks": [*_question(piece), footnote(verdict)]}
+
+
+def _question(message: Table) -> list[Table]:
+    return [
+        block for block in tables(message.get("blocks")) if block.get("type") == "section" or is_own(block)
+    ]

@@ -8,6 +8,12 @@ JOINER = "\u2060"
 
 BROADCASTS = ("here", "channel", "everyone")
 
+UNSPACED = re.compile(
+    "[\u0e00-\u0fff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\ufe10-\ufe6f"
+    "\uff00-\uffef\U00020000-\U0003ffff]"
+)
+"""The letters and punctuation of scripts that need no space after a word: CJK, Thai and more."""
+
 _BARE_BROADCAST = re.compile(r"@(?=(?:here|channel|everyone|group)(?![^\W_]))", re.IGNORECASE)
 _CLICKABLE = re.compile(r"https?://[^/\s]|mailto:\S", re.IGNORECASE)
 _ADDRESS = re.compile(r"(?:https?://|www\.)\S", re.IGNORECASE)
@@ -44,10 +50,19 @@ def link(url: str, label: str = "") -> str:
     label = " ".join(label.split())
     if not url or label == url:
         url, label = url or label, ""
-    address = quote(url, safe="%/:?#[]@!$&'()*+,;=~")
-    target = escape(_BARE_BROADCAST.sub("%40", address))
-    if not _CLICKABLE.match(url) or len(target) + len(inert(label)) > _LONGEST_LINK:
+    if not (target := escape(address_of(url, label))):
         return inert(f"{label} ({url})" if label else url)
-    if _ADDRESS.search(label):
+    if poses_as_an_address(label):
         return f"{inert(label)} (<{target}>)"
     return f"<{target}|{inert(label)}>" if label else f"<{target}>"
+
+
+def address_of(url: str, label: str) -> str:
+    """Where a link leads, or "" if it is not to be one."""
+    address = _BARE_BROADCAST.sub("%40", quote(url, safe="%/:?#[]@!$&'()*+,;=~"))
+    fits = len(escape(address)) + len(inert(label)) <= _LONGEST_LINK
+    return address if fits and _CLICKABLE.match(url) else ""
+
+
+def poses_as_an_address(label: str) -> bool:
+    return bool(_ADDRESS.search(label))

@@ -1,49 +1,31 @@
-"""Markdown as Slack's own markup, mrkdwn.
+"""Markdown straight to mrkdwn, as version 0.1 sent it. Its output is a stored format, so do not improve it.
 
-Slack can render Markdown itself, but does not document what notifies people there. For mrkdwn it
-does, so here safety costs three escapes, and code reaches the reader exactly as it was written.
+A journal has an entry for each message of a text. A run that began then must cut the text as it did then.
 """
 
 import re
 from collections.abc import Collection, Iterable
-from functools import cache
 from typing import TYPE_CHECKING
 
 from worker.slack.format import tables
 from worker.slack.format.escape import escape, inert, link, mention_of, without_broadcasts, without_fences
 from worker.slack.format.split import FENCE
+from worker.slack.format.syntax import MAY_BE_MARKUP, REFERENCE, RULE, in_a_word, number_of, parse, plain
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Node
 
-    from worker.slack.format.parsing import Parser
-
-_BUDGET = 1_200_000
-"""About a second of work. Less would leave long reports unformatted; more would stall the worker."""
-_MAY_BE_MARKUP = re.compile(r"[\0\r\n\t\\`*_~\[<&@]|://|^(?:[-+#>]|\d+[.)]|\s)")
-_REFERENCE = re.compile(r"<(?:@|!subteam\^|!|(#))(\w{1,40})(?:\|[^<>]*)?>")
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
 _INDENT = "    "
 
 
 def render(markdown: str, mention: Collection[str] = ()) -> str:
     """Only the ids in `mention` stay live. Each code block's fences are lines of their own."""
-    if not _MAY_BE_MARKUP.search(markdown):
+    if not MAY_BE_MARKUP.search(markdown):
         return escape(markdown).strip()
-    from markdown_it.tree import SyntaxTreeNode
-
-    tokens = _parser(links="//" in markdown or "@" in markdown).parse(markdown)
-    if tokens is None:
+    if (tree := parse(markdown, strict=True)) is None:
         return inert(markdown)
-    writer = _Writer(re.split(r"\r\n?|\n", markdown), mention)
-    return "\n".join(writer.blocks(SyntaxTreeNode(tokens).children))
-
-
-@cache
-def _parser(*, links: bool) -> "Parser":
-    from worker.slack.format.parsing import Parser
-
-    return Parser(links=links, budget=_BUDGET)
+    return "\n".join(_Writer(re.split(r"\r\n?|\n", markdown), mention).blocks(tree.children))
 
 
 class _Writer:
@@ -75,14 +57,11 @@ class _Writer:
             case "table":
                 return self._table(node)
             case "hr":
-                return ["─" * 12]
+                return [RULE]
         return self._inline(node.children[0]).split("\n")
 
     def _item(self, item: "Node", index: int) -> list[str]:
-        marker = "•"
-        if item.info and item.parent:  # writers number every item "1." and mean 1, 2, 3
-            is_lazy = item.info == item.parent.children[0].info
-            marker = f"{int(item.info) + index if is_lazy else item.info}."
+        marker = "•" if (number := number_of(item, index)) is None else f"{number}."
         lines = self.blocks(item.children, spaced=False)
         first = marker if not lines or lines[0].startswith(FENCE) else f"{marker} {lines.pop(0)}"
         return [first, *(_after(_INDENT, line) for line in lines)]
@@ -94,7 +73,7 @@ class _Writer:
         source = self._source[slice(*node.map or (0, 0))]
         if tables.has_stray_cells(source, len(rows[0])):
             return [_code(without_broadcasts("\n".join(source)))]
-        grid = tables.grid([[_plain(cell) for cell in row] for row in rows])
+        grid = tables.grid([[plain(cell) for cell in row] for row in rows])
         if grid and not any(part.type in ("link", "image") for part in node.walk()):
             return [_code(without_broadcasts(grid))]
         records = tables.records([[self._inline(cell) for cell in row] for row in rows])
@@ -102,10 +81,10 @@ class _Writer:
 
     def _inline(self, parent: "Node", inside: str = "") -> str:
         nodes = parent.children
-        parts = [self._span(node, inside, _in_a_word(nodes, at)) for at, node in enumerate(nodes)]
+        parts = [self._span(node, inside, in_a_word(nodes, at)) for at, node in enumerate(nodes)]
         return without_fences("".join(parts))
 
-    def _span(self, node: "Node", inside: str, in_a_word: bool) -> str:
+    def _span(self, node: "Node", inside: str, is_in_a_word: bool) -> str:
         match node.type:
             case "softbreak" | "hardbreak":
                 return "\n"
@@ -114,18 +93,18 @@ class _Writer:
             case "link" | "image":
                 url = str(node.attrs.get("href") or node.attrs.get("src") or "")
                 title = f" ({node.attrs['title']})" if node.attrs.get("title") else ""
-                return link(url, "" if node.info == "auto" else _plain(node)) + inert(title)
+                return link(url, "" if node.info == "auto" else plain(node)) + inert(title)
             case "strong" | "em" | "s":
                 mark = _MARKS[node.type]
                 text = self._inline(node, inside + mark)
-                if in_a_word:  # Slack has no emphasis inside a word, and 2*3*4 means none
+                if is_in_a_word:  # Slack has no emphasis inside a word, and 2*3*4 means none
                     return node.markup + text + node.markup
                 return text if mark in inside else _marked(text, mark)
         return self._prose(node.content)
 
     def _prose(self, text: str) -> str:
         parts, end = [], 0
-        for found in _REFERENCE.finditer(text):
+        for found in REFERENCE.finditer(text):
             if found[1] or found[2] in self._mention:  # a link to a channel notifies nobody
                 parts += [
                     inert(text[end : found.start()]),
@@ -146,15 +125,3 @@ def _after(prefix: str, line: str) -> str:
 def _marked(text: str, mark: str) -> str:
     """Slack's emphasis ends with its line."""
     return "\n".join(f"{mark}{line}{mark}" if line.strip() else line for line in text.split("\n"))
-
-
-def _in_a_word(nodes: list["Node"], at: int) -> bool:
-    before = nodes[at - 1].content[-1:] if at and nodes[at - 1].type == "text" else ""
-    after = nodes[at + 1].content[:1] if at + 1 < len(nodes) and nodes[at + 1].type == "text" else ""
-    return any(character.isascii() and character.isalnum() for character in (before, after))
-
-
-def _plain(node: "Node") -> str:
-    if node.children:
-        return "".join(map(_plain, node.children))
-    return " " if node.type.endswith("break") else node.content if node.token else ""

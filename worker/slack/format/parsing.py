@@ -10,8 +10,11 @@ from markdown_it.parser_inline import ParserInline
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline.state_inline import Scanned
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
+
+from worker.slack.format.escape import UNSPACED
 
 _MAX_NESTING = 40
 # What each piece of work costs, in about microseconds. A token's cost includes showing it.
@@ -42,11 +45,14 @@ class _Budget:
 
 
 class Parser:
-    def __init__(self, *, links: bool, budget: int) -> None:
-        """With `links`, bare addresses become links, which is a fifth of the work."""
+    def __init__(self, *, links: bool, budget: int, strict: bool = False) -> None:
+        """With `links`, bare addresses become links, which is a fifth of the work.
+
+        With `strict`, emphasis follows CommonMark even where that fails scripts without spaces.
+        """
         self._budget = budget
         self._parser = parser = MarkdownIt()
-        parser.inline = _MeteredInline()
+        parser.inline = _MeteredInline(StateInline if strict else _UnspacedState)
         parser.configure("commonmark", {"html": False, "linkify": links, "maxNesting": _MAX_NESTING})
         # A line that reads as a link's definition would vanish, and "[db]: down" is such a line.
         parser.enable(["table", "strikethrough", "linkify"]).disable("reference")
@@ -69,9 +75,29 @@ class Parser:
         return tokens
 
 
+class _UnspacedState(StateInline):
+    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
+        """CommonMark wants a space outside a mark that has punctuation inside, which `**「重要」**です` lacks."""
+        scanned = super().scanDelims(start, canSplitWord)
+        end = start + scanned.length
+        before = self.src[start - 1] if start else " "
+        after = self.src[end] if end < self.posMax else " "
+        if canSplitWord and UNSPACED.search(before + after):
+            return Scanned(not after.isspace(), not before.isspace(), scanned.length)
+        return scanned
+
+
 class _MeteredInline(ParserInline):
+    def __init__(self, state: type[StateInline]) -> None:
+        super().__init__()
+        self._state = state
+
     def parse(self, src: str, md: MarkdownIt, env: EnvType, tokens: list[Token]) -> list[Token]:
-        tokens += super().parse(src, md, env, _MeteredTokens(env["budget"]))
+        state = self._state(src, md, env, _MeteredTokens(env["budget"]))
+        self.tokenize(state)
+        for rule in self.ruler2.getRules(""):
+            rule(state)
+        tokens += state.tokens
         return tokens
 
     def skipToken(self, state: StateInline) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 FENCE = "```"
 
 _UNBREAKABLE = re.compile(r"<[^<>\n]*>|&(?:amp|lt|gt);")
+_BROKEN_OFF = re.compile(r"<[^<>]*\Z|&\w*\Z")
 _BLOCK = re.compile(r"^```\n.*?\n```$|(?:(?!^```$)[^\n]+\n?)+|^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -25,6 +26,29 @@ def split(markup: str, limit: int) -> list[str]:
                 parts.append(fragment)
             gap = ""
     return [part for part in parts if part.strip()] or [""]
+
+
+def utf8_size(text: str) -> int:
+    return len(text.encode(errors="surrogatepass"))
+
+
+def split_by_bytes(markup: str, limit: int) -> list[str]:
+    """Like `split`, for a limit in UTF-8. A single link may still be longer."""
+    size = utf8_size(markup)
+    parts = split(markup, max(limit * len(markup) // size, limit // 4)) if size > limit else [markup]
+    if parts == [markup]:
+        return parts
+    return [each for part in parts for each in split_by_bytes(part, limit)]
+
+
+def shortened(markup: str, limit: int) -> str:
+    """As much of its start as fits `limit` bytes of UTF-8."""
+    encoded = markup.encode(errors="surrogatepass")
+    if len(encoded) <= limit:
+        return markup
+    start = encoded[: limit - len(f"…\n{FENCE}".encode())].decode(errors="ignore")
+    start = _BROKEN_OFF.sub("", start).rstrip("`") + "…"
+    return start + (f"\n{FENCE}" if start.count(FENCE) % 2 else "")
 
 
 def _fragments(block: str, limit: int) -> Iterator[str]:
