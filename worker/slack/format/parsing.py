@@ -77,7 +77,7 @@ class Parser:
 
 class _UnspacedState(StateInline):
     def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
-        """CommonMark wants a space outside a mark that has punctuation inside, which `**「重要」**です` lacks."""
+        """CommonMark wants a space outside a mark with punctuation inside. `**「重要」**です` has none."""
         scanned = super().scanDelims(start, canSplitWord)
         end = start + scanned.length
         before = self.src[start - 1] if start else " "

@@ -34,9 +34,10 @@ def utf8_size(text: str) -> int:
 
 def split_by_bytes(markup: str, limit: int) -> list[str]:
     """Like `split`, for a limit in UTF-8. A single link may still be longer."""
-    size = utf8_size(markup)
-    parts = split(markup, max(limit * len(markup) // size, limit // 4)) if size > limit else [markup]
-    if parts == [markup]:
+    if (size := utf8_size(markup)) <= limit:
+        return [markup]
+    characters = int(0.95 * limit * len(markup) / size)  # a little less, since some parts have wider ones
+    if (parts := split(markup, characters)) == [markup]:
         return parts
     return [each for part in parts for each in split_by_bytes(part, limit)]
 
