@@ -219,7 +219,7 @@ async def test_a_poison_event_ends_a_message_whose_post_was_in_doubt(desk):
 
 async def test_a_run_that_gave_up_before_its_card_was_posted_gets_all_its_time_on_a_retry(desk):
     bot = desk.bot
-    desk.slack.interfere = lambda call: Fault(status=503) if call.arguments.get("blocks") else None
+    desk.slack.interfere = lambda call: Fault(status=503) if "Approve" in str(call.arguments) else None
     root = await desk.send(events.mention("confirm"))
 
     async def use_up_its_retries():
