@@ -22,9 +22,10 @@ from worker.core.foreign_json import Table
 from worker.core.run import Action, Scope
 from worker.effects.call import Call
 from worker.slack.bindings.pacing import SharedPacing
-from worker.slack.bindings.posts import TOO_LONG, Posts
+from worker.slack.bindings.posts import Posts
 from worker.slack.client import TIMEOUT_SECONDS
 from worker.slack.format.compose import Piece
+from worker.slack.format.fallbacks import MISFITS
 from worker.slack.place import Place
 
 FORMAT = 1
@@ -143,8 +144,8 @@ class EditQueue:
             await release()
             return False
         except Failure as failure:
-            # The run may have stopped waiting, and then it is for the job to split the text.
-            await release(id=None if failure.code in TOO_LONG else edit.id)
+            # The run may have stopped waiting, and then it is for the job to recast the text.
+            await release(id=None if failure.code in MISFITS else edit.id)
             raise
         await release(id=edit.id)
         return True

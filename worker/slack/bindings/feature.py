@@ -161,9 +161,8 @@ class SlackFeature(Feature):
     async def _update(self, call: Call, arguments: Table) -> Json:
         place = Place.of_message(arguments["target"])
         editor = self._edits.queue if arguments.get("queue") else self._edits.overtake
-        await self._posts.update(
-            call.scope, place, await self._posts.pieces(options.draft(arguments)), editor
-        )
+        scope, pieces = await self._posts.laid_out(call.scope, options.draft(arguments))
+        await self._posts.update(scope, place, pieces, editor)
         return place.message(place.ts or "")
 
     async def _whisper(self, call: Call, arguments: Table) -> Json:

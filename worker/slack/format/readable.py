@@ -4,6 +4,7 @@ import re
 
 from worker.core.foreign_json import Table, string, tables
 from worker.slack.format import flatten
+from worker.slack.format.mrkdwn import as_written
 
 MAX_CHARACTERS = 50_000
 """Slack allows a person 40,000, so only attachments can be cut."""
@@ -54,7 +55,7 @@ def unescaped(markup: str) -> str:
 
 def _own_words(message: Table) -> str:
     text = string(message.get("text"))
-    layout = tables(message.get("blocks"))
+    layout = as_written(tables(message.get("blocks")))
     if text in _PLACEHOLDERS:
         text = ""
     if text and not message.get("bot_id") and all(block.get("type") == "rich_text" for block in layout):
