@@ -1,6 +1,8 @@
 """Keeps known credentials out of logs, tracebacks and command output."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 MASK = "[secret]"
 _SHORTEST = 6  # masking shorter values would garble ordinary words
@@ -8,6 +10,7 @@ _SLACK_HOOK = re.compile(r"(https://hooks\.slack(?:-gov)?\.com/\w+/)[\w/-]+")
 """Whoever has a response URL can post with it. Each click brings a new one, too many to remember."""
 
 _known: list[str] = []
+_in_use: list[str] = []
 
 
 def remember(secret: str) -> None:
@@ -16,8 +19,21 @@ def remember(secret: str) -> None:
         _known.sort(key=len, reverse=True)  # one secret may contain another
 
 
+@contextmanager
+def while_in_use(secret: str) -> Iterator[None]:
+    """For those that come and go, such as people's access tokens, which are too many to remember."""
+    if len(secret) < _SHORTEST:
+        yield
+        return
+    _in_use.append(secret)
+    try:
+        yield
+    finally:
+        _in_use.remove(secret)
+
+
 def mask(text: str) -> str:
-    for secret in _known:
+    for secret in _in_use + _known if _in_use else _known:
         text = text.replace(secret, MASK)
     return _SLACK_HOOK.sub(rf"\1{MASK}", text) if "hooks.slack" in text else text
 

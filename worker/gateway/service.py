@@ -12,10 +12,12 @@ from worker.bus.client import Bus
 from worker.bus.readiness import publish_fault
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
+from worker.core.logins import CALLBACK_PATH
 from worker.core.serving import health
 from worker.core.serving.listener import Listener
 from worker.core.serving.refusals import Refusal, SparseLog
 from worker.core.telemetry.logs import log
+from worker.gateway.oauth import take_callback
 from worker.gateway.webhooks.routes import source_of, take_webhook
 from worker.slack.client import WebApi
 from worker.slack.inbound.access import Access
@@ -49,8 +51,8 @@ class Gateway:
 
     @staticmethod
     def configured(settings: Settings) -> bool:
-        """Whether Slack or at least one webhook has its credentials set."""
-        return any(getattr(settings, credential) for credential in _CREDENTIALS)
+        """Whether Slack or at least one webhook has its credentials set, or logins can come back here."""
+        return any(getattr(settings, name) for name in (*_CREDENTIALS, "public_url"))
 
     @staticmethod
     def check(settings: Settings) -> Access:
@@ -117,6 +119,8 @@ class Gateway:
             *health.routes(self.faults),
             web.post("/slack/events", self._refusing(self._slack_handler(intake))),
             web.post("/webhooks/{name}{slash:/?}", webhooks),
+            # A HEAD, such as a link checker's, must not use the link up.
+            web.get(CALLBACK_PATH, partial(take_callback, self._bus, self._trouble), allow_head=False),
         ]
 
     def _slack_handler(self, intake: Intake) -> Handler:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from worker.agent.bindings.lua_tools import lua_tools
 from worker.agent.config.profiles import Profiles
+from worker.agent.logins.tools import Logins
 from worker.agent.tools import local, schemas
 from worker.agent.tools.mcp import McpServers
 from worker.agent.turn import children
 from worker.agent.turn.large_results import PAGING_TOOL
+from worker.agent.turn.logins import ConnectTool
 from worker.agent.turn.plan import AnyTool
 from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.toolbox import Toolbox
@@ -28,6 +30,7 @@ class Sources:
 
     python: list[Tool]
     mcp: McpServers
+    logins: Logins
     knowledge: KnowledgeFeature
 
 
@@ -71,9 +74,15 @@ class Catalogue:
         allows = request.profile.tools.allows
         in_use = {tool.name for group, tools in own.items() for tool in tools if allows(group, tool.name)}
         served = await sources.mcp.tools(self._taken | in_use)
+        if sources.logins.servers.all:  # these come last, so that nobody's login renames another tool
+            taken = self._taken | in_use | {tool.name for tool in served}
+            served += await sources.logins.tools(call.scope, taken)
         by_server = {f"mcp:{name}": [tool for tool in served if tool.server == name] for name in self.servers}
-        if complete := all(by_server.values()):
+        connecting = [tool for tool in served if isinstance(tool, ConnectTool)]
+        if complete := all(by_server.values()) and not any(tool.is_needed for tool in connecting):
             self._report_idle_approvals([*self.names, *(tool.name for tool in served)])
+        # A tool that one person's login lacks is no mistake of the handler that names it.
+        complete = complete and not connecting
         return Toolbox({**by_server, **own}, request.profile, complete=complete)
 
     def _report_idle_approvals(self, known: list[str]) -> None:

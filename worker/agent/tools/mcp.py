@@ -10,7 +10,7 @@ from functools import partial
 from worker.agent.tools.mcp_listing import Listed
 from worker.agent.tools.mcp_results import Result
 from worker.agent.tools.mcp_server import McpServer
-from worker.agent.tools.mcp_table import tables_in
+from worker.agent.tools.mcp_table import McpTable, tables_in
 from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.run import Scope
@@ -23,12 +23,12 @@ class McpServers:
     """Lives as long as the process. The MCP SDK is imported only if a server is configured."""
 
     def __init__(self, config: Config) -> None:
-        self.all = [McpServer(name, table, config.folder) for name, table in tables_in(config).items()]
+        tables = tables_in(config)
+        self.names = list(tables)
+        self.all = [McpServer(name, each, config.folder) for name, each in tables.items() if not each.oauth]
+        self.behind_login = {name: each for name, each in tables.items() if each.oauth}
+        """Their tools come from `agent/logins`, since they depend on who asks."""
         self._patience_ends: float | None = None
-
-    @property
-    def names(self) -> list[str]:
-        return [server.name for server in self.all]
 
     def start(self) -> None:
         """Begin to connect, in the background. `tools` and `problems` do this too."""
@@ -47,7 +47,8 @@ class McpServers:
         for server in self.all:
             for listed in server.offered:
                 names.add(name := free_name(server.name, server.table.prefix + listed.name, names))
-                found.append(_tool(name, server, listed))
+                spec = spec_of(name, server.table, listed)
+                found.append(Tool(**spec, run=partial(_run, server, listed), server=server.name))
         return found
 
     async def problems(self) -> dict[str, str | None]:
@@ -67,18 +68,17 @@ def free_name(server: str, own: str, taken: Collection[str]) -> str:
     return next((each for each in choices if each not in taken), choices[-1])
 
 
-def _tool(name: str, server: McpServer, listed: Listed) -> Tool:
-    return Tool(
-        name,
-        listed.description,
-        listed.schema,
-        partial(_run, server, listed),
-        server=server.name,
-        approval=server.table.approval_of(listed),
-        read_only=listed.read_only,
-        idempotent=listed.idempotent,
-        timeout=server.table.timeout,
-    )
+def spec_of(name: str, table: McpTable, listed: Listed) -> dict[str, Json]:
+    """The fields of the tool's `ToolSpec`."""
+    return {
+        "name": name,
+        "description": listed.description,
+        "schema": listed.schema,
+        "approval": table.approval_of(listed),
+        "read_only": listed.read_only,
+        "idempotent": listed.idempotent,
+        "timeout": table.timeout,
+    }
 
 
 async def _run(server: McpServer, listed: Listed, arguments: dict[str, Json], _: Scope) -> Json:

@@ -1,7 +1,7 @@
 """How the SDK's client is set up, and what its errors mean."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -26,15 +26,21 @@ def client_of(transport: "Transport", mender: Mender) -> "mcp.Client":
 
 @asynccontextmanager
 async def over_http(
-    table: McpTable, mender: Mender, auth: "httpx2.Auth | None" = None
+    table: McpTable,
+    mender: Mender,
+    auth: "httpx2.Auth | None" = None,
+    on_request: "Callable[[httpx2.Request], Awaitable[None]] | None" = None,
 ) -> AsyncIterator["mcp.Client"]:
     import httpx2
     from mcp.client.streamable_http import streamable_http_client
 
     timeout = httpx2.Timeout(None, connect=10)  # the agent limits each call
     limits = httpx2.Limits(max_connections=None)
+    hooks = {"request": [on_request] if on_request else []}
     async with (
-        httpx2.AsyncClient(headers=table.headers, auth=auth, timeout=timeout, limits=limits) as http,
+        httpx2.AsyncClient(
+            headers=table.headers, auth=auth, timeout=timeout, limits=limits, event_hooks=hooks
+        ) as http,
         client_of(streamable_http_client(table.url or "", http_client=http), mender) as client,
     ):
         yield client
