@@ -57,6 +57,7 @@ class Inspection:
         if agent := self._wire():
             self._check_names(agent, calls)
             self._check_model(agent)
+            self.faults += map(Fault.of, agent.logins.servers.faults())
 
     def _broken(self, error: SetupError) -> None:
         self.faults.append(Fault.of(error))

@@ -161,6 +161,18 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 @app.command()
+def login(server: Annotated[str, typer.Argument(metavar="SERVER")]) -> None:
+    """Log in to an MCP server that has oauth = "shared"."""
+    _perform("operations.logins.login", server)
+
+
+@app.command()
+def logout(server: Annotated[str, typer.Argument(metavar="SERVER")]) -> None:
+    """End such a login, and have the server revoke its tokens."""
+    _perform("operations.logins.logout", server)
+
+
+@app.command()
 def status(as_json: AsJson = False) -> None:
     """Show the workers, the backlog, parked runs and dead letters."""
     _perform("operations.status.status", as_json)

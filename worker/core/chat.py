@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from worker.core.data import Json
 from worker.core.event import Event
+from worker.core.logins import LoginNotes
 from worker.core.run import Action, Scope
 from worker.core.shared_files import SharedFile
 
@@ -103,6 +104,9 @@ class Chat(Protocol):
 
     @property
     def sharing(self) -> Sharing: ...
+
+    @property
+    def logins(self) -> LoginNotes: ...
 
     def thread_of(self, target: Json) -> str | None:
         """The name of the target's thread, if it has one."""

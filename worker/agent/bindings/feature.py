@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from worker.agent.bindings import edits, tidying
@@ -10,10 +10,13 @@ from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.catalogue import Sources
 from worker.agent.bindings.definitions import Definitions
 from worker.agent.bindings.literal_options import KnownNames
+from worker.agent.bindings.logins import LoginHandlers
 from worker.agent.bindings.subagents import Subagents, report_dead_child, run_child
 from worker.agent.bindings.summaries import SUMMARIES
 from worker.agent.config.profiles import Profiles
 from worker.agent.config.rights import Rights
+from worker.agent.logins.servers import LoginServers
+from worker.agent.logins.tools import Logins
 from worker.agent.models import Models
 from worker.agent.models.pace import Pace
 from worker.agent.models.step import Endpoint
@@ -97,7 +100,7 @@ class AgentFeature(Feature):
         profiles = Profiles(self.settings.config, program.files, self.models.default)
         profiles.skills.add_to_release()
         Rights(self.settings.config)  # a wrong rule fails the load
-        sources = Sources(self._python_tools, self.mcp, self._knowledge)
+        sources = Sources(self._python_tools, self.mcp, self.logins, self._knowledge)
         definitions = Definitions(program, sources, profiles, self.bus)
         self.known = definitions.known
         services = Services(
@@ -128,7 +131,13 @@ class AgentFeature(Feature):
             "slack.reaction": partial(_perform, "agent.rate"),
             "run.failed": report_dead_child,
             **dict.fromkeys(edits.EVENT_TYPES, partial(edits.carry_over, self.bus)),
+            **LoginHandlers(self.logins, self.bus).builtins(),
         }
+
+    @cached_property
+    def logins(self) -> Logins:
+        servers = LoginServers(self.mcp.behind_login, self.settings, self.bus.act)
+        return Logins(servers, self._chat.logins, self.bus.private)
 
     @property
     def endpoint(self) -> Endpoint:
@@ -159,8 +168,11 @@ class AgentFeature(Feature):
     async def forget_user(self, forgetting: Forgetting) -> None:
         """Each part of the agent that keeps something of a person removes it."""
         await store.forget_user(forgetting)
+        await self.logins.servers.forget_user(forgetting)
 
     async def start(self) -> None:
+        if not self.bus.private and (faults := self.logins.servers.faults()):
+            raise SetupError("; ".join(faults))
         self.mcp.start()
         self._watching = asyncio.create_task(self._pace.watch())
 

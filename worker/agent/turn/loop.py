@@ -13,6 +13,7 @@ from worker.agent.models.step import AssistantMessage, Message, Request, Step, T
 from worker.agent.tools import schemas
 from worker.agent.turn.budget import Allowance
 from worker.agent.turn.compaction import INSTRUCTIONS, Compactor
+from worker.agent.turn.connecting import take_up_tools
 from worker.agent.turn.hooks import Hooks
 from worker.agent.turn.large_results import PAGING_TOOL, LargeResults, page_length_of
 from worker.agent.turn.parking import WAITING, Parking
@@ -148,6 +149,7 @@ class Loop:
         results = await self._caller.call_all(scope, message["calls"], self._offered(), ended)
         self._calling = None
         self._add_calls(message, results)
+        await take_up_tools(self.plan, self._code, scope.event, results)
         return await self._reason_to_stop(scope, results)
 
     def _add_calls(self, message: AssistantMessage, results: list[ToolMessage]) -> None:

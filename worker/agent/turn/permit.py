@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from worker.agent.config.rights import Rule
 from worker.agent.models.step import RequestedCall
 from worker.agent.turn.large_results import PAGING_TOOL
+from worker.agent.turn.logins import waits_for_login
 from worker.agent.turn.plan import AnyTool, Plan
 from worker.agent.turn.progress import Progress
 from worker.core.asker import Asker
@@ -72,7 +73,7 @@ class Permit:
         """Returns if the tool may run, or go on running, with these arguments. Parks for approvals."""
         await self._hear_earlier_cards(arguments)
         run, noted = self._scope.child("run"), self._scope.child("allowed")
-        if not run.has_begun:
+        if not run.has_begun or waits_for_login(run):
             await self._apply_rules(arguments)
             while (terms := await self._unmet(tool)) is not None:
                 await self._ask(terms, arguments)

@@ -13,6 +13,7 @@ from worker.agent.models.step import Attachment, RequestedCall, ToolMessage
 from worker.agent.tools import schemas
 from worker.agent.turn.hooks import Hooks
 from worker.agent.turn.large_results import PAGING_TOOL, LargeResults
+from worker.agent.turn.logins import with_login
 from worker.agent.turn.permit import Permit, Refusal
 from worker.agent.turn.plan import AnyTool, Plan, TurnTool
 from worker.agent.turn.progress import Progress
@@ -95,10 +96,14 @@ class ToolCaller:
         """The result, whether it is an error, and the seconds taken."""
         self.progress.tool_call(call)
         started, outcome = time.monotonic(), "ok"
-        work = partial(_in_time, scope, self.plan, tool, arguments)
-        try:
+
+        async def attempt(place: Scope) -> _Result | None:
+            work = partial(_in_time, place, self.plan, tool, arguments)
             # "stop" must not leave a change half made.
-            result = await (self.progress.unless_stopped(work) if tool.read_only else work())
+            return await (self.progress.unless_stopped(work) if tool.read_only else work())
+
+        try:
+            result = await with_login(scope, tool, self.plan.request.lineage.approvals_to, attempt)
             if result is None:
                 raise Failure("the user stopped the turn", "cancelled")
         except Failure as failure:

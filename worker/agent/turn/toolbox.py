@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from worker.agent.config.profiles import Profile
 from worker.agent.turn.gate import Gate
+from worker.agent.turn.logins import with_connecting
 from worker.agent.turn.plan import AnyTool
 from worker.core.asker import Asker
 from worker.core.errors import Misuse, did_you_mean
@@ -67,6 +68,7 @@ class Toolbox:
         """Names by group, in an order that never varies, since providers cache by exact prefix."""
         for name in wanted or ():
             self._check(name, ceiling)
+        wanted = with_connecting(wanted, self._allowed)
         kept = set(self.names).intersection(*(limit for limit in (wanted, ceiling) if limit is not None))
         return {group: sorted(kept.intersection(names)) for group, names in self._groups.items()}
 

@@ -44,7 +44,9 @@ class Settings(BaseSettings):
     """Too low gives up on a model that thinks before it writes; too high leaves people at a dead stream."""
 
     secret_key: str | None = Field(None, repr=False)
-    """Signs releases. A worker that has it runs no Lua from Redis that was not signed with it."""
+    """Signs releases and encrypts OAuth tokens. A worker that has it runs no unsigned Lua from Redis."""
+    public_url: str | None = Field(None, pattern=r"^https?://[^\s?#{}/][^\s?#{}]*$")
+    """The gateway as browsers reach it. Logins to MCP servers come back there."""
 
     slack_bot_token: str | None = Field(None, repr=False)
     slack_signing_secret: str | None = Field(None, repr=False)

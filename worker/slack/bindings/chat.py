@@ -12,6 +12,7 @@ from worker.slack.bindings.approvals import Approvals, question_about
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.introductions import introduce
+from worker.slack.bindings.login_notes import SlackLoginNotes
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.bindings.steering import Listeners, TurnListener
@@ -31,6 +32,10 @@ class SlackChat:
     directory: Directory
     thread_cache: ThreadCache
     sharing: Sharing
+
+    @property
+    def logins(self) -> SlackLoginNotes:
+        return SlackLoginNotes(self.posts, self.edits)
 
     def thread_of(self, target: Json) -> str | None:
         place = Place.find(target)
