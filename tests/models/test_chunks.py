@@ -33,6 +33,7 @@ TEXTS = {
     "<think>musing, and no end": "",
     "a < b, 🌙 and <th>": "a < b, 🌙 and <th>",
     "It logged `</think>` twice.": "It logged `</think>` twice.",
+    'It logged "</think>".': 'It logged "</think>".',
     "See:\n```\n<think>x</think>\n```": "See:\n```\n<think>x</think>\n```",
     '{"line": "a</think>b"}': '{"line": "a</think>b"}',
 }

@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import sys
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ import aiohttp
 import pytest
 
 from tests.support.model_images import picture
+from tests.support.model_tool_lists import awkward_tools
 from worker.agent.models import Models
 from worker.agent.models.address import SMALL_MODEL, Address
 from worker.agent.models.local.process import LocalServer
@@ -168,3 +170,10 @@ async def test_the_small_model_has_no_vision_and_says_so(models):
     with pytest.raises(ModelFailure) as caught:
         await models.ask(LOCAL, request("Hello.", shown, images={"p": picture("PNG")}))
     assert caught.value.code == "images_refused"
+
+
+async def test_llama_cpp_tells_its_window_and_takes_every_mended_schema(models, served):
+    endpoint = Endpoint("any", served.url, served.key)
+    assert await models.window(endpoint) == await models.window(LOCAL) == 8192
+    await models.ask(endpoint, replace(request("Hello.", tools=awkward_tools()), max_tokens=1))
+    assert await models.tool_problems(endpoint) == []

@@ -99,7 +99,7 @@ async def test_deepseek_can_take_over_a_conversation_that_has_no_reasoning(talk,
 
 async def test_a_server_that_refuses_the_field_that_it_wrote_gets_it_no_more(talk, models, server):
     request = await talk("kimi-k2", THOUGHTFUL)
-    server.script(Fault(400, "'messages.1': property 'reasoning_content' is unsupported"))
+    server.script(Fault(400, "This must be satisfied: property 'reasoning_content' is unsupported"))
     await models.ask(Endpoint("kimi-k2", server.url), request)
     assert answers_in(server.requests[-1], "reasoning_content") == [None]
 

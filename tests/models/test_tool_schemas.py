@@ -3,22 +3,20 @@
 import asyncio
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.support.model import WIRES, Fault
-from tests.support.model_steps import LOOKUP, failure_of, user
+from tests.support.model_steps import failure_of, user
+from tests.support.model_tool_lists import INTEGER, STRING, awkward_tools, multiplying, of, real_tools, tool
 from tests.support.model_tools import flaw_in
 from worker.agent.models.step import Endpoint, Request
 from worker.agent.models.tool_schemas import Dialect, prepared
 from worker.agent.tools.arguments import read_by
 from worker.agent.tools.schemas import mismatch
-from worker.core.tool import Tool
 
-STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 DIALECTS = {
     ("openai", "gpt"): Dialect(),
     ("anthropic", "claude"): Dialect(claude=True),
@@ -27,40 +25,6 @@ DIALECTS = {
 }
 
 
-def of(required=(), **properties):
-    return {"type": "object", "properties": properties} | ({"required": [*required]} if required else {})
-
-
-def tool(name, schema=LOOKUP.schema, server="tracker", description="Does it."):
-    return Tool(name, description, schema, None, server)
-
-
-def real_tools():
-    return [
-        tool(each["name"], each["inputSchema"], file.stem, each["description"])
-        for file in sorted(Path(__file__).with_name("tool_lists").glob("*.json"))
-        for each in json.loads(file.read_text(encoding="utf-8"))
-    ]
-
-
-def multiplying(levels):
-    steps = {f"d{n}": of(**{name: {"$ref": f"#/$defs/d{n + 1}"} for name in "wxyz"}) for n in range(levels)}
-    return {"$ref": "#/$defs/d0", "$defs": steps}
-
-
-AWKWARD = [
-    {},
-    {"anyOf": [of(["id"], id=INTEGER), of(["name"], name=STRING)]},
-    of(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}], "not": {}},
-    {"allOf": [{"$ref": "#/definitions/a b"}], "definitions": {"a b": of(child={"$ref": "#"})}},
-    of(a={"type": "array"}, b=True, c=False, d={"type": "array", "items": [STRING, INTEGER]}),
-    of(a={"type": "int", "minimum": 0, "exclusiveMinimum": True, "required": True}, b={"pattern": r"\p{L}"}),
-    of(["$filter"], **{"$filter": STRING, "ids[]": {"$ref": "https://example.invalid/ids"}}),
-    of(a={"$ref": "#/properties/b"}, b={"$ref": "#/properties/a"}, c={"enum": [], "description": None}),
-    {"type": "object", "properties": [], "required": None},
-    {"type": "string"},
-    multiplying(4),
-]
 NAMES = st.sampled_from(["a", "b", "type", "properties", "$top", ""])
 JUNK = st.sampled_from([None, True, False, -1, 0, 2.5, "", "a", "(", [], {}, ["a", "a", 1], [[]], {"a": 1}])
 TYPES = st.sampled_from(["object", "array", "string", "integer", "null", "Dict", ["array", "null"], ["null"]])
@@ -114,7 +78,7 @@ def test_any_schema_once_prepared_passes_every_providers_rules(schema):
 
 @pytest.mark.parametrize("model", [*(f"{wire}:{name}" for wire, name in WIRES.items()), "gemini-3-pro"])
 async def test_awkward_schemas_and_the_tools_of_real_servers_are_all_offered(models, server, model):
-    tools = [*real_tools(), *(tool(f"odd{number}", schema) for number, schema in enumerate(AWKWARD))]
+    tools = [*real_tools(), *awkward_tools()]
     server.script("hello")
     await models.ask(Endpoint(model, server.url), Request("", [user("hi")], tools))
     [seen] = server.requests

@@ -6,6 +6,7 @@ or none, repeat or change the id and the name, or send the arguments again, so n
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from worker.core import data
 from worker.core.data import Json
@@ -22,12 +23,12 @@ class StreamedCall:
 
     @property
     def arguments(self) -> str:
-        joined = "".join(self.pieces)
-        if len(self.pieces) < 2 or _object(joined) is not None:
+        if not self.pieces:
+            return ""
+        # Some servers open a call with empty arguments.
+        *earlier, last = list(dropwhile(lambda piece: piece == "{}", self.pieces)) or ["{}"]
+        if _object(joined := "".join([*earlier, last])) is not None:
             return joined
-        if self.pieces[0] == "{}":  # it opened the call with empty arguments
-            return StreamedCall(self.index, self.id, pieces=self.pieces[1:]).arguments
-        *earlier, last = self.pieces
         if all(last.startswith(piece) for piece in earlier):  # each chunk held all that there was so far
             return last
         is_summary = _object(last) is not None and _object(last) == _object("".join(earlier))

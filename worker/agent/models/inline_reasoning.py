@@ -18,7 +18,7 @@ _PAIRS = dict(
     ]
 )
 """All but the first count only at the very start of an answer."""
-_TAG = re.compile(r"(?<!`)</?think>|</?think>(?!`)")
+_TAG = re.compile(r"""(?<![`"'])</?think>|</?think>(?![`"'])""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Parted:
 
 
 def parted(text: str) -> Parted:
-    """Tags that the answer quotes, in backticks or inside JSON, stay in it."""
+    """Tags that the answer quotes, as code, in quotation marks or inside JSON, stay in it."""
     thoughts, rest = [], text
     while opening := next((tag for tag in _PAIRS if rest.lstrip().startswith(tag)), None):
         thought, _, rest = rest.lstrip().removeprefix(opening).partition(_PAIRS[opening])

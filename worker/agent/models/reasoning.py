@@ -11,7 +11,7 @@ FIELD = "reasoning_content"
 
 _WANT_THE_FIELD = re.compile(r"deepseek|kimi|moonshot|mimo", re.IGNORECASE)
 _INSIST_ON_THE_FIELD = ("api.deepseek.com", "api.moonshot.ai", "api.moonshot.cn")
-_IS_MISSING = re.compile(r"passed back|missing|required|must", re.IGNORECASE)
+_IS_MISSING = re.compile(r"passed back|missing|required", re.IGNORECASE)
 _IS_BOUND = "bound to a different conversation"
 _CANNOT_UNBIND = re.compile(r"block_binding|thinking-binding|adaptive")
 _IS_FOREIGN = re.compile(r"invalid.{0,20}signature|encrypted.content|thinking.{0,60}modified", re.IGNORECASE)

@@ -140,6 +140,7 @@ class ToolOffer:
         if _TOO_MUCH.search(said):
             if "description" in said and self._longest_description is None:
                 self._longest_description = _SHORT_DESCRIPTION
+                self._report(f"the tools' descriptions are cut to {_SHORT_DESCRIPTION} characters: {said}")
                 return True
             numbers = map(int, re.findall(r"(?<![\w.\[])\d{1,4}\b", said))
             limit = max((number for number in numbers if 1 < number < len(offer)), default=None)

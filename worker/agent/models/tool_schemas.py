@@ -15,7 +15,7 @@ from worker.core.data import Json
 
 Schema = dict[str, Json]
 
-_MAX_DEPTH = 16
+_MAX_DEPTH = 32
 _MAX_NODES = 5000
 """References can multiply a small schema. Past either limit, a value is described by its type alone."""
 _LONGEST_NOTE = 600
@@ -98,7 +98,7 @@ class _Rewriter:
         self._nodes = 0
         self._names: dict[str, str] = {}
         """Of the definitions, by the references to them."""
-        self._definitions: dict[str, Schema] = {}
+        self._undefined: list[tuple[str, Schema]] = []
 
     def root(self) -> Schema:
         """No provider takes a union, a reference or a constant at the top."""
@@ -106,7 +106,12 @@ class _Rewriter:
         root: Schema = {"type": "object", "properties": {}}
         root |= {keyword: flat[keyword] for keyword in _ROOT_KEYWORDS if keyword in flat}
         _describe(root, {key: value for key, value in flat.items() if key not in root})
-        return root | {"$defs": self._definitions} if self._definitions else root
+        while self._undefined:
+            reference, target = self._undefined.pop(0)
+            is_alias = "$ref" in target  # written out, or a ring of aliases would never end
+            definition = self._rewrite(target, 0, (reference,), flatten=is_alias)
+            root.setdefault("$defs", {})[self._names[reference]] = definition
+        return root
 
     def _rewrite(self, node: Json, depth: int, within: tuple[str, ...], *, flatten: bool = False) -> Schema:
         """`within` holds the references that are being written out. `flatten` leaves no union here."""
@@ -191,8 +196,7 @@ class _Rewriter:
             while name in self._names.values():
                 name += "_"
             self._names[reference] = name
-            is_alias = "$ref" in target  # written out, or a ring of aliases would never end
-            self._definitions[name] = self._rewrite(target, depth + 1, (reference,), flatten=is_alias)
+            self._undefined.append((reference, target))
         return {"$ref": f"#/$defs/{self._names[reference]}"}
 
     def _one_for_all(self, choices: list[Schema]) -> Schema:
