@@ -26,6 +26,9 @@ class ScriptedModels(Models):
     async def prepare(self, endpoint: Endpoint) -> None:
         """A test downloads no model."""
 
+    async def window(self, endpoint: Endpoint) -> None:
+        """A test asks no server."""
+
     async def ask(
         self, endpoint: Endpoint, request: Request, on_text: Callable[[str], None] | None = None
     ) -> Step:

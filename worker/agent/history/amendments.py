@@ -138,6 +138,7 @@ def _remove_echoes(messages: list[Message], remove: Callable[[str], str]) -> Non
         if message["role"] != "user":
             message["text"] = remove(message["text"])
         if message["role"] == "assistant":
+            message.pop("lasting", None)  # reasoning repeats a message in any words
             for call in message.get("calls", ()):
                 call["arguments"] = _in_strings(call["arguments"], remove)
 

@@ -14,7 +14,9 @@ _CUT = "\n[The rest was cut to save room.]"
 def size(messages: Iterable[Message]) -> int:
     """The bytes that the messages put before a model."""
     return sum(
-        len(_as_text(message).encode()) + sum(map(_size_of, attachments_of(message))) for message in messages
+        len((_as_text(message) + _kept_reasoning(message)).encode())
+        + sum(map(_size_of, attachments_of(message)))
+        for message in messages
     )
 
 
@@ -99,6 +101,11 @@ def _cut(attachment: Attachment) -> Attachment:
     elif len(result["text"]) > 2 * CUT_RESULT_LENGTH:
         result["text"] = result["text"][:CUT_RESULT_LENGTH] + _CUT
     return result
+
+
+def _kept_reasoning(message: Message) -> str:
+    kept = message.get("lasting", []) if message["role"] == "assistant" else []
+    return "".join(each.get("text", "") for each in kept)
 
 
 def _as_text(message: Message) -> str:

@@ -9,7 +9,7 @@ from worker.agent.files.images import with_images
 from worker.agent.history import transcript
 from worker.agent.models import structured
 from worker.agent.models.endpoints import with_model
-from worker.agent.models.step import AssistantMessage, Message, Request, Step, ToolMessage
+from worker.agent.models.step import AssistantMessage, Message, Request, Step, ToolMessage, as_last_word
 from worker.agent.tools import schemas
 from worker.agent.turn.budget import Allowance
 from worker.agent.turn.compaction import INSTRUCTIONS, Compactor
@@ -134,7 +134,7 @@ class Loop:
 
         self.text = message["text"] if message["text"].strip() else self.text
         if not calls:
-            self.messages += [{"role": "assistant", "text": message["text"]}, *after.messages]
+            self.messages += [as_last_word(message), *after.messages]
             return "cancelled" if stopped else "end_turn" if reason == "tool_calls" else reason
         if after.messages or stopped:
             self._add_calls(message, [without_result(call, SKIPPED) for call in calls])
@@ -250,7 +250,7 @@ class Loop:
             raise Failure(
                 f"the answer does not fit the schema, even after a repair attempt: {fault}", "schema"
             )
-        self.messages[-1] = {"role": "assistant", "text": self.text}
+        self.messages[-1] = as_last_word(step["message"])
         return reason
 
     def _take_data(self, schema: dict[str, Json], text: str) -> str | None:

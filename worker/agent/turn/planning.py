@@ -22,6 +22,7 @@ from worker.agent.turn.prompts import joined, sections_of
 from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.start_hooks import StartHooks
 from worker.agent.turn.toolbox import Toolbox
+from worker.agent.turn.window import room_in
 from worker.core.chat import Chat
 from worker.core.data import Json
 from worker.core.errors import Failure
@@ -40,7 +41,7 @@ class Planner:
     hooks: Hooks
     toolbox: Toolbox
 
-    async def record_start(self) -> tuple[Conversation, dict[str, Json]]:
+    async def record_start(self, window: int | None) -> tuple[Conversation, dict[str, Json]]:
         """The history and the draft, as the turn's first attempt found them."""
         request, profile = self.request, self.request.profile
         skills = [self.profiles.skill(name).initial_prompt for name in profile.skills]
@@ -60,6 +61,8 @@ class Planner:
             "kept_seconds": request.kept_seconds,
             "read_only": [name for name, tool in chosen.items() if tool.read_only],
         }
+        if window:
+            draft["room"] = room_in(window, draft["sections"], chosen.values())
         thread = self.chat.thread_of(request.options.thread)
         return await Conversation.open(
             self.scope.child("start"), request.conversation, draft, thread, request.kept_seconds

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from worker.agent.files.attachments import notices
@@ -15,6 +16,7 @@ from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.steering import Steering
 from worker.agent.turn.surroundings import HandlerCode, Services
 from worker.agent.turn.unfinished import last_word
+from worker.agent.turn.window import fitted, small_window
 from worker.core.chat import Chat, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure, Interrupt, LuaError, Misuse, Parked
@@ -65,7 +67,8 @@ class Turn:
         planner = Planner(
             scope, request, self._services.profiles, chat, self._services.files, self._hooks, toolbox
         )
-        conversation, draft = await planner.record_start()
+        conversation, draft = await planner.record_start(await small_window(self._services.models, request))
+        planner = replace(planner, request=fitted(request, draft))
         target = request.options.reply_to
         reply = None if target is None else await chat.open_reply(scope.child("reply"), target)
         if reply:

@@ -5,7 +5,7 @@ import importlib.util
 
 from worker.core.config.settings import Settings
 from worker.core.telemetry import tracing
-from worker.operations.doctor.agent import check_mcp, check_models
+from worker.operations.doctor.agent import check_agent
 from worker.operations.doctor.finding import Finding
 from worker.operations.doctor.logins import check_logins
 from worker.operations.doctor.redis import check_redis
@@ -14,7 +14,7 @@ from worker.operations.doctor.slack import check_slack
 
 async def findings_of(settings: Settings) -> list[Finding]:
     """Always in the same order."""
-    checks = (check_redis, check_slack, check_models, check_mcp, check_logins, _check_traces)
+    checks = (check_redis, check_slack, check_agent, check_logins, _check_traces)
     return [each for found in await asyncio.gather(*(check(settings) for check in checks)) for each in found]
 
 
