@@ -85,6 +85,16 @@ function store.push(key, value, options)
   return with_key("store.push", key, arguments)
 end
 
+--- Takes the values that equal `value` out of a list, and returns how many there were.
+---
+---     store.remove("watchers", event.user)
+---@param key string
+---@param value any
+---@return integer
+function store.remove(key, value)
+  return write("store.remove", key, value)
+end
+
 --- A list's values, or only the `last` ones, oldest first. An absent list is empty.
 ---
 ---     for _, deploy in ipairs(store.list("deploys", { last = 5 })) do print(deploy.sha) end

@@ -13,9 +13,11 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
 from worker.core.event import new_id
+from worker.core.forgetting import Forgetting
 from worker.core.run import Action
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
+from worker.effects.store_authors import remove_authored
 from worker.lua.program import Program
 
 MAX_KEY_LENGTH = 512
@@ -34,8 +36,11 @@ class StoreFeature(Feature):
         self._indexing = asyncio.Lock()
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        on_one_key = ("get", "set", "add", "delete", "incr", "push", "list")
+        on_one_key = ("get", "set", "add", "delete", "incr", "push", "remove", "list")
         return {"store.scan": self._scan} | {f"store.{name}": partial(_on_key, name) for name in on_one_key}
+
+    async def forget_user(self, forgetting: Forgetting) -> None:
+        await remove_authored(self.bus, forgetting)
 
     async def _scan(self, call: Call, arguments: dict[str, Json]) -> Json:
         prefix = arguments.get("prefix", "")
@@ -69,7 +74,7 @@ async def _on_key(name: str, call: Call, arguments: dict[str, Json]) -> Json:
     terms = {"key": key, "max": arguments.get("max"), "last": arguments.get("last")}
     if name == "set" and "value" not in arguments:
         name = "delete"
-    if name in ("set", "add", "push"):
+    if name in ("set", "add", "push", "remove"):
         terms["value"] = _encoded(name, arguments.get("value"))
     if name == "incr":
         terms["by"] = data.dumps(arguments.get("by", 1))

@@ -123,6 +123,16 @@ actions["store.push"] = function(args)
   return tostring(redis.call("LLEN", key))
 end
 
+actions["store.remove"] = function(args)
+  local key = PREFIX .. args.key
+  if kind_of(key) == "string" then
+    return wrong_kind(args, "a value that was set, not pushed")
+  end
+  local count = redis.call("LREM", key, 0, args.value)
+  index(args.key)
+  return tostring(count)
+end
+
 actions["store.list"] = function(args)
   local key = PREFIX .. args.key
   if kind_of(key) == "string" then

@@ -94,7 +94,7 @@ class Program:
                 self._state.add_library(name, self.compile(path))
         for path in sources.lua_files(folder, "*", files.glob):
             with _reporting(on_fault):
-                self._load(self._state.discarding(self.compile(path)))
+                self._load(self._state.discarding(self.compile(path), path.stem))
                 self._files.append(sources.name_of(path, folder))
 
     def registered(self, kind: str) -> list[Registration]:

@@ -92,10 +92,10 @@ class State:
         with self._mutex:
             self._files["add_library"](name, chunk.reference)
 
-    def discarding(self, chunk: Function) -> Function:
-        """A function that runs the file and returns nothing."""
+    def discarding(self, chunk: Function, name: str | None = None) -> Function:
+        """A function that runs the file and returns nothing. `require(name)` then gives its result."""
         with self._mutex:
-            return Function(self._files["discarding"](chunk.reference))
+            return Function(self._files["discarding"](chunk.reference, name))
 
     def describing(self, chunk: Function, writable: Sequence[str]) -> Function:
         """A function that runs the file and returns its globals and its result."""

@@ -7,6 +7,7 @@ local files = {}
 local MAX_LOAD_BYTES = 64 * 1024 -- the compiler cannot be interrupted, and is quadratic at worst
 
 local modules, shipped_libraries, libraries, required = {}, {}, {}, {}
+local exported = {} -- by name, what each handler file that has loaded returned
 local globals_of = setmetatable({}, { __mode = "k" }) -- by chunk
 local globals_by_name, last_functions = {}, {}
 local new_globals
@@ -30,7 +31,7 @@ end
 
 local function not_found(name)
   local known = {}
-  for _, names in ipairs({ modules, shipped_libraries, libraries }) do
+  for _, names in ipairs({ modules, shipped_libraries, libraries, exported }) do
     for candidate in pairs(names) do
       known[candidate] = true
     end
@@ -61,7 +62,7 @@ local function requirer(globals)
         return required[candidate]
       end
     end
-    not_found(name)
+    return exported[name] or not_found(name)
   end
 end
 
@@ -120,10 +121,13 @@ function files.add_library(name, chunk)
   libraries[name] = chunk
 end
 
-function files.discarding(chunk)
+function files.discarding(chunk, name)
   return function()
     kit.running(chunk)
-    chunk()
+    local result = chunk()
+    if name then
+      exported[name] = result
+    end
   end
 end
 

@@ -225,6 +225,43 @@ function slack.user(id)
   return kit.effect("slack.user", { id = kit.check("slack.user", "the id", id, "string") })
 end
 
+--- A moment on a person's clock, with a `text` such as "Mon 2027-01-04 09:00 (Europe/Lisbon)". `when` is Unix seconds,
+--- or their local time such as "2027-01-04T09:00", or now if absent. The zone is UTC if Slack does not tell theirs.
+--- The code is `invalid`.
+---
+---     slack.reply(event, "The freeze ends on " .. slack.time(event.user, os.time() + 3600).text)
+---@param user string
+---@param when? number|string
+---@return { unix: number, text: string, tz: string }? moment, string? err, string? code
+function slack.time(user, when)
+  return kit.effect("slack.time", {
+    user = kit.check("slack.time", "the user", user, "string"),
+    when = kit.check("slack.time", "the time", when, "number|string?"),
+  })
+end
+
+--- Looks a channel up. Direct messages count as private, and `is_shared` says that another organisation is in it or
+--- invited. With `max_age`, an outcome of up to that many seconds ago will do. It gives up after 2 s.
+---
+---     local channel = slack.channel(event.channel, { max_age = 60 })
+---@param id string
+---@param options? { max_age?: number }
+---@return { id: string, name: string?, is_private: boolean, is_shared: boolean }? channel, string? err, string? code
+function slack.channel(id, options)
+  local arguments = kit.options("slack.channel", options, { max_age = "seconds" })
+  arguments.id = kit.check("slack.channel", "the id", id, "string")
+  return kit.effect("slack.channel", arguments)
+end
+
+--- The web address of the target's message, or of its channel if it has no message.
+---
+---     slack.post("C0123ABCD", "Somebody needs help: " .. slack.link(event))
+---@param target slack.Target
+---@return string
+function slack.link(target)
+  return kit.effect("slack.link", { target = target_of("slack.link", target) })
+end
+
 --- Whether a person is in a user group right now. A failure is nil, so a plain `if` keeps people out.
 ---
 ---     if not slack.in_group(event.user, "S0123ONCALL") then return end

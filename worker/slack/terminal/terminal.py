@@ -67,6 +67,7 @@ class Terminal:
             "chat.postMessage": self._post,
             "chat.update": self._update,
             "conversations.history": self._history,
+            "conversations.info": lambda given: {"channel": {"is_private": given["channel"][:1] != "C"}},
             "conversations.replies": self._replies,
             "files.completeUploadExternal": self._share,
             "reactions.add": self._react,
