@@ -1,11 +1,13 @@
 -- Answers mentions and direct messages, and the follow-ups in those threads that mention nobody else.
 -- What other bots write arrives as slack.bot_message, so two bots never talk each other in circles.
 local agent, bus, store = require("agent"), require("bus"), require("store")
+local has_memory, memory = pcall(require, "memory") -- memory.lua, unless you have deleted it
 
 local function answer(event)
   -- `thread` takes in what was said so far. `reply_to` streams the answer, or the reason why there is none.
   -- `steer` lets the asker add to the question, or correct it, while the answer is on its way.
-  agent.ask(event.conversation, event.text, { thread = event, reply_to = event, steer = true })
+  local facts = has_memory and memory.context(event) or nil
+  agent.ask(event.conversation, event.text, { thread = event, reply_to = event, steer = true, context = facts })
 end
 
 bus.on("slack.mention", answer)

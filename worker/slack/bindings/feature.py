@@ -38,6 +38,7 @@ from worker.slack.bindings.sharing import SlackSharing
 from worker.slack.bindings.steering import Listeners, settle_stop
 from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.bindings.tidying import Tidying
+from worker.slack.bindings.whereabouts import Whereabouts
 from worker.slack.client import WebApi
 from worker.slack.downloads import Downloads
 from worker.slack.format.action_ids import CLICK
@@ -80,6 +81,7 @@ class SlackFeature(Feature):
         self._edits = edit_queue.EditQueue(bus, self._posts, pacing)
         self._messages = Messages(transport, self._directory)
         attended = not terminal or terminal.screen.attended
+        self._whereabouts = Whereabouts(transport, self._directory)
         self._forms = Forms(bus, self._posts, self._edits, self._directory, attended)
         url, token = settings.slack_api_url, settings.slack_bot_token
         source = terminal.attached if terminal else Downloads(url, token, partial(read, transport))
@@ -112,6 +114,7 @@ class SlackFeature(Feature):
             "slack.in_group": self._in_group,
             "slack.confirm": self._confirm,
             "slack.form": self._forms.ask,
+            **self._whereabouts.effects(),
             "slack.call": partial(api_calls.any_method, self._posts),
         }
 

@@ -81,7 +81,7 @@ class Messages:
             | {
                 "name": message.get("name") or names.get(message["user"], message["user"]),
                 "text": with_names(message["text"], names),
-                "permalink": _permalink(address, _place_of(message, place), message["ts"]),
+                "permalink": permalink(address, _place_of(message, place), message["ts"]),
             }
             for message in messages
         ]
@@ -115,7 +115,7 @@ def _place_of(message: Table, read_in: Place) -> Place:
     return Place(read_in.channel, read_in.thread_ts or message.get("thread_ts"))
 
 
-def _permalink(address: str, place: Place, ts: str) -> str:
+def permalink(address: str, place: Place, ts: str) -> str:
     """Built here, because chat.getPermalink would cost a call for each message."""
     link = f"{address}archives/{place.channel}/p{ts.replace('.', '')}"
     return (
