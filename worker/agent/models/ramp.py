@@ -43,9 +43,10 @@ class Ramp:
     @asynccontextmanager
     async def request_to(self, id: str, *, urgent: bool) -> AsyncIterator[None]:
         """Urgent requests have waves of their own, so that a flood of others does not delay them."""
-        kind = id, urgent
-        self._traffic = {each: traffic for each, traffic in self._traffic.items() if not traffic.is_over}
-        traffic = self._traffic.get(kind) or self._traffic.setdefault(kind, _Traffic())
+        traffic = self._traffic.get((id, urgent))
+        if not traffic or traffic.is_over:
+            self._traffic = {kind: each for kind, each in self._traffic.items() if not each.is_over}
+            traffic = self._traffic[id, urgent] = _Traffic()
         traffic.present += 1
         try:
             async with traffic.door:
