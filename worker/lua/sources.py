@@ -39,6 +39,12 @@ def by_module_name(folder: Path, glob: Glob = Path.glob) -> dict[str, Path]:
     return {".".join(path.relative_to(folder).with_suffix("").parts): path for path in paths}
 
 
+def parts_of(module: Path) -> list[Path]:
+    """The files that add to one of our modules: `bus.waiting.lua` to `bus.lua`. Those for Redis are none."""
+    beside = lua_files(module.parent, f"{module.stem}.*.lua")
+    return [path for path in beside if not path.name.endswith(".redis.lua")]
+
+
 def libraries(handlers: Path, glob: Glob = Path.glob) -> dict[str, Path]:
     return by_module_name(handlers / "lib", glob)
 

@@ -20,7 +20,7 @@ return {
   shapes = require("shapes"),
   start = function(marker)
     require("encode").use_marker(marker)
-    return files.load_shipped(shipped.modules, shipped.lib)
+    return files.load_shipped(shipped.modules, shipped.parts, shipped.lib)
   end,
   files = files,
   tasks = tasks,
