@@ -13,13 +13,13 @@ from dataclasses import dataclass
 
 from worker.core.event import Event
 
-_MOST_AHEAD = 2
+_MOST_AHEAD = 1.5
 """Posts beyond Slack's steady rate, up to which a background post still leaves enough of the burst."""
 _BURST = 5
 """A guess, since Slack gives no number. A 429 says that the channel is this far ahead."""
-_NO_LIMIT_AHEAD = 10
+_NO_LIMIT_AHEAD = 7
 """If Slack lets a channel get this far ahead, its limit is not where we think, and waiting is in vain."""
-_LULL_SECONDS = 2
+_LULL_SECONDS = 4
 _SPREAD_SECONDS = 0.2  # so that the posts which wait do not all come back together
 _MEMORY_SECONDS = 30
 _LONGEST_WAIT_SECONDS = 120
@@ -47,6 +47,7 @@ class _Channel:
     """When Slack's steady rate will have caught up with the posts so far."""
     wanted_until: float = 0
     """Until when other posts are expected to need the burst."""
+    unlimited_until: float = 0
 
 
 class ChannelTraffic:
@@ -58,20 +59,25 @@ class ChannelTraffic:
         """The seconds for which a background post should give way, if at all."""
         now, known = time.monotonic(), self._latest(channel)
         ahead = known.even_at - now
-        if now < known.wanted_until and _MOST_AHEAD < ahead <= _NO_LIMIT_AHEAD:
+        if known.unlimited_until < now < known.wanted_until and ahead > _MOST_AHEAD:
             return min(ahead - _MOST_AHEAD, known.wanted_until - now) + random.uniform(0, _SPREAD_SECONDS)
         return 0
 
-    def count(self, channel: str) -> None:
+    def count(self, channel: str) -> bool:
+        """Counts a post. True if it is near the end of the burst, which would explain a 429."""
         now, known = time.monotonic(), self._latest(channel)
-        known.even_at = min(max(known.even_at, now) + 1, now + _MEMORY_SECONDS)
+        ahead = max(known.even_at - now, 0)
+        known.even_at = now + min(ahead + 1, _MEMORY_SECONDS)
+        if ahead > _NO_LIMIT_AHEAD:
+            known.unlimited_until = now + _MEMORY_SECONDS
         if not is_in_background():
             known.wanted_until = max(known.wanted_until, now + _LULL_SECONDS)
+        return _MOST_AHEAD < ahead <= _NO_LIMIT_AHEAD
 
     def refused(self, channel: str) -> None:
         """Slack has answered 429, so the limit is real, and a lull is no reason to use up the burst."""
         now, known = time.monotonic(), self._latest(channel)
-        known.even_at, known.wanted_until = now + _BURST, now + _MEMORY_SECONDS
+        known.even_at, known.wanted_until, known.unlimited_until = now + _BURST, now + _MEMORY_SECONDS, 0
 
     def _latest(self, channel: str) -> _Channel:
         known = self._channels[channel] = self._channels.pop(channel, _Channel())

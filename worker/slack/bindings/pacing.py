@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import cast
 from weakref import WeakValueDictionary
 
@@ -42,41 +41,50 @@ class SharedPacing:
         self._traffic = ChannelTraffic()
 
     async def paced(self, method: str, arguments: Table, send: Callable[[], Awaitable[Table]]) -> Table:
-        if method != _POST:
-            return await self._in_turn(method, method, send)
-        limit = f"{method}:{string(arguments.get('channel'))}"
-        async with self._few_at_once(limit):
-            return await self._in_turn(method, limit, partial(self._post, limit, send))
+        if method == _POST:
+            limit = f"{method}:{string(arguments.get('channel'))}"
+            async with self._few_at_once(limit):
+                return await self._post(limit, send)
+        await self._require_turn(method, method)
+        try:
+            return await send()
+        except RateLimited as refusal:
+            raise await self._pause(method, method, refusal, {"spacing": _OTHER_SPACING_SECONDS}) from None
 
     async def has_room(self, method: str) -> bool:
         """Whether a call would neither meet a pause nor take a turn from those that wait."""
         return not (await self._is_listed(method) and await self._is_still_limited(method))
 
     async def _post(self, limit: str, send: Callable[[], Awaitable[Table]]) -> Table:
-        if is_in_background() and (seconds := self._traffic.wait_for(limit)):
-            raise Retry("a background post gives way to others", after=seconds, unsent=True)
-        self._traffic.count(limit)
+        self._give_way(limit)  # before it takes a turn that it would not use
+        await self._require_turn(_POST, limit)
+        self._give_way(limit)
+        is_likely = self._traffic.count(limit)
         try:
             return await send()
-        except RateLimited:
+        except RateLimited as refusal:
             self._traffic.refused(limit)
-            raise
+            terms = {"spacing": _POST_SPACING_SECONDS, "expected": is_likely}
+            raise await self._pause(_POST, limit, refusal, terms) from None
 
-    async def _in_turn(self, method: str, limit: str, send: Callable[[], Awaitable[Table]]) -> Table:
+    def _give_way(self, limit: str) -> None:
+        if is_in_background() and (seconds := self._traffic.wait_for(limit)):
+            raise Retry("a background post gives way to others", after=seconds, unsent=True)
+
+    async def _require_turn(self, method: str, limit: str) -> None:
         if await self._is_listed(limit):
             asking = Action("slack.turn", {"limit": limit} | _waiter(method))
             if seconds := await self._bus.act(asking):
                 raise RateLimited(limit, seconds)
-        try:
-            return await send()
-        except RateLimited as refusal:
-            log.warning("Slack asked for a pause", method=limit, seconds=refusal.after)
-            spacing = _POST_SPACING_SECONDS if method == _POST else _OTHER_SPACING_SECONDS
-            pause = {"limit": limit, "seconds": refusal.after, "spacing": spacing}
-            self._limited.add(limit)
-            seconds = await self._bus.act(Action("slack.pause", pause | _waiter(method)))
-            self._limited.add(limit)  # a look-up that began before the pause may have ended meanwhile
-            raise RateLimited(limit, seconds) from None
+
+    async def _pause(self, method: str, limit: str, refusal: RateLimited, terms: Table) -> RateLimited:
+        """Tells all workers of a 429. Returns the refusal with the time until this call's turn."""
+        log.warning("Slack asked for a pause", method=limit, seconds=refusal.after)
+        pause = {"limit": limit, "seconds": refusal.after, **terms}
+        self._limited.add(limit)
+        seconds = await self._bus.act(Action("slack.pause", pause | _waiter(method)))
+        self._limited.add(limit)  # a look-up that began before the pause may have ended meanwhile
+        return RateLimited(limit, seconds)
 
     @asynccontextmanager
     async def _few_at_once(self, limit: str) -> AsyncIterator[None]:

@@ -7,7 +7,8 @@
 local FORMAT = 1
 local LINGER_SECONDS = 2 -- a line outlives its last turn, so that a 429 for that call still widens the spacing
 -- A lone 429 says little, so turns begin close together. Each further one spreads them, up to Slack's documented
--- rate, and each call that is let through draws them a little closer again.
+-- rate, and each call that is let through draws them a little closer again. A 429 that the caller's own posts
+-- made `expected` needs no second one.
 local FIRST_SHARE, WIDER, CLOSER = 1 / 16, 4, 0.97
 
 local function key(kind, limit)
@@ -66,7 +67,8 @@ actions["slack.pause"] = function(args)
   local ends = queue.now() + math.max(args.seconds, left)
   if left == 0 then -- otherwise this call was already under way when the pause began
     local before, lasts = tonumber(redis.call("HGET", line, "spacing")) or 0, redis.call("PTTL", line)
-    local spacing = math.min(math.max(before * WIDER, args.spacing * FIRST_SHARE), args.spacing)
+    local least = args.spacing * (args.expected and 1 or FIRST_SHARE)
+    local spacing = math.min(math.max(before * WIDER, least), args.spacing)
     redis.call("UNLINK", line)
     redis.call("HSET", line, "v", FORMAT, "spacing", spacing, "last", queue.seconds(ends), "last_urgent", 0)
     redis.call("PEXPIRE", line, math.max(lasts, 1000))
