@@ -211,7 +211,9 @@ end)
 test("a storm folds into one message, and a folded incident can get a thread", function(t)
   set_up(t, { threads_per_minute = 1 })
   fire(t)
-  for _, title in ipairs({ "A", "B", "C" }) do
+  t.send("alert.firing", { alert = { title = "A", severity = "warning" } })
+  t.advance(2)
+  for _, title in ipairs({ "B", "C" }) do
     t.send("alert.firing", { alert = { title = title, severity = title == "C" and "critical" or "warning" } })
   end
   t.send("alert.resolved", { alert = { title = "A" } })

@@ -242,8 +242,9 @@ async def test_a_storm_of_1000_groups_loses_none_and_folds_into_one_message(defa
     await send_all("firing")
     storm = await team.shows("990 alert groups without a thread, 990 still firing")
     roots = [post for post in team.slack.posts if post.thread_ts is None]
-    assert len(roots) == 11 and len(team.model.requests) == 10
     await eventually(lambda: any("channel" in file for file in team.slack.files.values()))
+    await team.bot.idle()
+    assert len(roots) == 11 and len(team.model.requests) == 10
     named = "".join([*(root.text for root in roots), team.slack.files["F0000000"]["content"].decode()])
     assert all(f"Host{n}Down" in named for n in range(1000))
     await team.send(slack_events.command("/bot incidents", response_url=team.slack.response_url()))

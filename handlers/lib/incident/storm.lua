@@ -36,10 +36,8 @@ function storm.fold(incident)
   if store.push(key(incident.storm, "members"), member, { ttl = KEEP_SECONDS }) == MAX_MEMBERS then
     store.delete(current)
   end
-  if incident.storm == incident.id then
-    schedule("incident.storm", incident) -- at once, which keeps it as urgent as its alert
-  else
-    schedule("incident.storm_grew", incident, GATHER_SECONDS, GATHER_SECONDS)
+  schedule("incident.storm_grew", incident, GATHER_SECONDS, GATHER_SECONDS) -- so brief a wait keeps it urgent
+  if incident.storm ~= incident.id then
     schedule("incident.storm", incident, 2, 10)
   end
   schedule("incident.storm_settled", incident, 10, 300)
@@ -124,6 +122,7 @@ local function newcomers(members, first)
   return table.concat(lines, "\n")
 end
 
+--- The first alerts start the storm's message, and the later ones follow in its thread.
 function storm.name_newcomers(event)
   local id = event.data.id
   local message = store.get(key(id, "message")) or storm.announce(event)

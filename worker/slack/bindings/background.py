@@ -19,7 +19,7 @@ _BURST = 5
 """A guess, since Slack gives no number. A 429 says that the channel is this far ahead."""
 _NO_LIMIT_AHEAD = 7
 """If Slack lets a channel get this far ahead, its limit is not where we think, and waiting is in vain."""
-_LULL_SECONDS = 4
+_LULL_SECONDS = 10
 _SPREAD_SECONDS = 0.2  # so that the posts which wait do not all come back together
 _MEMORY_SECONDS = 30
 _LONGEST_WAIT_SECONDS = 120
@@ -48,6 +48,7 @@ class _Channel:
     wanted_until: float = 0
     """Until when other posts are expected to need the burst."""
     unlimited_until: float = 0
+    posted_at: float = 0
 
 
 class ChannelTraffic:
@@ -63,8 +64,8 @@ class ChannelTraffic:
             return min(ahead - _MOST_AHEAD, known.wanted_until - now) + random.uniform(0, _SPREAD_SECONDS)
         return 0
 
-    def count(self, channel: str) -> bool:
-        """Counts a post. True if it is near the end of the burst, which would explain a 429."""
+    def count(self, channel: str) -> float | None:
+        """Counts a post. If the burst would explain a 429, returns the seconds since the post before."""
         now, known = time.monotonic(), self._latest(channel)
         ahead = max(known.even_at - now, 0)
         known.even_at = now + min(ahead + 1, _MEMORY_SECONDS)
@@ -72,7 +73,8 @@ class ChannelTraffic:
             known.unlimited_until = now + _MEMORY_SECONDS
         if not is_in_background():
             known.wanted_until = max(known.wanted_until, now + _LULL_SECONDS)
-        return _MOST_AHEAD < ahead <= _NO_LIMIT_AHEAD
+        since, known.posted_at = now - known.posted_at, now
+        return since if _MOST_AHEAD < ahead <= _NO_LIMIT_AHEAD else None
 
     def refused(self, channel: str) -> None:
         """Slack has answered 429, so the limit is real, and a lull is no reason to use up the burst."""

@@ -59,12 +59,12 @@ class SharedPacing:
         self._give_way(limit)  # before it takes a turn that it would not use
         await self._require_turn(_POST, limit)
         self._give_way(limit)
-        is_likely = self._traffic.count(limit)
+        since = self._traffic.count(limit)
         try:
             return await send()
         except RateLimited as refusal:
             self._traffic.refused(limit)
-            terms = {"spacing": _POST_SPACING_SECONDS, "expected": is_likely}
+            terms = {"spacing": _POST_SPACING_SECONDS, "since_last": since}
             raise await self._pause(_POST, limit, refusal, terms) from None
 
     def _give_way(self, limit: str) -> None:

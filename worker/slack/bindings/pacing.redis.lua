@@ -7,8 +7,7 @@
 local FORMAT = 1
 local LINGER_SECONDS = 2 -- a line outlives its last turn, so that a 429 for that call still widens the spacing
 -- A lone 429 says little, so turns begin close together. Each further one spreads them, up to Slack's documented
--- rate, and each call that is let through draws them a little closer again. A 429 that the caller's own posts
--- made `expected` needs no second one.
+-- rate, and each call that is let through draws them a little closer again.
 local FIRST_SHARE, WIDER, CLOSER = 1 / 16, 4, 0.97
 
 local function key(kind, limit)
@@ -62,15 +61,21 @@ actions["slack.turn"] = function(args)
 end
 
 --- Slack has answered 429. The turns given out so far were too close, so their waiters get new ones as they come.
+--- `args.since_last` says that a burst explains the 429, so turns begin at the documented rate. They keep the beat of
+--- the last post that Slack took, that many seconds ago, since a pause is rounded up to whole seconds.
 actions["slack.pause"] = function(args)
   local line, left = key("line", args.limit), pause_left(args.limit)
   local ends = queue.now() + math.max(args.seconds, left)
   if left == 0 then -- otherwise this call was already under way when the pause began
     local before, lasts = tonumber(redis.call("HGET", line, "spacing")) or 0, redis.call("PTTL", line)
-    local least = args.spacing * (args.expected and 1 or FIRST_SHARE)
+    local least = args.spacing * (args.since_last and 1 or FIRST_SHARE)
     local spacing = math.min(math.max(before * WIDER, least), args.spacing)
     redis.call("UNLINK", line)
     redis.call("HSET", line, "v", FORMAT, "spacing", spacing, "last", queue.seconds(ends), "last_urgent", 0)
+    if args.since_last and args.urgent then
+      local beat = ends - math.min(args.since_last, spacing)
+      redis.call("HSET", line, "turn:" .. args.waiter, queue.seconds(ends), "last_urgent", queue.seconds(beat))
+    end
     redis.call("PEXPIRE", line, math.max(lasts, 1000))
   end
   redis.call("SET", key("pause", args.limit), 1, "PX", math.ceil(math.max(args.seconds, left) * 1000))
