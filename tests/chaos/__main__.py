@@ -23,7 +23,7 @@ began = time.monotonic()
 with tempfile.TemporaryDirectory() as scratch:
     report = asyncio.run(storm.run(options.pop("keep") or Path(scratch), **options))
 
-print(f"{options['events']:,} mentions in {time.monotonic() - began:.0f} s, through:")
+print(f"{options['events']:,} messages in {time.monotonic() - began:.0f} s, through:")
 for name, count in sorted(report.faults.items()):
     print(f"{count:8,} {name}")
 print("Outcome:")

@@ -1,5 +1,6 @@
--- Every mention costs two model steps, one tool call that posts, and one reply. A workflow posts, sleeps, waits
--- for an approval, sleeps and posts again. Each release has a number, and effects that the one before lacks.
+-- A question costs two model steps, one tool call that posts, and one reply. A steered line is answered as the
+-- shipped bot would. A workflow posts, sleeps, waits for an approval, sleeps and posts again. Each release has a
+-- number, and effects that the one before lacks.
 local RELEASE = 0
 
 local function differ()
@@ -20,9 +21,19 @@ agent.tool({
 
 bus.on("slack.mention", { match = "^q" }, function(event)
   differ()
-  local response, err = agent.ask(event.thread_ts, event.text)
+  local response, err = agent.ask(event.thread_ts, event.text, { files = event.files })
   slack.reply(event, response and response.text or "failed " .. event.text .. " " .. err)
 end)
+
+agent.tool({ name = "glance", description = "Takes a look.", read_only = true, run = differ })
+
+local function steer(event)
+  differ()
+  agent.ask(event.conversation, event.text, { thread = event, reply_to = event, steer = true })
+end
+
+bus.on("slack.mention", { match = "^s" }, steer)
+bus.on("slack.message", { match = "^s" }, steer)
 
 bus.on("slack.mention", { match = "^w" }, function(event)
   differ()

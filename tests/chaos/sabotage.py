@@ -11,6 +11,9 @@ CUTS = {
     "stamp": [
         ("bus/scripts/lib/stamps.lua", "state)\n  if release then", "state)\n  if false then"),
     ],
+    "merging": [
+        ("agent/turn/steering.py", "WithAction(taken, heard.taking) if heard.taking else taken", "taken"),
+    ],
     "fence": [
         ("bus/scripts/commit.lua", "deliveries_of(write.entry) ~= write.deliveries", "false"),
         ("bus/queue/lease.py", "if reply == LOST:", "if False:"),

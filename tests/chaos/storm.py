@@ -11,10 +11,10 @@ from functools import partial
 
 import aiohttp
 
-from tests.chaos import sabotage
+from tests.chaos import sabotage, script
 from tests.chaos.checker import Verdict, judge
 from tests.chaos.deploys import Deploys, write_release
-from tests.chaos.world import World, question
+from tests.chaos.world import World
 from tests.support import slack_events
 from tests.support.bot import Bot
 from tests.support.late_copies import UnreliableNetwork
@@ -105,23 +105,26 @@ class _Storm:
             await self._bot.idle()
         self._world.faults["workflows with an approval and two sleeps"] = len(self._deploys.workflows)
         self._world.catch_up()
-        verdict = judge(self._sent, self._world.sightings, self._deploys.workflows, self._deploys.posts())
+        steered, workflows = self._world.steered_replies(), self._deploys.workflows
+        self._world.faults["lines in steered threads"] = sum(thread in steered for thread, _ in self._sent)
+        self._world.faults["turns in steered threads"] = sum(map(len, steered.values()))
+        self._world.faults["files"] = sum(itertools.starmap(script.has_file, self._sent))
+        verdict = judge(self._sent, self._world.sightings, workflows, self._deploys.posts(), steered)
         return Report(verdict, self._world.faults, await self._bot.dead(), await self._bot.leaked_keys())
 
     async def _converse(self, thread, length):
         dice, root = random.Random(f"{self._seed} {thread}"), None
         for number in range(length):
-            mention = slack_events.mention(
-                question(thread, number), channel=f"C{thread % 20}", thread_ts=root
-            )
-            root = root or mention["event"]["ts"]
-            self._slack.add(mention)
-            await self._deliver(mention)
+            said = self._slack.add(script.payload(self._slack, thread, number, root))
+            root = root or said["event"]["ts"]
+            if script.is_steered(thread):
+                self._world.steered.setdefault(thread, said)
+            await self._deliver(said)
             self._sent.append((thread, number))
-            for again in dice.choice([[], [], [mention], [slack_events.twin(mention)]]):
+            for again in dice.choice([[], [], [said], [slack_events.twin(said)]]):
                 self._world.faults["repeated deliveries"] += 1
                 await self._deliver(again)
-            await asyncio.sleep(dice.uniform(0, 0.3))
+            await asyncio.sleep(dice.uniform(0, 1.5 if script.is_steered(thread) else 0.3))
 
     async def _deliver(self, payload):
         sender = slack_events.SlackSender(self._gateway.url)

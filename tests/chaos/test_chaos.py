@@ -1,11 +1,11 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 
 from tests.chaos import storm
-from tests.chaos.checker import STAGES, Sighting, Verdict, judge
+from tests.chaos.checker import STAGES, STEERED_STEP, Sighting, Verdict, files_up_to, judge
 
-CLEAN = Verdict(lost=0, doubled=0, misordered=0, repeated_steps=0, wrong_histories=0, changed_code=0)
+CLEAN = Verdict(*[0] * len(fields(Verdict)))
 
 
 @pytest.mark.slow
@@ -27,6 +27,28 @@ async def test_the_checker_fails_without_the_stamp(tmp_path):
     assert report.verdict.lost + report.verdict.changed_code > 0 and report.dead_letters
 
 
+@pytest.mark.slow
+async def test_the_checker_fails_if_a_line_that_was_taken_in_is_not_marked(tmp_path):
+    report = await storm.run(tmp_path, events=20, kills=0, deploys=0, seed=1, without="merging")
+    assert report.verdict.doubled + report.verdict.wrong_histories > 0
+
+
+def test_the_checker_counts_each_fault_of_a_steered_thread():
+    sent, step = [(1, 0), (1, 1), (1, 2)], Sighting(STEERED_STEP, 1, 2, (0, 1))
+    sound = ["answer s1x0", "answer s1x1 s1x2"]
+    cases = {
+        "lost": ["answer s1x0 s1x2"],
+        "doubled": [*sound, "answer s1x2"],
+        "misordered": ["answer s1x0 s1x2 s1x1"],
+        "stray_messages": [*sound, "Thinking…"],
+    }
+    assert judge(sent, [step, step], steered_replies={1: sound}) == CLEAN
+    for fault, texts in cases.items():
+        assert judge(sent, [step], steered_replies={1: texts}) == replace(CLEAN, **{fault: 1})
+    twice = step._replace(remembered=(0, 1, 1))
+    assert judge(sent, [twice], steered_replies={1: sound}) == replace(CLEAN, wrong_histories=1)
+
+
 def test_the_checker_counts_each_fault_of_a_workflow():
     began, ended = ("began", "w0", "1"), ("ended", "w0", "1")
     cases = {"lost": [began], "doubled": [began, began, ended], "changed_code": [began, ("ended", "w0", "2")]}
@@ -36,13 +58,16 @@ def test_the_checker_counts_each_fault_of_a_workflow():
 
 
 def test_the_checker_counts_each_kind_of_fault():
-    first, second = ([Sighting(stage, 0, n, tuple(range(n))) for stage in STAGES] for n in (0, 1))
+    first, second = (
+        [Sighting(stage, 0, n, tuple(range(n)), files_up_to(0, n)) for stage in STAGES] for n in (0, 1)
+    )
     cases = {
         "lost": first + second[:3],
         "doubled": first + second + second[3:],
         "misordered": second + first,
         "repeated_steps": first[:2] + first[:1] + first[2:] + second,
         "wrong_histories": [*first, second[0]._replace(remembered=(0, 0)), *second[1:]],
+        "wrong_files": [*first, second[0]._replace(files=()), *second[1:]],
     }
     sent = [(0, 0), (0, 1)]
     assert judge(sent, first[:1] + first + second) == CLEAN  # a step that was cut off is asked again
