@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from worker import lua
+from worker.lua.sources import parts_of
 from worker.runtime.features import LUA_MODULES
 
 TESTS = "t"
@@ -72,7 +73,7 @@ class ModuleReference:
 def modules() -> dict[str, ModuleReference]:
     paths = dict(sorted((path.stem, path) for path in (*LUA_MODULES, *_FOLDER.glob("modules/*.lua"))))
     paths[TESTS] = _FOLDER / "lib" / "moonbus" / "test.lua"
-    return {name: _read(name, path.read_text(encoding="utf-8")) for name, path in paths.items()}
+    return {name: _read(name, _source_of(path)) for name, path in paths.items()}
 
 
 def options_of(type_name: str) -> list[str] | None:
@@ -89,6 +90,10 @@ def options_of(type_name: str) -> list[str] | None:
         parent = comment.tagged("class")[0].partition(" : ")[2]
         return [*(options_of(parent) or []), *(field.name.rstrip("?") for field in comment.typed("field"))]
     return None
+
+
+def _source_of(module: Path) -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in (module, *parts_of(module)))
 
 
 def _read(name: str, source: str) -> ModuleReference:

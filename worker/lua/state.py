@@ -205,6 +205,7 @@ def _shipped(modules: tuple[Path, ...]) -> dict[str, dict[str, str]]:
         kind: sources.by_module_name(Path(__file__).parent / kind) for kind in ("sandbox", "modules", "lib")
     }
     paths["modules"] |= {path.stem: path for path in modules}
+    paths["parts"] = {part.stem: part for path in modules for part in sources.parts_of(path)}
     return {
         kind: {name: path.read_text(encoding="utf-8") for name, path in named.items()}
         for kind, named in paths.items()

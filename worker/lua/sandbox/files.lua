@@ -82,14 +82,24 @@ function new_globals()
   return setmetatable(globals, { __index = setmetatable(own, { __index = base }) })
 end
 
+--- A part, such as "bus.waiting", gets the kit and its module's table, which it adds to.
+local function run_module(name, parts)
+  local module = assert(load(modules[name], "=[moonbus] " .. name, "t", new_globals()))(kit)
+  for _, part in ipairs(order.keys(parts)) do
+    if string.match(part, "^[^.]+") == name then
+      assert(load(parts[part], "=[moonbus] " .. part, "t", new_globals()))(kit, module)
+    end
+  end
+  return module
+end
+
 --- Makes each module a global, loading it when another first needs it. Returns a fault, or nil.
-function files.load_shipped(module_sources, library_sources)
+function files.load_shipped(module_sources, parts, library_sources)
   modules, shipped_libraries = module_sources, library_sources
   setmetatable(base, {
     __index = function(_, name)
       if modules[name] then
-        local module = assert(load(modules[name], "=[moonbus] " .. name, "t", new_globals()))(kit)
-        base[name] = shapes.freeze(name, module)
+        base[name] = shapes.freeze(name, run_module(name, parts))
         return base[name]
       end
     end,
