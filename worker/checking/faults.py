@@ -8,7 +8,7 @@ from typing import Self
 from worker.core.files import read_text
 
 _AT_A_LINE = re.compile(r"[\s(]*(?:at |: )line (\d+),? column \d+.*?(?=;|$)")
-_KEY = re.compile(r'(?:unknown (?:setting|table) ["\[])?([\w$.-]+)')
+_KEY = re.compile(r'(?:unknown (?:setting|table) ["\[])?([\w$.*?-]+)')
 _CONFIG_FILE = re.compile(r"(.+?\.(?:toml|json)): (.*)", re.DOTALL | re.IGNORECASE)
 _SETTING = re.compile(r"(?:MOONBUS_)?(\w+) \(from (.+?)\)")
 

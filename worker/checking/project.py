@@ -1,5 +1,6 @@
 """Loads a project as a worker and a gateway would, going on past each fault to find the next."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -17,6 +18,7 @@ from worker.core.foreign_json import table
 from worker.gateway.service import Gateway
 from worker.lua import sources
 from worker.lua.outline import CallSite, Outline
+from worker.operations.rights import idle_rules, may_be_idle
 from worker.runtime.features import agent_of, create_features, load_program
 from worker.runtime.handlers import Handlers
 from worker.runtime.schedule import Schedule
@@ -58,6 +60,7 @@ class Inspection:
             self._check_names(agent, calls)
             self._check_model(agent)
             self.faults += map(Fault.of, agent.logins.servers.faults())
+            self._check_rights(agent)
 
     def _broken(self, error: SetupError) -> None:
         self.faults.append(Fault.of(error))
@@ -107,6 +110,14 @@ class Inspection:
             for fault in () if file.startswith(tests) else code.unknown_names(file, call, agent.known, keys):
                 if self._is_whole or "did you mean" in fault.text:
                     self.faults.append(fault)
+
+    def _check_rights(self, agent: AgentFeature) -> None:
+        """This is the one check that may start MCP servers, so it waits until their settings are sound."""
+        config, tools = self._settings.config, agent.known.tools
+        is_unsound = bool(agent.known.servers) and any(fault.is_certain for fault in self.faults)
+        if self._is_whole and not is_unsound and may_be_idle(config, tools):
+            idle = asyncio.run(idle_rules(config, tools))
+            self.faults += [Fault.of(rule.message, is_certain=rule.is_certain) for rule in idle]
 
     def _check_model(self, agent: AgentFeature) -> None:
         try:

@@ -1,7 +1,7 @@
 """One loaded set of handler files: which handlers an event has, and the effects that they may use."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
@@ -19,7 +19,7 @@ from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
 from worker.lua.program import Program
 from worker.lua.state import Meter
-from worker.runtime.features import create_features, load_program
+from worker.runtime.features import agent_of, create_features, load_program
 from worker.runtime.schedule import Schedule
 
 STOP = [True]
@@ -93,6 +93,13 @@ def release_on_disk(settings: Settings) -> Release:
     """What a worker would make of the handlers folder. Raises `SetupError`."""
     bus = Bus(Redis(), settings)  # it connects on first use, and there is none
     return Handlers(settings, create_features(settings, bus)).release
+
+
+def tools_on_disk(settings: Settings) -> Collection[str]:
+    """The names of all tools but those of MCP servers. Raises `SetupError`."""
+    features = create_features(settings, Bus(Redis(), settings))
+    Handlers(settings, features)
+    return agent_of(features).known.tools
 
 
 def _matching(handlers: dict[str, Handler], event_type: str) -> list[Handler]:

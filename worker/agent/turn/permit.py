@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from worker.agent.config.rights import Rule
+from worker.agent.files import tools as attachments
 from worker.agent.models.step import RequestedCall
 from worker.agent.turn.large_results import PAGING_TOOL
 from worker.agent.turn.logins import waits_for_login
@@ -24,6 +25,10 @@ from worker.core.telemetry.logs import log
 
 Terms: TypeAlias = dict[str, Json]
 """The options of `slack.confirm`."""
+
+_CUT_SHORT = "was stopped part of the way, and may have had some effect"
+_READERS = (PAGING_TOOL, attachments.READ, attachments.SEARCH)
+"""A turn adds these by itself. They only read on in what the model was given, so no rule is about them."""
 
 
 class Refusal(Failure):
@@ -58,6 +63,7 @@ class Permit:
         self._gate = plan.request.gate
         self._approvals_to = plan.request.lineage.approvals_to
         self._asker = Asker.of(scope.event)
+        self._is_reader = call["name"] in _READERS and call["name"] not in plan.tools
         self._approvals: list[_Approval] = []
         self._is_checked = False
 
@@ -78,15 +84,19 @@ class Permit:
             while (terms := await self._unmet(tool)) is not None:
                 await self._ask(terms, arguments)
                 await self._apply_rules(arguments)
-        elif tool.resumable and not (run.is_recorded or self._scope.child("output").has_begun):
-            await self._apply_rules(arguments, "was stopped part of the way, and may have had some effect")
+        elif not (run.is_recorded or self._scope.child("output").has_begun):  # it parked, or its worker died
+            await self._apply_rules(arguments, _CUT_SHORT)
+            if self._rules and await self._unmet(tool) is not None:
+                raise self._refusal(
+                    arguments, "it now needs an approval that it did not begin with", _CUT_SHORT
+                )
         # An approved call is in the trail already.
         if noted.is_recorded or (self._rules and not self._approvals and not run.has_begun):
             await noted.commit(self._entry("allowed", arguments).adding("use"))
 
     @property
     def _rules(self) -> dict[str, Rule]:
-        if self._call["name"] == PAGING_TOOL:  # it only reads on in a result that the model was given
+        if self._is_reader:
             return {}
         gate = self._gate
         return gate.rules_for(self._tool) if self._tool else gate.rights.matching(self._call["name"])
@@ -98,11 +108,14 @@ class Permit:
 
     async def _apply_rules(self, arguments: Json, fate: str = "was not run") -> None:
         if not self._is_checked and (reason := await self._gate.objection(self._asker, self._rules)):
-            name = self._call["name"][:100]
-            log.info("tool call refused", audit=True, tool=name, reason=reason, **self._asker._asdict())
-            entry = self._entry("refused", arguments, reason)
-            raise Refusal(f"this call is not allowed: {reason}. {name} {fate}", entry)
+            raise self._refusal(arguments, reason, fate)
         self._is_checked = True
+
+    def _refusal(self, arguments: Json, reason: str, fate: str) -> Refusal:
+        name = self._call["name"][:100]
+        log.info("tool call refused", audit=True, tool=name, reason=reason, **self._asker._asdict())
+        entry = self._entry("refused", arguments, reason)
+        return Refusal(f"this call is not allowed: {reason}. {name} {fate}", entry)
 
     async def _hear_earlier_cards(self, arguments: Json) -> None:
         while (card := self._next_card).has_begun:

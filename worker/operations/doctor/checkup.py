@@ -9,12 +9,13 @@ from worker.operations.doctor.agent import check_agent
 from worker.operations.doctor.finding import Finding
 from worker.operations.doctor.logins import check_logins
 from worker.operations.doctor.redis import check_redis
+from worker.operations.doctor.rights import check_rights
 from worker.operations.doctor.slack import check_slack
 
 
 async def findings_of(settings: Settings) -> list[Finding]:
     """Always in the same order."""
-    checks = (check_redis, check_slack, check_agent, check_logins, _check_traces)
+    checks = (check_redis, check_slack, check_agent, check_logins, check_rights, _check_traces)
     return [each for found in await asyncio.gather(*(check(settings) for check in checks)) for each in found]
 
 
