@@ -11,6 +11,10 @@ BEGAN, ENDED = "+", "="
 """Before an effect's path, these name its fields. One that was never seen under way has only the second."""
 
 
+def subject_of_user(user: str) -> str:
+    return f"user:{user}"
+
+
 class RunRecords:
     def __init__(self, bus: Bus) -> None:
         self._bus = bus

@@ -185,6 +185,15 @@ def audit(limit: Limit = 100, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def forget(
+    user: Annotated[str, typer.Option(metavar="ID", help="The person's id, such as U0123ABCD.")],
+    as_json: AsJson = False,
+) -> None:
+    """Remove what the bot keeps of one person, and list what could not be reached."""
+    _perform("operations.forget.forget", user, as_json)
+
+
+@app.command()
 def deploy(folder: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None) -> None:
     """Check and test the handlers, then make them the release that all workers begin new runs on."""
     _perform("operations.releases.deploy", folder)
@@ -313,6 +322,12 @@ def schedules_drop(ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -
 
 history = _group("history", "The agent's conversations.")
 ConversationId = Annotated[str, typer.Argument(metavar="ID", help="Of a Slack thread: slack:CHANNEL:TS.")]
+
+
+@history.command("list")
+def history_list(limit: Limit = 100, as_json: AsJson = False) -> None:
+    """List them, last used first."""
+    _perform("operations.history.list_all", limit, as_json)
 
 
 @history.command("show")

@@ -68,7 +68,7 @@ class Feature:
     async def forget_user(self, forgetting: Forgetting) -> None:
         """Remove what the feature keeps of one person, and say what it could not. Harmless to repeat.
 
-        The command calls it, with no run, no handlers loaded and no `start`. It may use nothing but Redis.
+        The command calls it, with no run, no handlers loaded and no `start`. It may run with no worker.
         """
 
     async def start(self) -> None:

@@ -1,5 +1,8 @@
 """The agent's conversations. One is named by its id, or by a link to a message of its Slack thread."""
 
+from collections.abc import AsyncIterator
+
+from worker.agent.bindings.listing import conversations
 from worker.agent.history.conversation import Conversation
 from worker.bus.client import Bus
 from worker.core.data import Json
@@ -13,6 +16,11 @@ def id_of(name: str) -> str:
     return place.thread if place else name
 
 
+def listing(bus: Bus, limit: int) -> AsyncIterator[dict[str, Json]]:
+    """Last used first."""
+    return conversations(_with_actions(bus), limit)
+
+
 async def messages_of(bus: Bus, id: str) -> list[dict[str, Json]]:
     return Conversation.from_record(id, await _act(bus, Action("history.read", {"id": id}))).listing()
 
@@ -23,5 +31,9 @@ async def forget(bus: Bus, id: str) -> bool:
 
 
 async def _act(bus: Bus, action: Action) -> Json:
+    return await _with_actions(bus).act(action)
+
+
+def _with_actions(bus: Bus) -> Bus:
     bus.scripts.add_actions(file for kind in KINDS for file in kind.redis_actions)
-    return await bus.act(action)
+    return bus

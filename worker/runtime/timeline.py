@@ -13,7 +13,7 @@ from worker.bus.job import FORMAT
 from worker.bus.journal.branches import Branches
 from worker.bus.journal.entries import Entry, Journal
 from worker.bus.journal.scope import JournalScope
-from worker.bus.run_records import BEGAN, ENDED
+from worker.bus.run_records import BEGAN, ENDED, subject_of_user
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure
@@ -135,11 +135,12 @@ class Timeline:
         for path, note in self._notes.items():
             notes += ((ENDED if "ended" in note else BEGAN) + path, data.dumps(note))
         self._notes = {}
+        asker = about["user"] and subject_of_user(about["user"])
         return {
             "run": self._journal.run,
             "about": data.dumps(about),
             "notes": notes,
-            "subjects": [*filter(None, {event.thread, string(origin.get("thread")), *self._subjects})],
+            "subjects": [*filter(None, {event.thread, string(origin.get("thread")), asker, *self._subjects})],
             "started": f"{self._started:.6f}",
             "event_time": origin.get("time", event.time),
             "most": self._most_records,

@@ -9,6 +9,7 @@ from worker.agent.bindings import edits, tidying
 from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.catalogue import Sources
 from worker.agent.bindings.definitions import Definitions
+from worker.agent.bindings.forgetting import forget_turns
 from worker.agent.bindings.literal_options import KnownNames
 from worker.agent.bindings.logins import LoginHandlers
 from worker.agent.bindings.subagents import Subagents, report_dead_child, run_child
@@ -169,6 +170,7 @@ class AgentFeature(Feature):
         """Each part of the agent that keeps something of a person removes it."""
         await store.forget_user(forgetting)
         await self.logins.servers.forget_user(forgetting)
+        await forget_turns(forgetting)
 
     async def start(self) -> None:
         if not self.bus.private and (faults := self.logins.servers.faults()):

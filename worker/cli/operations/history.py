@@ -1,12 +1,26 @@
 """`moonbus history …`."""
 
-from worker.cli.output import print_json, print_text
+from worker.cli.output import moment, print_json, print_table, print_text
 from worker.core import data
 from worker.core.config.settings import Settings
 from worker.operations import conversations
 from worker.operations.connect import open_used_bus
 
 _HINT = "; for that of a Slack thread, give slack:CHANNEL:TS or a link to one of its messages"
+
+
+async def list_all(settings: Settings, limit: int, as_json: bool) -> None:
+    async with open_used_bus(settings) as bus:
+        rows = [row async for row in conversations.listing(bus, limit)]
+    if as_json:
+        print_json(rows)
+    elif rows:
+        shown = [
+            row | {"users": ",".join(row["users"]) or None, "expires": moment(row["expires"])} for row in rows
+        ]
+        print_table(("id", "turns", "users", "expires", "title"), shown)
+    else:
+        print("No conversations.")
 
 
 async def show(settings: Settings, name: str, as_json: bool) -> None:

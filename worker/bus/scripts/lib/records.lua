@@ -95,3 +95,13 @@ function records.forget(subject)
   end
   return #found
 end
+
+--- Forget a subject, and also these `runs`. Returns how many records there were.
+actions["records.forget"] = function(args)
+  local count = records.forget(args.subject)
+  for _, run in ipairs(args.runs) do
+    count = count + redis.call("EXISTS", key_of(run))
+    remove(run)
+  end
+  return tostring(count)
+end
