@@ -18,6 +18,7 @@ from worker.core.run import Action
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
 from worker.effects.store_authors import remove_authored
+from worker.effects.store_forgetting import remove_own_keys
 from worker.lua.program import Program
 
 MAX_KEY_LENGTH = 512
@@ -41,6 +42,7 @@ class StoreFeature(Feature):
 
     async def forget_user(self, forgetting: Forgetting) -> None:
         await remove_authored(self.bus, forgetting)
+        await remove_own_keys(self.bus, forgetting)
 
     async def _scan(self, call: Call, arguments: dict[str, Json]) -> Json:
         prefix = arguments.get("prefix", "")

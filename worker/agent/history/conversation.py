@@ -24,7 +24,7 @@ class StoredTurn(TypedDict):
     ts: NotRequired[str]
     """Of the Slack message that prompted it."""
     user: NotRequired[str]
-    """Who asked."""
+    """Who asked; empty if nobody did. Versions up to 0.2.0 did not store it."""
 
 
 @dataclass(slots=True)
@@ -172,11 +172,9 @@ class Conversation:
 
 def stored_turn(event: Event, messages: list[Message]) -> StoredTurn:
     kept = [message for message in transcript.without_thinking(messages) if not message.get("passing")]
-    turn: StoredTurn = {"v": FORMAT, "messages": kept}
+    turn: StoredTurn = {"v": FORMAT, "messages": kept, "user": event.fields.get("user") or ""}
     if ts := event.fields.get("ts"):
         turn["ts"] = ts
-    if user := event.fields.get("user"):
-        turn["user"] = user
     return turn
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 
 from worker.bus.queue.private import private_queue
-from worker.cli.chat.session import Console, Session
+from worker.cli.chat.session import CHANNEL, FIRST_USER, Console, Session
 from worker.cli.chat.shared_queue import SharedQueue
 from worker.cli.process import GRACE_SECONDS, INTERRUPTED, until_stopped
 from worker.cli.warm_up import warm_up
@@ -20,6 +20,10 @@ from worker.runtime.features import agent_of, create_features
 from worker.runtime.worker import Worker
 
 _HINT = "Ctrl-C stops an answer, Ctrl-D leaves. /help lists the commands."
+_RIGHTS = (
+    f"The rules in [rights] apply here too. You are {FIRST_USER} in {CHANNEL}, and in no group; "
+    "/as USER [GROUP…] and /in CHANNEL change that."
+)
 
 
 async def chat(settings: Settings) -> int:
@@ -44,6 +48,8 @@ async def chat(settings: Settings) -> int:
             await warm_up(agent_of(features))
             if is_interactive:
                 console.note(_HINT)
+            if settings.config.values.get("rights"):
+                console.note(_RIGHTS)
             await session.converse(worker.drained)
             if not is_interactive:
                 await session.wind_up(all_drained)

@@ -15,6 +15,7 @@ from worker.core.data import Json
 from worker.core.event import Event
 from worker.slack.format import cards
 from worker.slack.format.action_ids import CLICK, STOP_BUTTON
+from worker.slack.inbound.delivery import is_dm
 from worker.slack.inbound.interactions import split_arguments
 from worker.slack.local_files import with_files
 from worker.slack.place import thread_of
@@ -36,6 +37,7 @@ _HELP = """\
 /new               starts another thread
 /attach FILE       shares a file with your next message
 /as USER [GROUP…]  changes who speaks, and names their user groups
+/in CHANNEL        moves to a channel, for its profile and the rules that name it
 /bot help          lists the bot's own slash commands
 /quit              leaves, as Ctrl-D does"""
 
@@ -68,13 +70,14 @@ class Session:
         self._console = console
         self._forms = FormFiller(bus, self.terminal, console.note)
         self._user = FIRST_USER
+        self._channel = CHANNEL
         self._root: str | None = None
         self._outputs = 0
         self._stoppable = False
 
     def show(self, output: Output) -> None:
         self._outputs += 1
-        if output.channel not in ("", CHANNEL) and not output.pending:
+        if output.channel not in ("", self._channel) and not output.pending:
             self._console.note(f"In {output.channel}:")
         self._console.show(output)
 
@@ -117,7 +120,7 @@ class Session:
 
     @property
     def _speaker(self) -> dict[str, Json]:
-        return {"channel": CHANNEL, "user": self._user, "is_dm": True}
+        return {"channel": self._channel, "user": self._user, "is_dm": is_dm(self._channel)}
 
     def _label(self) -> str:
         name = "you" if self._user == FIRST_USER else self._user
@@ -135,6 +138,9 @@ class Session:
         name, text = command[1], command[2] or ""
         if name == "/as":
             self._speak_as(text.split())
+        elif name == "/in":
+            self._channel, self._root = text.strip() or CHANNEL, None
+            self._console.note(f"This is a new thread in {self._channel}.")
         elif name == "/attach":
             self._console.note(self.terminal.attached.attach(text))
         elif name == "/help":
@@ -152,9 +158,9 @@ class Session:
         self._root = self._root or ts
         files = self.terminal.attached.take_pending()
         if kind != STOP_BUTTON:
-            self.terminal.keep(CHANNEL, self._root, ts, self._user, text, files)
+            self.terminal.keep(self._channel, self._root, ts, self._user, text, files)
         thread, fields = (
-            thread_of(CHANNEL, self._root),
+            thread_of(self._channel, self._root),
             with_files(common | {"ts": ts, "thread_ts": self._root, "text": text}, files),
         )
         # Only /new starts another conversation here, however long the silence.

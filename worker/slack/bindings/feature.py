@@ -12,6 +12,7 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.foreign_json import Table, table
+from worker.core.forgetting import Forgetting
 from worker.core.run import Action, Scope
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
@@ -21,6 +22,7 @@ from worker.files.library import Library
 from worker.lua.program import Program
 from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
+from worker.slack.bindings.authors import Authors
 from worker.slack.bindings.background import in_background
 from worker.slack.bindings.channels import with_replies
 from worker.slack.bindings.chat import SlackChat
@@ -80,6 +82,7 @@ class SlackFeature(Feature):
         self._posts = Posts(bus, transport, self._directory)
         self._edits = edit_queue.EditQueue(bus, self._posts, pacing)
         self._messages = Messages(transport, self._directory)
+        self.authors = Authors(bus, self._messages)
         attended = not terminal or terminal.screen.attended
         self._whereabouts = Whereabouts(transport, self._directory)
         self._forms = Forms(bus, self._posts, self._edits, self._directory, attended)
@@ -137,6 +140,9 @@ class SlackFeature(Feature):
             self._posts, self._edits, self.chat.approvals, self._forms, self._directory, ending, is_private
         )
         await tidying.run(scope)
+
+    async def forget_user(self, forgetting: Forgetting) -> None:
+        await self.authors.forget_user(forgetting)
 
     async def close(self) -> None:
         await self.chat.listeners.close()
