@@ -3,7 +3,7 @@ FROM python:3.11-slim AS build
 ARG EXTRAS=otel
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
-COPY deploy/slack-manifest.yaml deploy/
+COPY deploy/slack-manifest.yaml deploy/slack-agent-manifest.yaml deploy/
 COPY handlers handlers
 COPY worker worker
 RUN python -m venv /opt/moonbus && /opt/moonbus/bin/pip install --no-cache-dir -c constraints.txt ".[${EXTRAS}]"

@@ -29,7 +29,8 @@ def _files() -> Iterator[tuple[str, bytes]]:
             yield f"handlers/{path.relative_to(handlers)}", path.read_bytes()
     for name, text in editor_files():
         yield name, text.encode()
-    yield "slack-manifest.yaml", shipped("deploy/slack-manifest.yaml").read_bytes()
+    for name in ("slack-manifest.yaml", "slack-agent-manifest.yaml"):
+        yield name, shipped(f"deploy/{name}").read_bytes()
     yield "moonbus.toml", (STARTER / "moonbus.toml").read_bytes()
     for name in ("env.example", "gitignore"):  # stored without the dot, which would hide or activate them
         yield f".{name}", (STARTER / name).read_bytes()

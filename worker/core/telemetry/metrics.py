@@ -70,10 +70,13 @@ DELIVERIES = Counter("moonbus_deliveries", "What senders brought to the gateway.
 # Slack, outgoing
 SLACK_CALLS = Counter("moonbus_slack_calls", "Calls to Slack, by how they ended.", ["outcome"])
 APPROVALS = Counter("moonbus_approvals", "Requests for approval, by how they ended.", ["outcome"])
+FEEDBACK = Counter("moonbus_feedback", "Votes on answers that were new or changed.", ["vote"])
 
 # `increase()` misses the first count of a series that did not exist before, and alerts depend on these.
 for _outcome in ("ok", "refused", "rate_limited", "unavailable"):
     SLACK_CALLS.labels(_outcome)
+for _vote in ("up", "down"):
+    FEEDBACK.labels(_vote)
 for _source in ("slack", "alertmanager", "grafana", "pagerduty", "github", "webhook"):
     DELIVERIES.labels(_source, "503")
 

@@ -11,9 +11,12 @@ from worker.core.telemetry.logs import log
 from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.posts import MAX_CHARACTERS, Editor, Posts, edit_of, is_settled
 from worker.slack.bindings.rate_limits import UpdateBudget
+from worker.slack.bindings.statuses import TurnStatus
 from worker.slack.client import RateLimited
+from worker.slack.format.blocks import Block
 from worker.slack.format.compose import MESSAGE_CHARACTERS, Draft, Piece
 from worker.slack.format.fallbacks import MISFITS, in_mrkdwn
+from worker.slack.format.thumbs import thumbs
 from worker.slack.place import Place
 
 THINKING = "_Thinking…_"
@@ -35,6 +38,7 @@ class LiveMessage:
         budget: UpdateBudget | None,
         scope: Scope,
         place: Place,
+        status: TurnStatus | None,
     ) -> None:
         self.thread = place.thread
         self._posts = posts
@@ -43,6 +47,8 @@ class LiveMessage:
         self._interval = 1 if budget else 0.05
         self._scope = scope
         self._place = place
+        self._status = status
+        self._thumbs: Block | None = None
         self._text = ""
         self._tools: list[str] = []
         self._shown = THINKING
@@ -71,6 +77,13 @@ class LiveMessage:
             return True
         return self._shown == notice
 
+    def offer_feedback(self, conversation: str | None) -> None:
+        self._thumbs = thumbs(self._scope.key.partition("/")[0], conversation)
+
+    async def suspend(self) -> None:
+        if self._status:
+            await self._status.suspend()
+
     async def finish(self, text: str) -> None:
         if not self._budget:
             return await self._replace(text, self._scope, self._posts.edit)
@@ -92,7 +105,7 @@ class LiveMessage:
         if len(text) > MAX_CHARACTERS:
             text = text[: MAX_CHARACTERS - len(_CUT)] + _CUT
         posts, place = self._posts, self._place
-        final, pieces = await posts.laid_out(scope.child("final"), Draft(text))
+        final, pieces = await posts.laid_out(scope.child("final"), Draft(text, thumbs=self._thumbs))
         if self._budget:
             await self._budget.reserve(self._scope.key)
         try:
@@ -101,6 +114,8 @@ class LiveMessage:
             if failure.code == _NO_ROOM:  # this comes first, so that no ending of the run leaves both showing
                 await self._withdraw(scope.child("withdrawn"))
             await posts.post(scope.child("instead"), Place(place.channel, place.thread_ts), pieces)
+        if self._status:
+            await self._status.end()
 
     async def _edit_at_once(self, scope: Scope, place: Place, piece: Piece) -> None:
         with suppress(RateLimited):
