@@ -38,6 +38,7 @@ async def test_mentions_direct_messages_and_follow_ups_are_answered_and_nothing_
     await office.send(reply(await office.send(message("lunch?")), "yes"))
     (alert,) = await office.call("post", CHANNEL, "An alert")
     await office.send(message("looking", thread_ts=alert["ts"]))
+    await office.idle()  # or the first turn would take the next line in
     await office.send(reply(asked, f"three, in <#{CHANNEL}|ops>, and I am <@{USER}>"))
     await office.idle()
     assert sorted(answers(slack)) == ["An alert", "Answer.", "Answer.", "Answer."]
