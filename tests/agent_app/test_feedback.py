@@ -91,3 +91,12 @@ async def test_the_oldest_votes_make_room_and_earlier_formats_are_read(app):
     names = await bot.redis.hkeys(bot.key("slack:votes"))
     assert len(names) == await bot.redis.zcard(bot.key("slack:votes:order")) == MOST_VOTES
     assert times.keys() - names == {"C0OPS:1.1:U0OLD", f"C0OPS:1.{MOST_VOTES - 2:06}:U0BOB"}
+
+
+async def test_forgetting_a_person_removes_their_votes_alone(app):
+    _, (post,) = await answered(app)
+    for user in ("U0BOB", "U0BOBBY"):
+        await app.send(vote(post, "negative", user))
+    await app.idle()
+    await app.bot.moonbus("forget", "--user", "U0BOB")
+    assert [each["user"] for each in await votes(app)] == ["U0BOBBY"]

@@ -1,4 +1,4 @@
-"""Rich text on its way through a worker: fallbacks, streaming, reading back, and runs of version 0.1."""
+"""Rich text on its way through a worker: fallbacks, streaming, reading back, and runs of version 0.2."""
 
 import json
 import time
@@ -16,7 +16,7 @@ from worker.bus.job import Job
 from worker.bus.journal.entries import digest_of
 from worker.core.config.settings import Settings
 from worker.core.event import Event
-from worker.slack.format.compose import Draft, compose, compose_as_in_0_1
+from worker.slack.format.compose import Draft, compose, compose_as_in_0_2
 
 REPORT = (
     "# Status\n\n**api** is _slow_, see [the log](https://x.io).\n\n- one\n  - two\n\n|pod|n|\n|-|-|\n|api|3|"
@@ -127,10 +127,10 @@ async def test_an_answer_of_3300_japanese_characters_grows_to_its_end(office, sl
     "text", [long_table(), "障害対応。" * 1500, "word " * 1500], ids=["table", "bytes", "words"]
 )
 @pytest.mark.parametrize("sent", ["one", "one in doubt", "all"])
-async def test_a_long_post_that_version_0_1_began_is_finished_as_it_was_cut_then(office, slack, text, sent):
+async def test_a_long_post_that_version_0_2_began_is_finished_as_it_was_cut_then(office, slack, text, sent):
     bot, root = office.bot, slack.add(message("root"))
     address = {"channel": CHANNEL, "thread_ts": root["event"]["ts"]}
-    pieces, journal = compose_as_in_0_1(Draft(text)), {}
+    pieces, journal = compose_as_in_0_2(Draft(text)), {}
     for number, piece in enumerate(pieces if sent == "all" else pieces[:1]):
         path = "1:slack.reply" + (f"/{number}" if number else "")
         metadata = {"event_type": "moonbus_post", "event_payload": {"key": f"old/{path}"}}

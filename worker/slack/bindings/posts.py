@@ -14,7 +14,7 @@ from worker.core.run import Action, Scope
 from worker.core.telemetry.logs import log
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.reading import logged, pages
-from worker.slack.format.compose import Draft, Piece, compose_as_in_0_1
+from worker.slack.format.compose import Draft, Piece, compose_as_in_0_2
 from worker.slack.format.fallbacks import TOO_LONG, instead_of
 from worker.slack.format.mrkdwn import is_own
 from worker.slack.format.readable import readable
@@ -28,7 +28,7 @@ _APART = "rich"
 _METADATA_TYPE = "moonbus_post"  # Slack ignores a type that has a dot
 _QUICK_CHARACTERS = 2000  # more than this is parsed off the event loop
 _BRIEF_BYTES = 1800
-"""A message with no more text than this was not shortened, and was one message in version 0.1 too."""
+"""A message with no more text than this was not shortened, and was one message in version 0.2 too."""
 _CLOCK_SKEW_SECONDS = 300
 _CHANNEL_NAME_SECONDS = 30 * 24 * 3600
 
@@ -60,7 +60,7 @@ class Posts:
     async def laid_out(self, scope: Scope, draft: Draft) -> tuple[Scope, list[Piece]]:
         """The draft's pieces, and the scope in which to post them or edit them in.
 
-        A journal has an entry for each piece, and version 0.1 cut a long text elsewhere. So a text that may
+        A journal has an entry for each piece, and version 0.2 cut a long text elsewhere. So a text that may
         be cut differently has a place of its own, and entries at the old place are continued in the old way.
         """
         pieces, apart = await self.pieces(draft), scope.child(_APART)
@@ -69,7 +69,7 @@ class Posts:
         if _is_brief(draft, pieces):
             return scope, pieces
         if _has_begun(scope):
-            return scope, await asyncio.to_thread(compose_as_in_0_1, draft)
+            return scope, await asyncio.to_thread(compose_as_in_0_2, draft)
         return apart, pieces
 
     async def locate(self, scope: Scope, target: Json) -> tuple[Scope, Place]:

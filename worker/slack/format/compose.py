@@ -49,8 +49,8 @@ def compose(draft: Draft) -> list[Piece]:
     return pieces
 
 
-def compose_as_in_0_1(draft: Draft) -> list[Piece]:
-    """All in mrkdwn. A run that version 0.1 began has a journal entry for each of exactly these pieces."""
+def compose_as_in_0_2(draft: Draft) -> list[Piece]:
+    """All in mrkdwn. A run that version 0.2 began has a journal entry for each of exactly these pieces."""
     markup = render(draft.text, draft.mention)
     layout = blocks.safe(draft.blocks, draft.mention)
     shown = data.dumps(layout) if layout else markup

@@ -1,4 +1,4 @@
-"""Markdown straight to mrkdwn, as version 0.1 sent it. Its output is a stored format, so do not improve it.
+"""Markdown straight to mrkdwn, as version 0.2 sent it. Its output is a stored format, so do not improve it.
 
 A journal has an entry for each message of a text. A run that began then must cut the text as it did then.
 """
