@@ -6,8 +6,10 @@ local has_memory, memory = pcall(require, "memory") -- memory.lua, unless you ha
 local function answer(event)
   -- `thread` takes in what was said so far. `reply_to` streams the answer, or the reason why there is none.
   -- `steer` lets the asker add to the question, or correct it, while the answer is on its way.
+  -- `feedback` puts thumbs under it.
   local facts = has_memory and memory.context(event) or nil
-  agent.ask(event.conversation, event.text, { thread = event, reply_to = event, steer = true, context = facts })
+  local options = { thread = event, reply_to = event, steer = true, feedback = true, context = facts }
+  agent.ask(event.conversation, event.text, options)
 end
 
 bus.on("slack.mention", answer)

@@ -25,6 +25,7 @@ from aiohttp import web
 from tests.support import slack_rules as rules
 from tests.support.slack_limits import Limits
 from tests.support.slack_rules import Refusal, require
+from tests.support.slack_sessions import AgentSessions
 from tests.support.slack_views import Views
 from tests.support.slack_workspace import Message, Whisper, Workspace
 
@@ -69,7 +70,7 @@ class Hold:
         self.released.set()
 
 
-class SlackServer(Workspace, Views):
+class SlackServer(Workspace, Views, AgentSessions):
     def __init__(self):
         self._changed = asyncio.Event()
         self.reset()
@@ -78,6 +79,7 @@ class SlackServer(Workspace, Views):
         """Forget everything, between tests that share the server."""
         super().reset()
         self.reset_views()
+        self.reset_sessions()
         self.calls: dict[str, list[Call]] = defaultdict(list)
         """By method, refused ones too. `respond`, `upload` and `download` stand for those kinds of URL."""
         self.refused: list[str] = []
@@ -151,7 +153,7 @@ class SlackServer(Workspace, Views):
             if seconds := self.limits.retry_after(call.method, str(call.arguments.get("channel"))):
                 self.refused.append(f"{call.method}: ratelimited")
                 return _answer(rate_limit(seconds))
-            return web.json_response({"ok": True, **method(call.arguments)})
+            return web.json_response({"ok": True, **method(call.arguments)}, headers=self.scope_header())
 
         return await self._serve(request, call, perform)
 

@@ -173,6 +173,16 @@ def logout(server: Annotated[str, typer.Argument(metavar="SERVER")]) -> None:
 
 
 @app.command()
+def feedback(
+    down: Annotated[bool, typer.Option("--down", help="Only thumbs down.")] = False,
+    limit: Limit = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List people's votes on answers, newest first, each with its run and link."""
+    _perform("operations.feedback.list_all", down, limit, as_json)
+
+
+@app.command()
 def status(as_json: AsJson = False) -> None:
     """Show the workers, the backlog, parked runs and dead letters."""
     _perform("operations.status.status", as_json)

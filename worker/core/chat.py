@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from worker.core.data import Json
-from worker.core.event import Event
+from worker.core.event import INTERNAL, Event
 from worker.core.logins import LoginNotes
 from worker.core.run import Action, Scope
 from worker.core.shared_files import SharedFile
+
+VOTED = f"{INTERNAL}voted"
+"""The event for a vote on an answer. Its data has `score`, `user`, `channel`, `ts` and `conversation`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,12 @@ class LiveReply(Protocol):
 
         With `insist` it is sent even while edits are scarce.
         """
+
+    def offer_feedback(self, conversation: str | None) -> None:
+        """Let people vote on the final text."""
+
+    async def suspend(self) -> None:
+        """The turn is about to park."""
 
     async def finish(self, text: str) -> None:
         """Replace what was shown with the final text, which must not be blank."""

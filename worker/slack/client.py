@@ -66,7 +66,7 @@ class ApiError(Exception):
 class WebApi:
     def __init__(self, url: str, token: str | None, pacing: Pacing | None = None) -> None:
         self.scopes: list[str] | None = None
-        """The scopes of the token in the latest `ask`, if Slack listed them."""
+        """The scopes of the token, as Slack last listed them."""
         self._url = URL(url)
         self._proxy = proxy_for(self._url)
         self._token = token
@@ -89,8 +89,7 @@ class WebApi:
             answer = table(data.parse(content))
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise ApiError(method, str(error) or type(error).__name__, passing=True) from None
-        listed = response.headers.get("X-OAuth-Scopes")
-        self.scopes = None if listed is None else listed.replace(",", " ").split()
+        self.scopes = _scopes_in(response)
         if not answer.get("ok"):
             code = string(answer.get("error"), "no reason given")
             raise ApiError(method, code, passing=code in PASSING + RATE_LIMITED)
@@ -159,6 +158,7 @@ class WebApi:
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 raise Retry(f"cannot connect to {url.host} ({type(error).__name__})", unsent=True) from None
             raise Retry(f"Slack did not answer {what} ({type(error).__name__})") from None
+        self.scopes = _scopes_in(response) or self.scopes
         if response.status == 429:
             raise _rate_limited(what, max(_retry_after(response, default=1), 0.1))
         if response.status >= 500 or response.status == 408:
@@ -183,6 +183,11 @@ def _request(method: str, arguments: Table, token: str) -> tuple[bytes, _Headers
     # Every method accepts a form, but only the methods that write accept JSON.
     kind, body = (_JSON, data.dumps(arguments)) if method.startswith("chat.") else (_FORM, _form(arguments))
     return body.encode(), {"Authorization": f"Bearer {token}", "Content-Type": kind}
+
+
+def _scopes_in(response: aiohttp.ClientResponse) -> list[str] | None:
+    listed = response.headers.get("X-OAuth-Scopes")
+    return None if listed is None else listed.replace(",", " ").split()
 
 
 def _retry_after(response: aiohttp.ClientResponse, default: float) -> float:

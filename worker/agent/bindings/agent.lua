@@ -33,6 +33,7 @@ local agent = {}
 ---@field context? string Text for this turn alone. It is not stored.
 ---@field steer? boolean Take in what the asker adds meanwhile. On a message so taken in, `stop_reason` is "merged".
 ---@field reply_to? table|string Stream the answer, or the failure, into this thread.
+---@field feedback? boolean Put thumbs under the streamed answer. `moonbus feedback` lists the votes.
 
 local function copy_of(fields)
   local copy = {}

@@ -13,6 +13,7 @@ from worker.agent.turn.request import TurnRequest
 from worker.agent.turn.surroundings import Services
 from worker.agent.turn.turn import Turn, apologise
 from worker.core.asker import Asker
+from worker.core.chat import VOTED
 from worker.core.data import Json
 from worker.core.errors import Failure, Misuse
 from worker.core.event import MAX_NAME_LENGTH
@@ -88,10 +89,15 @@ class Agent:
     async def rate(self, call: Call, _: dict[str, Json]) -> None:
         """Tell the hooks of a thumb on one of the bot's messages."""
         event = call.scope.event
-        score = _SCORES.get(event.fields.get("reaction", ""))
-        if score is not None and event.fields.get("added") and event.fields.get("on_own_message"):
-            about = {name: event.fields.get(name) for name in ("user", "channel", "ts")}
-            hooks = self.definitions.code_for(call).hooks(event.thread or "")
+        if event.type == VOTED:
+            given, score, session = event.data, event.data["score"], event.data["conversation"]
+        else:
+            given, session = event.fields, event.thread or ""
+            is_on_an_answer = given.get("added") and given.get("on_own_message")
+            score = _SCORES.get(given.get("reaction", "")) if is_on_an_answer else None
+        if score is not None:
+            about = {name: given.get(name) for name in ("user", "channel", "ts")}
+            hooks = self.definitions.code_for(call).hooks(session)
             await hooks.notify(call.scope.child("rated"), "evaluation_complete", score=score, **about)
 
     def _channel(self, call: Call, options: AskOptions) -> str | None:

@@ -29,7 +29,7 @@ from worker.agent.turn.gate import Gate, Groups
 from worker.agent.turn.surroundings import Services
 from worker.bus.client import Bus
 from worker.bus.endings import Ending
-from worker.core.chat import Chat
+from worker.core.chat import VOTED, Chat
 from worker.core.config.file import Config
 from worker.core.config.settings import Settings
 from worker.core.data import Json
@@ -130,6 +130,7 @@ class AgentFeature(Feature):
         return {
             children.EVENT_TYPE: partial(_perform, "agent.child"),
             "slack.reaction": partial(_perform, "agent.rate"),
+            VOTED: partial(_perform, "agent.rate"),
             "run.failed": report_dead_child,
             **dict.fromkeys(edits.EVENT_TYPES, partial(edits.carry_over, self.bus)),
             **LoginHandlers(self.logins, self.bus).builtins(),

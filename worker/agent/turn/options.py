@@ -71,6 +71,7 @@ class AskOptions(Options):
     patience: float | None = Field(default=None, ge=0, le=MAX_PATIENCE, allow_inf_nan=False)
     context: str | None = Field(default=None, max_length=MAX_CONTEXT_CHARACTERS)
     steer: bool = False
+    feedback: bool = False
     thread: Any = None
     files: Any = None
     reply_to: Any = None

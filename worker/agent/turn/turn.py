@@ -85,6 +85,8 @@ class Turn:
             return await self._answer(loop, reply)
         except Parked:
             await listener.step_aside()
+            if reply:
+                await reply.suspend()
             if loop:
                 await loop.park()
             raise
@@ -118,6 +120,8 @@ class Turn:
             await self._scope.child("end").commit(storing)
             storing = None
         await self._end(loop, reason)
+        if reply and self._request.options.feedback and reason != "cancelled":
+            reply.offer_feedback(self._request.conversation)
         try:
             if reply:
                 answer = joined(loop.text, _NOTICES.get(reason, "")) or _NO_ANSWER

@@ -4,6 +4,7 @@ from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.gateway.service import Gateway
 from worker.operations.doctor.finding import Finding
+from worker.slack.agent_app import AGENT_SCOPE, NOT_DECLARED, SET_STATUS
 from worker.slack.client import ApiError, WebApi
 
 SCOPES = {
@@ -51,7 +52,19 @@ async def _check_bot(api: WebApi) -> list[Finding]:
     if not me.get("bot_id"):
         return [Finding("fail", "slack token", "SLACK_BOT_TOKEN is a person's token, not a bot's", remedy)]
     who = f"{me.get('user') or me.get('user_id')} in {me.get('team') or me.get('team_id')}"
-    return [Finding("ok", "slack token", f"the bot is {who}"), *_check_scopes(api.scopes)]
+    found = [Finding("ok", "slack token", f"the bot is {who}"), *_check_scopes(api.scopes)]
+    return [*found, await _check_status(api)] if AGENT_SCOPE in (api.scopes or ()) else found
+
+
+async def _check_status(api: WebApi) -> Finding:
+    """For a channel that does not exist, so that nothing shows anywhere."""
+    try:
+        await api.ask(SET_STATUS, {"channel_id": "C0000000000", "thread_ts": "1.000000", "status": "active"})
+    except ApiError as error:
+        if error.code in NOT_DECLARED:
+            message = f"{SET_STATUS} was refused ({error.code}), so threads show no status or stop button"
+            return Finding("warn", "slack status", message, "update the app from slack-agent-manifest.yaml")
+    return Finding("ok", "slack status", f"on, since the app has {AGENT_SCOPE}")
 
 
 def _check_scopes(granted: list[str] | None) -> list[Finding]:

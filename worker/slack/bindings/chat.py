@@ -15,6 +15,7 @@ from worker.slack.bindings.introductions import introduce
 from worker.slack.bindings.login_notes import SlackLoginNotes
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
+from worker.slack.bindings.statuses import Statuses
 from worker.slack.bindings.steering import Listeners, TurnListener
 from worker.slack.bindings.streaming import THINKING, LiveMessage
 from worker.slack.bindings.thread_cache import ThreadCache
@@ -32,6 +33,7 @@ class SlackChat:
     directory: Directory
     thread_cache: ThreadCache
     sharing: Sharing
+    statuses: Statuses
 
     @property
     def logins(self) -> SlackLoginNotes:
@@ -67,7 +69,8 @@ class SlackChat:
             await scope.child("asked").commit(Action("slack.asked", {"thread": place.thread}))
         if self.budget:
             await self.budget.reserve(scope.key)
-        return LiveMessage(self.posts, self.edits, self.budget, scope, place)
+        status = await self.statuses.begin(scope.child("status"), place.thread)
+        return LiveMessage(self.posts, self.edits, self.budget, scope, place, status)
 
     def listener(self, scope: Scope, conversation: str | None, *, steers: bool) -> Listener:
         return TurnListener(self.listeners, scope, conversation, steers)

@@ -20,7 +20,16 @@ from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excer
 from worker.files import store
 from worker.files.library import Library
 from worker.lua.program import Program
-from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
+from worker.slack.bindings import (
+    api_calls,
+    edit_queue,
+    feedback,
+    message_events,
+    options,
+    statuses,
+    uploads,
+    whispers,
+)
 from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.authors import Authors
 from worker.slack.bindings.background import in_background
@@ -44,6 +53,7 @@ from worker.slack.bindings.whereabouts import Whereabouts
 from worker.slack.client import WebApi
 from worker.slack.downloads import Downloads
 from worker.slack.format.action_ids import CLICK
+from worker.slack.format.thumbs import VOTE
 from worker.slack.forms.modals import FORM
 from worker.slack.inbound import form_waits
 from worker.slack.place import Place
@@ -99,6 +109,7 @@ class SlackFeature(Feature):
             self._directory,
             ThreadCache(bus, self._messages),
             SlackSharing(transport, self._messages, self._event_files),
+            statuses.Statuses(bus, transport, self._directory),
         )
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
@@ -126,6 +137,7 @@ class SlackFeature(Feature):
             CLICK: self._click,
             ABANDONED: self._forms.abandoned,
             edit_queue.EVENT_TYPE: self._edits.send,
+            statuses.EVENT_TYPE: self.chat.statuses.send,
         }
         return own | dict.fromkeys(message_events.MESSAGES, self._arrive)
 
@@ -135,6 +147,7 @@ class SlackFeature(Feature):
         )
 
     async def tidy(self, scope: Scope, ending: Ending) -> None:
+        await self.chat.statuses.tidy(scope, ending)
         is_private = self.bus.private is not None
         tidying = Tidying(
             self._posts, self._edits, self.chat.approvals, self._forms, self._directory, ending, is_private
@@ -143,6 +156,7 @@ class SlackFeature(Feature):
 
     async def forget_user(self, forgetting: Forgetting) -> None:
         await self.authors.forget_user(forgetting)
+        await feedback.forget_user(forgetting)
 
     async def close(self) -> None:
         await self.chat.listeners.close()
@@ -153,13 +167,18 @@ class SlackFeature(Feature):
     async def _arrive(self, call: Call) -> bool:
         event = call.scope.event
         is_button = message_events.is_stop_button(event)
-        if not (is_button or message_events.starts_a_thread(event)):
+        if is_button:
+            await self.chat.statuses.repeat(call.scope)
+        elif not message_events.starts_a_thread(event):
             await self.chat.thread_cache.note(call.scope)
         return message_events.is_stop(event) and (await settle_stop(call.scope) or is_button)
 
     async def _click(self, call: Call) -> None:
-        is_on_a_form = table(call.scope.event.fields.get("action")).get("id") == FORM
-        await (self._forms.refused if is_on_a_form else self.chat.approvals.click)(call)
+        button = table(call.scope.event.fields.get("action")).get("id")
+        if button == VOTE:
+            await feedback.take_vote(self.bus, self._directory, call.scope)
+        else:
+            await (self._forms.refused if button == FORM else self.chat.approvals.click)(call)
 
     async def _reply(self, call: Call, arguments: Table) -> Json:
         draft, broadcast = options.draft(arguments), arguments.get("broadcast", False)

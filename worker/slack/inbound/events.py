@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table, tables
+from worker.slack.format.action_ids import STOP_BUTTON
 from worker.slack.format.readable import mentions, readable
 from worker.slack.identity import Identity, is_bot
 from worker.slack.inbound.delivery import Delivery, Sender, is_dm
@@ -29,6 +30,8 @@ def _read(payload: Table, me: Identity) -> list[Delivery | None]:
     kind, subtype = inner.get("type"), string(inner.get("subtype"))
     if kind in ("reaction_added", "reaction_removed"):
         return [_reaction(payload, me)]
+    if kind == STOP_BUTTON:
+        return [_stop_button(payload, me)]
     if kind not in ("message", "app_mention"):
         return []
     if subtype in _WRITTEN:
@@ -157,6 +160,15 @@ def _reaction(payload: Table, me: Identity) -> Delivery | None:
     }
     occasion = f"{inner['type']}:{fields['user']}:{fields['reaction']}:{_moment(payload)}"
     return _delivery(payload, "slack.reaction", fields, author=inner, occasion=occasion)
+
+
+def _stop_button(payload: Table, me: Identity) -> Delivery | None:
+    """As if the person had written "stop" in the thread."""
+    inner = payload["event"]
+    if not (inner.get("user") and inner.get("thread_ts")):
+        return None
+    fields = _fields(inner, inner | {"ts": inner.get("event_ts"), "text": "stop"}, me)
+    return _delivery(payload, "slack.message", fields, author=inner, occasion=f"stop:{fields['user']}")
 
 
 def _fields(inner: Table, message: Table, me: Identity) -> Table:
