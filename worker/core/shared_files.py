@@ -7,7 +7,7 @@ from worker.core.errors import Failure
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_PER_MESSAGE = 8
-MAX_IMAGE_BYTES = 750_000
+MAX_IMAGE_BYTES = 500_000
 """Of an image as a model gets it."""
 
 _MAX_NAME_LENGTH = 120
@@ -50,6 +50,15 @@ def tidy_name(name: str) -> str:
     """People choose the name, and a line break in it could pose as the start of something else."""
     line = " ".join(name.split())
     return line if len(line) <= _MAX_NAME_LENGTH else f"{line[: _MAX_NAME_LENGTH - 21]}…{line[-20:]}"
+
+
+def check_readable(file: SharedFile) -> None:
+    """Raises what is plain without a download."""
+    if "problem" in file:
+        raise Failure(file["problem"], "not_found")
+    if file["type"].startswith(("video/", "audio/")):
+        raise Failure(other_type(file["type"]), "unsupported")
+    check_size(file["size"])
 
 
 def check_size(size: int) -> None:

@@ -3,14 +3,14 @@
 import asyncio
 import hashlib
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from tempfile import TemporaryFile
 from typing import BinaryIO, TypeVar
 
 from worker.core.errors import Failure
-from worker.core.shared_files import MAX_BYTES, FileSource, SharedFile, check_size, other_type
+from worker.core.shared_files import MAX_BYTES, FileSource, SharedFile, check_readable, check_size
 from worker.core.telemetry.logs import log
 from worker.files.content import Content
 from worker.files.decoding.searching import Found
@@ -23,7 +23,7 @@ Use = Callable[[Content], Awaitable[T]]
 
 DOWNLOADS_BYTES = 6 * MAX_BYTES + MAX_BYTES // 2
 """What may lie in temporary files at once. The half is room for small files while large ones queue."""
-REQUESTS_BYTES = 40_000_000
+REQUESTS_BYTES = 30_000_000
 """The images that may be on their way to models at once. An SDK holds several copies of each."""
 
 _LEAST_BYTES = 1024 * 1024  # so that the number of open files is bounded too
@@ -47,7 +47,7 @@ class Library:
             with suppress(Evicted):
                 return await work(found)
             found = found.file
-        _check(found)
+        check_readable(found)
         return await self._load(holder, found, self._source.fetch, work)
 
     async def add(self, holder: str, file: SharedFile, content: bytes, work: Use[T]) -> T:
@@ -61,12 +61,9 @@ class Library:
         return await self._load(holder, file, write, work)
 
     async def search(self, content: Content, pattern: str, line: int) -> Found:
-        async def chunks() -> AsyncIterator[bytes]:
-            for number in range(len(content.facts["breaks"])):
-                yield f"{await content.chunk(number)}\n".encode()
-
-        with TemporaryFile() as output:
-            found: Found = await self._processes.search(pattern, line, chunks(), output)
+        chunks = (await content.chunk(number) for number in range(len(content.facts["breaks"])))
+        with _local_faults():
+            found: Found = await self._processes.search(pattern, line, chunks)
         return found
 
     async def close(self) -> None:
@@ -81,31 +78,27 @@ class Library:
     ) -> T:
         """`work` reads from the temporary file, so it does not matter whether Redis had room."""
         async with self._downloads.taken(max(file["size"] or MAX_BYTES, _LEAST_BYTES)):
-            try:
-                with TemporaryFile() as raw, TemporaryFile() as decoded:
-                    file = await fetch(file, raw)
-                    hash = await asyncio.to_thread(_hash_of, raw)
-                    if isinstance(stored := await self.store.identify(holder, file, hash), Content):
-                        with suppress(Evicted):
-                            return await work(stored)
-                    facts = await self._processes.decode(file["type"], _pieces(raw), decoded)
-                    raw.truncate(0)
-                    sizes = await asyncio.to_thread(_chunk_sizes, decoded)
-                    content = Content(file, hash, facts, _reader(decoded, sizes))
-                    await self.store.put(holder, content, sizes)
-                    return await work(content)
-            except OSError as error:
-                log.error("a shared file could not be decoded; check TMPDIR", error=str(error))
-                raise Failure(f"the worker could not work on it ({error.strerror})", "unavailable") from None
+            with _local_faults(), TemporaryFile() as raw, TemporaryFile() as decoded:
+                file = await fetch(file, raw)
+                hash = await asyncio.to_thread(_hash_of, raw)
+                if isinstance(stored := await self.store.identify(holder, file, hash), Content):
+                    with suppress(Evicted):
+                        return await work(stored)
+                facts = await self._processes.decode(file["type"], raw, decoded)
+                await asyncio.to_thread(raw.truncate, 0)
+                sizes = await asyncio.to_thread(_chunk_sizes, decoded)
+                content = Content(file, hash, facts, _reader(decoded, sizes))
+                await self.store.put(holder, content, sizes)
+                return await work(content)
 
 
-def _check(file: SharedFile) -> None:
-    """What is plain without a download."""
-    if "problem" in file:
-        raise Failure(file["problem"], "not_found")
-    if file["type"].startswith(("video/", "audio/")):
-        raise Failure(other_type(file["type"]), "unsupported")
-    check_size(file["size"])
+@contextmanager
+def _local_faults() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        log.error("a shared file could not be worked on; check TMPDIR", error=str(error))
+        raise Failure(f"the worker could not work on it ({error.strerror})", "unavailable") from None
 
 
 def _hash_of(raw: BinaryIO) -> str:
@@ -114,13 +107,6 @@ def _hash_of(raw: BinaryIO) -> str:
     while piece := raw.read(_PIECE):
         digest.update(piece)
     return digest.hexdigest()
-
-
-async def _pieces(raw: BinaryIO) -> AsyncIterator[bytes]:
-    raw.seek(0)
-    while piece := raw.read(_PIECE):
-        yield piece
-        await asyncio.sleep(0)  # a pipe whose reader keeps up would never make the writer wait
 
 
 def _chunk_sizes(decoded: BinaryIO) -> list[int]:

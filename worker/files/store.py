@@ -104,11 +104,9 @@ def listing(holder: str) -> Action:
     return Action("files.list", {"holder": holder})
 
 
-def dropping(thread: str, ts: str, only: Collection[str] | None = None) -> Action:
-    """Takes a message's files from every holder, or `only` those with these ids."""
-    return Action(
-        "files.drop", {"thread": thread, "ts": ts, "only": dict.fromkeys(only, True) if only else None}
-    )
+def dropping(thread: str, ids: Collection[str], ts: str | None = None) -> Action:
+    """Takes these files from the thread's holders, and all that the message `ts` brought, as by a link."""
+    return Action("files.drop", {"thread": thread, "ids": dict.fromkeys(ids, True), "ts": ts})
 
 
 async def forget_user(forgetting: Forgetting) -> None:

@@ -224,10 +224,9 @@ actions["files.chunk"] = function(args)
   return facts and chunk and '"' .. chunk .. '"' or nil -- base64 needs no escaping
 end
 
---- A message was deleted, or `only` some of its files were.
 actions["files.drop"] = function(args)
   release_in(args.thread, function(entry)
-    return entry.ts == args.ts and (not args.only or args.only[entry.file.id])
+    return args.ids[entry.file.id] or args.ts and entry.ts == args.ts
   end)
 end
 

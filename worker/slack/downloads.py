@@ -12,7 +12,7 @@ from worker.core.errors import Failure
 from worker.core.fence import fenced_session
 from worker.core.foreign_json import Table, table
 from worker.core.proxy import proxy_for
-from worker.core.shared_files import SharedFile, check_size
+from worker.core.shared_files import SharedFile, check_readable, check_size
 from worker.slack.file_objects import file_of
 
 _TIMEOUT = aiohttp.ClientTimeout(total=120, connect=10, sock_read=15)
@@ -62,9 +62,9 @@ class Downloads:
             if refusal and failure.code != "missing_scope" and refusal.code == "login_page":
                 raise refusal from None
             raise Failure(_REFUSALS.get(failure.code, failure.message), failure.code) from None
-        if "problem" in fresh or "url" not in fresh:
-            raise refusal or Failure(fresh.get("problem", "Slack offers no download of it"), "not_found")
-        check_size(fresh["size"])
+        check_readable(fresh)
+        if "url" not in fresh:
+            raise refusal or Failure("Slack offers no download of it", "not_found")
         return await self._download(fresh | {"id": file["id"]}, into)
 
     async def close(self) -> None:
@@ -128,8 +128,7 @@ async def _save(response: aiohttp.ClientResponse, file: SharedFile, into: Binary
     async for piece in response.content.iter_chunked(256 * 1024):
         check_size(into.tell() + len(piece))
         start += piece[: 200 - len(start)]
-        into.write(piece)
-        await asyncio.sleep(0)  # what is buffered already would be read without a pause
+        await asyncio.to_thread(into.write, piece)  # a busy disk makes a write wait
     # The login page comes with the status 200. Only its size tells it from a page that somebody has shared.
     is_a_page = response.content_type == "text/html" or start.lstrip().lower().startswith(b"<!doctype html")
     if is_a_page and (into.tell() != file["size"] if file["size"] else file["type"] != "text/html"):

@@ -18,12 +18,17 @@ def is_forward(attachment: Table) -> bool:
     return bool(attachment.get("is_share") or attachment.get("is_msg_unfurl"))
 
 
-def files_in(message: Table) -> list[SharedFile]:
+def objects_in(message: Table) -> list[Table]:
+    """As Slack gives them, each once."""
     if "files" not in message and "attachments" not in message:
         return []
     holders = [message, *filter(is_forward, tables(message.get("attachments")))]
-    files = (file_of(raw) for holder in holders for raw in tables(holder.get("files")))
-    return list({file["id"]: file for file in files if file["id"]}.values())[:_MOST]
+    by_id = {string(raw.get("id")): raw for holder in holders for raw in tables(holder.get("files"))}
+    return [raw for id, raw in by_id.items() if id][:_MOST]
+
+
+def files_in(message: Table) -> list[SharedFile]:
+    return list(map(file_of, objects_in(message)))
 
 
 def file_of(raw: Table) -> SharedFile:
@@ -54,9 +59,10 @@ def files_of(event: Event) -> list[SharedFile]:
 
 
 def removed_by(event: Event) -> set[str]:
-    """The ids of the files that an edit took out of its message. Deleting a file is such an edit."""
+    """The ids of the files that a deletion or an edit took away. Deleting only a file is such an edit."""
     before = files_in(table(table(event.data).get("previous_message")))
-    return {file["id"] for file in before} - {file["id"] for file in files_of(event) if "problem" not in file}
+    after = files_of(event) if event.type == "slack.edit" else []
+    return {file["id"] for file in before} - {file["id"] for file in after if "problem" not in file}
 
 
 def file_named(given: Table) -> SharedFile:

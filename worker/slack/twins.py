@@ -10,8 +10,9 @@ from worker.bus.client import Bus, Note
 from worker.core import data
 from worker.core.event import Event
 from worker.core.foreign_json import Table, table
-from worker.slack.file_objects import files_in
+from worker.slack.file_objects import files_in, objects_in
 
+_KEPT = ("id", "name", "mimetype", "size", "user", "url_private", "mode", "is_external")
 _NOTE_SECONDS = 3600
 _EXPECTED_SECONDS = 24 * 3600
 
@@ -29,11 +30,9 @@ def may_lack_files(event: Event) -> bool:
 
 
 def file_fields(message: Table) -> Table:
-    return (
-        {name: message[name] for name in ("files", "attachments") if name in message}
-        if files_in(message)
-        else {}
-    )
+    """What to add to the `app_mention`. It has none of the content, since `forget` does not reach a note."""
+    files = [{field: raw[field] for field in _KEPT if field in raw} for raw in objects_in(message)]
+    return {"files": files} if files else {}
 
 
 def key_of(bus: Bus, event: Event) -> str:

@@ -13,7 +13,7 @@ from worker.files.library import Library
 
 MOST_IMAGES = 20
 """In one request. The oldest give way."""
-MOST_BYTES = 8_000_000
+MOST_BYTES = 5_000_000
 """Likewise. More would hold up the event loop while an SDK encodes them."""
 
 

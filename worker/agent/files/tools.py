@@ -112,7 +112,9 @@ class FileTools:
             return f"[{name} is an image, which cannot be searched.]"
         try:
             found = await self.library.search(content, pattern, line)
-        except Failure:  # it ran out of time or memory
+        except Failure as failure:
+            if failure.code not in ("timeout", "too_large"):
+                raise
             raise Failure("the pattern takes too long on it; try a simpler one", "slow_pattern") from None
         shown, onward = [f"[Matches in {name}: {found['count']}]"], None
         for hit in found["hits"]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from worker.agent.models.step import Attachment, Message, with_speaker
+from worker.core.shared_files import without_previews
 
 CUT_RESULT_LENGTH = 200
 IMAGE_BYTES = 6000
@@ -73,7 +74,7 @@ def cut_results(messages: list[Message], limit: int) -> list[Message]:
 
 def as_document(messages: list[Message], limit: int) -> str:
     """The messages as one text of at most about `limit` bytes, for a model to summarise."""
-    texts = [f"{message['role']}: {_as_text(message)}" for message in cut_results(messages, limit)]
+    texts = [f"{each['role']}: {without_previews(_as_text(each))}" for each in cut_results(messages, limit)]
     # The longest messages give way first, so that a short remark outlives a pasted log.
     room, share = limit, limit
     for index, length in enumerate(sorted(len(text.encode()) for text in texts)):

@@ -13,6 +13,7 @@ from worker.core import data
 from worker.core.chat import Chat
 from worker.core.errors import Failure
 from worker.core.run import Action, Scope
+from worker.core.shared_files import without_previews
 from worker.core.telemetry.logs import log
 
 WAITING = "(No result yet: this call is waiting, for example for somebody's approval.)"
@@ -80,4 +81,4 @@ class Parking:
         self._seen = messages[-1]["ts"] if messages else after
         others = [message for message in messages if not message.get("is_self")]
         known = {quote["ts"] for _, quote in quotes.quotes_in(own)}
-        return quotes.message_of(news_in(others, since, known, room))["text"]
+        return without_previews(quotes.message_of(news_in(others, since, known, room))["text"])

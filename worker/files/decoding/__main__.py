@@ -1,6 +1,7 @@
-"""Reads a task as one line of JSON, then its input. Writes chunks, one to a line, then a line of JSON."""
+"""Does one task on its standard input. Writes chunks, one to a line, and then the outcome as JSON."""
 
 import json
+import os
 import resource
 import sys
 from collections.abc import Generator
@@ -9,13 +10,15 @@ from typing import Any
 
 from worker.core.errors import Failure
 from worker.files.chunks import Facts
+from worker.files.decoding import TASK_VARIABLE
 
 MEMORY_BYTES = 384 * 1024 * 1024
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 
 
 def main() -> None:
-    task = json.loads(sys.stdin.buffer.readline())
+    task = json.loads(os.environ[TASK_VARIABLE])
+    os.nice(5)  # the worker goes first
     for kind, most in ((resource.RLIMIT_AS, MEMORY_BYTES), (resource.RLIMIT_CPU, task["seconds"])):
         with suppress(ValueError, OSError):  # macOS has no limit on memory, and a lower one cannot be raised
             resource.setrlimit(kind, (most, most))

@@ -84,7 +84,7 @@ def _encoded(image: Image.Image, is_photo: bool) -> tuple[bytes, str, tuple[int,
     if not is_photo and len(encoded := _saved(image, "PNG", compress_level=3)) <= MAX_IMAGE_BYTES:
         return encoded, "image/png", image.size
     while True:
-        for quality in (85, 60):
+        for quality in (85, 65, 45):
             if len(encoded := _saved(image, "JPEG", quality=quality)) <= MAX_IMAGE_BYTES:
                 return encoded, "image/jpeg", image.size
         image.thumbnail((max(image.size) * 3 // 4,) * 2)

@@ -48,9 +48,9 @@ class ThreadCache:
             change["message"] = data.dumps(_message_of(event))
         await scope.apply(Action("slack.heard", change))
         if event.type == "slack.delete":
-            await scope.apply(dropping(event.thread, ts))
-        elif removed := removed_by(event):
-            await scope.apply(dropping(event.thread, ts, removed))
+            await scope.apply(dropping(event.thread, removed_by(event), ts))
+        elif event.type == "slack.edit" and (removed := removed_by(event)):
+            await scope.apply(dropping(event.thread, removed))
 
     async def _fetch(self, event: Event, place: Place, span: TimeRange) -> tuple[list[Table], bool]:
         is_root = event.thread == place.thread and starts_a_thread(event)
