@@ -10,6 +10,7 @@ import uvloop
 
 from bench import (
     bounds,
+    files,
     growth,
     people_first,
     records,
@@ -43,6 +44,7 @@ PARTS = {
         bounds,
         people_first,
         storm,
+        files,
     )
 }
 

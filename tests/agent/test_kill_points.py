@@ -8,11 +8,13 @@ from itertools import product
 
 import pytest
 
+from tests.support import sample_files, slack_events
 from tests.support.bot import eventually
 from tests.support.model import Answer, Hold, call
 
 WRITES = 22
 """More than a run has, so that the last points lie beyond its end."""
+FILE_WRITES = 30
 POINTS = list(product(range(WRITES), ("before", "after")))
 READS = ("context.search", "context.get", "context.sources")
 
@@ -60,6 +62,10 @@ FILES = {
         agent.tool { name = "count", run = function(_, call) return store.incr(call.session_id) end }
         function hook_agent_response_finish(ctx) store.incr("ended:" .. ctx.session_id) end
         _G["python-output"] = function(ctx) return { output = ctx.result.output .. "!" } end
+        _G["builtin-output"] = function(ctx)
+          store.incr("filtered:" .. ctx.session_id)
+          return { output = (ctx.result.output:gsub("INFO", "info")) }
+        end
     """,
 }
 HANDLER = """
@@ -139,3 +145,40 @@ async def test_a_turn_that_timed_out_after_a_change_is_remembered_once_wherever_
         assert (await run())[2] == "timeout"
         history = await rig.value(f'agent.history("{name}")')
         assert [each["text"] for each in history].count("(The turn failed: timed out after 10 s)") == 1, name
+
+
+@pytest.mark.slow
+async def test_a_turn_with_files_and_a_link_ends_the_same_wherever_it_was_killed(rig):
+    for marker in ("killed", "halted"):
+        (rig.folder / marker).unlink(missing_ok=True)
+    search = call("search_attachments", pattern="ERROR")
+    rig.model.default = lambda seen: "done" if seen.results else search
+    ts = rig.slack.add(slack_events.message("the linked words"))["event"]["ts"]
+    link = f"https://example.slack.com/archives/C0OPS/p{ts.replace('.', '')}"
+    contents = {"a.log": sample_files.log(600_000), "a.png": sample_files.screenshot(), "a.mp4": b"video"}
+    points = list(product(range(FILE_WRITES), ("before", "after")))
+    names = [f"slack:C0OPS:files-halt-{point}-{side}" for point, side in points]
+    runs, logs = [], []
+    for name in names:
+        files = [{"id": rig.slack.host(*each)["id"], "name": each[0]} for each in contents.items()]
+        source = f'agent.ask("{name}", "{name}", {{ thread = "{name}" }})'
+        runs.append(await rig.start(source, thread=name, channel="C0OPS", text=link, files=files))
+        logs.append(files[0]["id"])
+
+    await all_held_or_over(rig)
+    assert FILE_WRITES < len(lines(rig.folder / "halted")) < len(names)
+    rig.bot.write("killed", "")
+    await rig.crash()
+
+    for name, run, log, (_, side) in zip(names, runs, logs, points, strict=True):
+        (response,) = await run()
+        assert [each["name"] for each in response["unread"]] == ["a.mp4"], name
+        assert sample_files.ERROR_LINE in response["tool_calls"][0]["result"], name
+        asked = [seen for seen in rig.model.requests if seen.prompt.endswith(name)]
+        assert 2 <= len(asked) <= 2 + (side == "before"), name
+        for seen in asked:
+            assert seen.prompt.count("the linked words") == seen.prompt.count("00000001 info") == 1, name
+            assert len(seen.images) == 1 and "INFO" not in seen.prompt, name
+        assert await rig.bot.stored(f"filtered:{name}") == 3, "the start, the end and the matches, once each"
+        assert [each.arguments["file"] for each in rig.slack.calls["download"]].count(log) == 1, name
+    assert len(await rig.keys("files:content:*")) == 2

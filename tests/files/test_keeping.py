@@ -1,10 +1,12 @@
 """Content is stored once, within a budget, and goes when it is forgotten or its message is deleted."""
 
+import json
 import random
 
 import pytest
 
 from tests.support import sample_files as samples
+from tests.support.bot import ROOT
 from tests.support.model import call
 from tests.support.redis_server import RedisServer
 from tests.support.slack_events import change, delete, mention, thread_of
@@ -69,6 +71,17 @@ async def test_content_that_has_expired_is_downloaded_again(office, slack, model
     await ask(under=asked)
     assert samples.ERROR_LINE in model.requests[-1].results[0] and len(model.requests[-1].images) == 1
     assert len(slack.calls["download"]) == 4
+
+
+async def test_files_of_format_1_are_read_and_forgotten(office, model, ask):
+    for command, key, *arguments in json.loads((ROOT / "tests/golden/files-v1.json").read_text()):
+        await office.bot.redis.execute_command(command, office.bot.key(key), *arguments)
+        await office.bot.redis.expire(office.bot.key(key), 600)
+    model.script(call("search_attachments", pattern="error"))
+    asked = await ask(thread_ts="1700000000.000100")
+    assert model.requests[-1].results[0].endswith("line 2: two ERROR")
+    await office.bot.moonbus("history", "forget", thread_of(asked))
+    assert await keys_of_files(office) == []
 
 
 @pytest.mark.slow
