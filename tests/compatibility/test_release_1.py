@@ -164,7 +164,8 @@ async def test_a_resumed_turn_is_stored_once_and_the_next_turn_builds_on_it(upgr
     assert [each["role"] for each in history] == [role for turn in turns for role in turn]
 
     (seen,) = upgrade.model.asked("greeting")
-    assert [each["text"] for each in seen.messages] == [each["text"] for each in history[:-1]]
+    *earlier, question = (each["text"] for each in history[:-1])
+    assert [each["text"] for each in seen.messages[:-1]] == earlier and seen.prompt.endswith(question)
     whole = "\n".join(each["text"] for each in seen.messages)
     assert [whole.count(text) for text in ("the API is slow", "please fix it", STREAMED_ANSWER)] == [1, 1, 1]
 

@@ -85,7 +85,7 @@ async def test_a_tool_runs_with_the_arguments_on_its_card_and_the_thread_works_m
     await slack.until(lambda: slack.posts[-1].text == "Four.")
     await office.press(card, "Approve", "U0BOB")
     await slack.until(lambda: slack.posts[0].text == "Restarted.")
-    assert model.requests[-1].results == [f"restarted {service}"]
+    assert model.requests[-1].texts("tool") == [f"restarted {service}"]
     assert not slack.pinged
 
 

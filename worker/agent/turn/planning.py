@@ -54,7 +54,6 @@ class Planner:
             "initial_prompt": joined(profile.initial_prompt, *skills),
             "prompt": request.prompt,
             "steer": request.steers,
-            "attaches": True,  # a turn that an earlier version began goes on without files and links
             "hooked": self.hooks.hear(*START_TYPES),
             # With these, what the turn changed can be stored after its run has died.
             "conversation": request.conversation,
@@ -74,7 +73,8 @@ class Planner:
         news = self._news(thread, conversation) if thread else []
         attaching = Attaching(self.scope, request, self.chat, self.files)
         intake = await attaching.intake(conversation, self.hooks)
-        attachments = await attaching.first(intake, thread) if draft.get("attaches") else []
+        is_older = "steer" not in draft  # version 0.2.0 began it, so its prompt must stay as it was then
+        attachments = [] if is_older else await attaching.first(intake, thread)
         if draft["hooked"]:
             place = self.scope.child("hooks")
             revise = partial(
@@ -88,7 +88,7 @@ class Planner:
         initial = draft["initial_prompt"] if conversation.is_new else ""
         asked = prompt_of(draft["prompt"], self.scope.event)
         prompt = message_of(paragraphs(initial, draft.get("context", ""), news, asked))
-        if request.options.thread is not None:
+        if request.options.thread is not None and not is_older:
             introduce = partial(self.chat.introduce, self.scope.event, self.scope.now)
             prompt["speaker"] = await self.scope.child("speaker").once("agent.speaker", None, introduce)
         messages: list[Message] = [seed for seed in request.seeds if seed not in conversation.stored_messages]

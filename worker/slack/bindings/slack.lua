@@ -127,7 +127,7 @@ end
 ---     slack.whisper(event, "Only the on-call engineer can do that.")
 ---@param event Event
 ---@param text string
----@param options? slack.Content
+---@param options? { mention?: string|string[], blocks?: table[], buttons?: slack.Button[] }
 ---@return true? sent, string? err, string? code
 function slack.whisper(event, text, options)
   return say("slack.whisper", event, text, options, CONTENT)
