@@ -1,7 +1,9 @@
 """What becomes of a file's bytes, and that any part of a text can be found again."""
 
 import io
+import random
 import re
+import zipfile
 from unittest.mock import patch
 
 import pytest
@@ -49,8 +51,17 @@ def test_text_reads_the_same_however_it_was_saved(encoding, ending):
 
 
 def test_a_log_that_was_cut_within_a_character_or_has_nuls_is_still_read():
-    assert text_of(TEXT.encode() + b"\0\0" + "库".encode()[:2]) == TEXT + "\0\0\ufffd"
+    assert text_of(TEXT.encode() * 5 + b"\0\0" + "库".encode()[:2]) == TEXT * 5 + "\0\0\ufffd"
     assert text_of("café €5".encode("cp1252")) == "café €5"
+
+
+def test_binary_data_is_not_taken_for_text():
+    archive, noise = io.BytesIO(), random.Random(1).randbytes(10_000)
+    with zipfile.ZipFile(archive, "w") as opened:
+        opened.writestr("a.log", samples.log(10_000))
+    for content in (archive.getvalue(), noise, b"\0\0\0\x18ftyp" + noise, b"\0\1\2\3", bytes(range(256))):
+        with pytest.raises(Failure, match="binary content is not supported"):
+            text_of(content)
 
 
 @seeded

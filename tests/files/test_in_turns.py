@@ -3,6 +3,7 @@
 import io
 import re
 
+import pytest
 from PIL import Image
 
 from tests.support import sample_files as samples
@@ -172,6 +173,7 @@ async def test_a_request_that_is_too_long_gives_up_its_previews(slack, model, as
     )
 
 
+@pytest.mark.slow
 async def test_of_many_files_in_a_thread_the_earliest_are_opened_on_demand(slack, model, ask):
     root = slack.add(message("", files=[slack.host("first.txt", "the earliest")]))
     for _ in range(2):

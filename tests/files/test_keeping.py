@@ -9,7 +9,7 @@ from tests.support import sample_files as samples
 from tests.support.bot import ROOT
 from tests.support.model import call
 from tests.support.redis_server import RedisServer
-from tests.support.slack_events import change, delete, mention, thread_of
+from tests.support.slack_events import change, delete, mention, message, thread_of
 from tests.support.slack_office import open_office
 
 
@@ -17,6 +17,7 @@ async def keys_of_files(office, kind=""):
     return [key for key in await office.bot.keys() if key.startswith(f"files:{kind}")]
 
 
+@pytest.mark.slow
 async def test_the_same_bytes_are_stored_once_until_the_last_thread_is_forgotten(office, slack, ask):
     content = samples.log(600_000)
     threads = [thread_of(await ask(files=[slack.host(name, content)])) for name in ("a.log", "b.log")]
@@ -60,6 +61,18 @@ async def test_what_was_read_of_a_deleted_file_leaves_the_conversation(office, s
     await ask(under=root)
     seen = model.requests[-1]
     assert not seen.images and not any(text in str(seen.messages) for text in ("INFO", "db-7", "a.log"))
+
+
+@pytest.mark.slow
+async def test_forgetting_a_person_removes_their_files_from_the_turns_of_others(office, slack, model, ask):
+    theirs = slack.host("a.log", samples.log(50_000), user="U0DAVE")
+    root = slack.add(message("", user="U0DAVE", files=[theirs]))
+    await ask(under=root, files=[slack.host("b.txt", "Alice's own")])
+    await office.bot.moonbus("forget", "--user", "U0DAVE")
+    assert len(await keys_of_files(office, "content")) == 1
+    await ask(under=root)
+    sent = str(model.requests[-1].messages)
+    assert "INFO" not in sent and "Alice's own" in sent
 
 
 async def test_content_that_has_expired_is_downloaded_again(office, slack, model, ask):

@@ -1,12 +1,16 @@
 """A file that cannot be read is named to the model and to the person, and the turn goes on."""
 
 import gzip
+import io
 
 import pytest
+from PIL import Image
+from pypdf import PdfWriter
 
 from tests.support import sample_files as samples
 from tests.support.model import call
 from tests.support.slack import Fault, SlackServer
+from tests.support.slack_events import mention
 
 TOO_LARGE = b"x" * (20 * 2**20 + 1)
 
@@ -99,12 +103,28 @@ async def test_a_name_pings_nobody_and_links_nowhere(slack, ask):
 
 
 @pytest.mark.slow
-async def test_a_pdf_bomb_and_an_endless_pattern_cost_only_themselves(slack, model, ask):
+async def test_the_limits_leave_room_for_an_8k_screenshot_and_an_encrypted_pdf(slack, model, ask):
+    def encrypted(password):
+        writer, saved = PdfWriter(clone_from=io.BytesIO(samples.pdf("the words"))), io.BytesIO()
+        writer.encrypt(password, "owner", algorithm="AES-128")
+        writer.write(saved)
+        return saved.getvalue()
+
+    screen = samples.saved(Image.new("RGBA", (7680, 4320), "red"), compress_level=1)
+    contents = {"8k.png": screen, "open.pdf": encrypted(""), "locked.pdf": encrypted("secret")}
+    asked = await ask(files=[slack.host(*each) for each in contents.items()])
+    assert_both_told(slack, model, asked, {"locked.pdf": "password"})
+    assert "the words" in model.requests[-1].prompt and model.requests[-1].images[0].size == (1568, 882)
+
+
+@pytest.mark.slow
+async def test_a_pdf_bomb_and_an_endless_pattern_cost_only_themselves(office, slack, model):
     model.script(call("search_attachments", pattern="(a+)+$", file="a.txt"))
     files = [
         slack.host("bomb.pdf", samples.pdf(b"0 0 m " * 30_000_000)),
         slack.host("a.txt", "a" * 20_000 + "b"),
     ]
-    asked = await ask(files=files)
+    asked = await office.send(mention("why?", files=files))
+    await office.bot.idle(patience=110)  # the limits are in seconds of CPU
     assert_both_told(slack, model, asked, {"bomb.pdf": "decompression bomb"})
     assert "takes too long" in model.requests[-1].results[0]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from worker.agent.files.attachments import attachments_in, spelt_out
 from worker.agent.models.step import Request
 from worker.core.errors import Failure
+from worker.core.shared_files import MAX_IMAGE_BYTES
 from worker.core.telemetry.logs import log
 from worker.files.content import Content
 from worker.files.library import Library
@@ -15,6 +16,7 @@ MOST_IMAGES = 20
 """In one request. The oldest give way."""
 MOST_BYTES = 5_000_000
 """Likewise. More would hold up the event loop while an SDK encodes them."""
+ALWAYS_SHOWN = MOST_BYTES // MAX_IMAGE_BYTES
 
 
 @asynccontextmanager

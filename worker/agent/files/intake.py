@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from worker.agent.files import links
 from worker.agent.files.attachments import attachments_in, refused
+from worker.agent.files.images import ALWAYS_SHOWN
 from worker.agent.files.previews import described, excerpt_of
 from worker.agent.files.tools import READ, FileTools
 from worker.agent.models.step import Attachment, Message
@@ -55,11 +56,13 @@ class Intake:
     has_earlier_files: bool = False
     """Whether it may have files that only a summary tells of."""
 
-    def offered(self, own: Sequence[Message], *, is_compacted: bool) -> dict[str, Tool]:
+    def offered(self, own: Sequence[Message], *, is_shortened: bool) -> dict[str, Tool]:
         """The tools for files, if there is more than the model sees. `own` are the turn's messages."""
-        is_needed = self.has_earlier_files or any(
-            "shown" in each or (is_compacted and "problem" not in each)
-            for each in (*self.earlier, *attachments_in(own))
+        read = [each for each in (*self.earlier, *attachments_in(own)) if "problem" not in each]
+        is_needed = (
+            self.has_earlier_files
+            or any(is_shortened or "shown" in each for each in read)
+            or sum("image" in each for each in read) > ALWAYS_SHOWN
         )
         tools = (self.tools.read, self.tools.search) if is_needed and self.has_tools else ()
         return {tool.name: tool for tool in tools}
@@ -90,9 +93,8 @@ class Intake:
         """For the result of a tool. Call it inside journalled work."""
         attachments = []
         for number, image in enumerate(images[:MOST_NAMED], 1):
-            blank = Attachment(
-                id=f"image-{digest(scope.key)}-{number}", name=f"image {number} of {tool}", text=""
-            )
+            id = f"image-{digest(scope.key)}-{number}"
+            blank = Attachment(id=id, name=f"image {number} of {tool}", text="")
             try:
                 if number > MAX_PER_MESSAGE:
                     raise Failure(f"only the first {MAX_PER_MESSAGE} images of a tool's result are read")
@@ -105,15 +107,13 @@ class Intake:
         library, holder = self.tools.library, self.tools.holder
         file = SharedFile(id=blank["id"], name=blank["name"], type="image/*", size=len(image))
         file["problem"] = "it is no longer kept"  # it cannot be downloaded again once it has left Redis
-        await scope.apply(
-            holding(holder, [Holding(file, scope.event.thread, asker=_asker(scope))], self.seconds)
-        )
+        held = Holding(file, scope.event.thread, asker=_asker(scope))
+        await scope.apply(holding(holder, [held], self.seconds))
         excerpt = await library.add(holder, file, image, partial(excerpt_of, _SHORTEST_PREVIEW))
         if excerpt.image_bytes and not isinstance(await library.store.find(holder, file["id"]), Content):
             raise Failure("Redis has no room for it")
-        return await described(
-            blank, excerpt, partial(self._filtered, scope.child(blank["id"]), file["id"]), has_tools=False
-        )
+        filtered = partial(self._filtered, scope.child(file["id"]), file["id"])  # in case it is a PDF
+        return await described(blank, excerpt, filtered, has_tools=False)
 
     async def _take(
         self, scope: Scope, messages: Sequence[Json], found: dict[str, Json], taken: list[Attachment]

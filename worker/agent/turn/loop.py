@@ -228,8 +228,8 @@ class Loop:
 
     def _offered(self) -> dict[str, AnyTool]:
         earlier = self.plan.conversation.stored_messages if self.plan.tools else []
-        tools = self.plan.tools
-        for_files = self.plan.intake.offered(self.messages, is_compacted=bool(self.plan.conversation.dropped))
+        tools, is_shortened = self.plan.tools, bool(self.plan.conversation.dropped or self._window)
+        for_files = self.plan.intake.offered(self.messages, is_shortened=is_shortened)
         tools = tools | {name: tool for name, tool in for_files.items() if name not in tools}
         if any(message.get("set_aside") for message in (*earlier, *self.messages)):
             return tools | {PAGING_TOOL: self.large_results.tool}

@@ -18,7 +18,6 @@ _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"
 
 def main() -> None:
     task = json.loads(os.environ[TASK_VARIABLE])
-    os.nice(5)  # the worker goes first
     for kind, most in ((resource.RLIMIT_AS, MEMORY_BYTES), (resource.RLIMIT_CPU, task["seconds"])):
         with suppress(ValueError, OSError):  # macOS has no limit on memory, and a lower one cannot be raised
             resource.setrlimit(kind, (most, most))
