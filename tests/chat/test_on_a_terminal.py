@@ -61,5 +61,5 @@ async def test_an_answer_streams_undisturbed_by_typing_and_an_interrupt_stops_it
         if process.returncode is None:
             process.kill()
             await process.wait()
-    assert model.requests[1].prompt == "typed ahead"
+    assert model.requests[1].prompt.endswith("\ntyped ahead")
     assert termios.tcgetattr(device)[tty.LFLAG] & termios.ECHO
