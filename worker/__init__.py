@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar, Unpack, o
 if TYPE_CHECKING:
     from worker.core.event import Event
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["ToolCall", "ToolOptions", "tool"]
 
 _F = TypeVar("_F", bound=Callable[..., Any])

@@ -7,7 +7,7 @@ resources: [gateway.yaml, worker.yaml, redis.yaml]
 images:
   - name: moonbus
     newName: registry.example.com/moonbus  # where you pushed the image of deploy/Dockerfile
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 configMapGenerator:
   - name: moonbus-settings  # the Secret's variables win over these

@@ -18,6 +18,9 @@ CONFIG = """
 [profiles.default]
 tools = { orchestration = true }
 
+[budgets]
+per_user_per_day = 1_000_000
+
 [rights.restart]
 users = ["U0ALICE"]
 """
@@ -109,6 +112,15 @@ async def test_times_are_those_of_the_askers_zone_and_forget_removes_what_a_pers
     await office.press(announcement, "Cancel", "U0BOB")
     await office.idle()
     assert await schedules(office) == []
+
+
+async def test_a_reminder_is_paid_from_its_askers_budget(office):
+    office.model.script(call("remind", what="look", in_seconds=3), Answer("Set.", output_tokens=1_000_000))
+    await office.send(mention("later", user="U0CAROL"))
+    await office.slack.until(
+        lambda: any("this user's daily budget" in post.text for post in office.slack.posts)
+    )
+    assert len(office.model.requests) == 2
 
 
 async def test_a_reminder_has_its_askers_rights_and_its_child_cannot_schedule(office):

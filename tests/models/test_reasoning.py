@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -114,3 +115,17 @@ async def test_openai_gets_the_phase_of_its_texts_back(models, server, on_text):
     await models.ask(endpoint, next_turn(request))
     assert answers_in(server.requests[2], "phase") == ["commentary", "final_answer"]
     assert answers_in(server.requests[2], "id") == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("model", "field", "expected"),
+    [
+        ("deepseek-v4-pro", "reasoning_content", ["Hmm.", "So."]),
+        ("openai:gpt-5.6-terra", "phase", ["commentary", "final_answer"]),
+    ],
+)
+async def test_the_stored_form_of_what_lasts_is_still_read(models, server, model, field, expected):
+    golden = json.loads((Path(__file__).parents[1] / "golden" / "lasting-reasoning-v1.json").read_text())
+    server.script("Welcome.")
+    await models.ask(Endpoint(model, server.url), Request("", golden[model], [LOOKUP]))
+    assert answers_in(server.requests[-1], field) == expected
