@@ -31,6 +31,9 @@ oauth_config:
       - im:history         # the same in direct messages
       - mpim:history       # the same in group messages
       - channels:read      # the names of public channels, and links to their messages
+      - groups:read        # slack.channel, and so public facts, in private channels
+      - im:read            # the same in direct messages
+      - mpim:read          # the same in group messages
       - chat:write         # slack.reply, post, update, whisper and confirm
       - commands           # slack.command
       - files:read         # the files that people share, for the agent and slack.read_file

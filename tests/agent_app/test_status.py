@@ -1,6 +1,7 @@
 """Slack's own status and stop button, for an app that is declared an agent."""
 
 import copy
+import json
 
 import pytest
 import yaml
@@ -156,6 +157,15 @@ async def test_the_stop_button_withdraws_the_askers_card(app, slack):
     await press(app, stop_button(asked))
     await slack.until(lambda: "Withdrawn" in card.text and slack.posts[0].text == "_Stopped._")
     await shows(slack, asked, "active")
+
+
+async def test_a_status_that_an_earlier_version_queued_is_sent(app, slack):
+    golden = json.loads((ROOT / "tests/golden/slack-status-v1.json").read_text())
+    key = app.bot.key("slack:status:slack:C0OPS:1700000000.000100")
+    await app.bot.redis.hset(key, mapping=golden["hash"])
+    await app.bot.redis.expire(key, 600)
+    await app.bot.redis.xadd(app.bot.key("events"), golden["job"] | {"failures": ""})
+    await slack.until(lambda: slack.statuses["1700000000.000100"] == ["suspended"])
 
 
 @slow

@@ -117,6 +117,8 @@ def test_no_text_notifies_anybody_in_any_field(text):
     for piece in compose(Draft(text)) + compose(Draft(text, blocks=blocks)):
         for each in (piece, *in_mrkdwn(piece), *smaller(piece)):
             assert not rules.pinged_by(each)
+    for piece in compose(Draft(f"{text}\n\nend")):
+        rules.check_content(piece, blocks_limit=13_200)
 
 
 @quick

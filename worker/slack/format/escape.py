@@ -59,7 +59,7 @@ def link(url: str, label: str = "") -> str:
 
 def address_of(url: str, label: str) -> str:
     """Where a link leads, or "" if it is not to be one."""
-    address = _BARE_BROADCAST.sub("%40", quote(url, safe="%/:?#[]@!$&'()*+,;=~"))
+    address = _BARE_BROADCAST.sub("%40", quote(url, safe="%/:?#[]@!$&'()*+,;=~", errors="replace"))
     fits = len(escape(address)) + len(inert(label)) <= _LONGEST_LINK
     return address if fits and _CLICKABLE.match(url) else ""
 
