@@ -12,6 +12,8 @@ from tests.support.slack import Fault, rate_limit
 from tests.support.slack_events import USER, SlackSender, direct_message, mention
 from tests.support.slack_office import card_in
 from tests.support.slack_sessions import MANIFEST, stop_button
+from worker.bus.client import Bus
+from worker.core.config.settings import Settings
 
 SET_STATUS = "agents.sessions.setStatus"
 slow = pytest.mark.slow
@@ -164,7 +166,11 @@ async def test_a_status_that_an_earlier_version_queued_is_sent(app, slack):
     key = app.bot.key("slack:status:slack:C0OPS:1700000000.000100")
     await app.bot.redis.hset(key, mapping=golden["hash"])
     await app.bot.redis.expire(key, 600)
-    await app.bot.redis.xadd(app.bot.key("events"), golden["job"] | {"failures": ""})
+    bus = Bus(app.bot.redis, Settings(MOONBUS_NAMESPACE=app.bot.namespace))
+    job, limits = golden["job"], {"max_backlog": 100, "max_thread_backlog": 100}
+    await bus.script(
+        "publish", job | limits | {"thread": job["lane"], "type": "moonbus.slack.status", "notes": []}
+    )
     await slack.until(lambda: slack.statuses["1700000000.000100"] == ["suspended"])
 
 
