@@ -62,7 +62,8 @@ FILES = {
         agent.tool { name = "delegate", run = function() return agent.new({}):submit("task") end }
         bus.on("later", function(event) store.set(event.data.key, agent.ask(nil, "task").text) end)
         function hook_user_prompt(ctx)
-          return { modified_content = ctx.user_content == "who?" and ctx.event.user or nil }
+          local who = ("%s %s %s"):format(ctx.event.user, type(ctx.event.data), type(ctx.event.bulk))
+          return { modified_content = ctx.user_content == "who?" and who or nil }
         end
         _G["lua-input"] = function(ctx)
           store.set("filtered", ctx.event.type .. " " .. tostring(ctx.event.user))
@@ -202,10 +203,10 @@ async def test_emitted_and_scheduled_events_have_the_rights_of_whom_they_were_ma
     assert f"does not allow it for {ALICE}" in await eventually(lambda: rig.bot.stored("scheduled"))
 
 
-async def test_hooks_get_the_event(rig):
+async def test_hooks_get_the_event_without_its_largest_tables(rig):
     rig.model.default = "hello"
-    await rig.value('agent.ask(nil, "who?")', user=CAROL)
-    assert rig.model.requests[0].prompt.endswith(CAROL)
+    await rig.value('agent.ask(nil, "who?")', user=CAROL, bulk=list(range(10_000)))
+    assert rig.model.requests[0].prompt.endswith(f"{CAROL} table nil")
 
 
 @pytest.mark.parametrize("options", ["{}", '{ profile = "loose" }'])
@@ -281,6 +282,23 @@ async def test_approvers_that_changed_while_a_call_was_parked_are_asked_too(chan
     assert "denied by U0DBA" in await answer()
 
 
+async def test_a_card_that_version_0_2_put_up_is_closed_and_then_the_new_rule_s_approvers_are_asked(changing):
+    await reload(changing, "")
+    changing.model.default = calling("drain")
+    answer = await asking(changing)
+    card = await open_card(changing)
+    await changing.bot.idle()
+    for key in await changing.keys("journal:*"):  # that version kept no terms
+        for path in await changing.redis.hkeys(key):
+            if path.endswith("/terms"):
+                await changing.redis.hdel(key, path)
+    await reload(changing, CONFIG)
+    await click(changing, card, ALICE)
+    await click(changing, await open_card(changing, card), BOB)
+    assert await answer() == "drained"
+    assert not card.buttons
+
+
 async def test_a_tool_that_parks_goes_no_further_once_its_asker_has_left_the_group(rig):
     rig.model.default = calling("restart_slowly")
     rig.slack.groups["S0ONCALL"] = [BOB]
@@ -308,6 +326,7 @@ async def test_the_trail_has_each_verdict_once_and_no_secret(rig):
     assert header.startswith("TIME") and CAROL in row
 
 
+@pytest.mark.slow
 async def test_a_flood_of_refusals_pushes_out_only_older_refusals(rig):
     golden = json.loads((ROOT / "tests/golden/audit-v1.json").read_text())
     async with rig.redis.pipeline(transaction=False) as pipeline:

@@ -44,6 +44,7 @@ async def prompts_of(bot, id):
     return [json.loads(turn)["messages"][0]["text"] for turn in turns]
 
 
+@pytest.mark.slow
 async def test_their_turns_go_with_what_those_made_and_unfinished_work_is_reported(bot, model, slack):
     def answer(seen):
         if seen.results:
@@ -106,7 +107,7 @@ async def test_slack_tells_whose_old_turns_are_and_what_it_cannot_tell_is_report
     assert (removed["turns"], removed["quoted messages"], left) == (1, 1, {("summary", "summarised")})
     assert await prompts_of(bot, thread) == [
         "why is it slow?",
-        news.replace("my pin is 4711-bob", "(This message was deleted.)"),
+        news.replace("Bob: my pin is 4711-bob", "(This message was deleted.)"),
     ]
 
 
@@ -147,6 +148,7 @@ async def test_handlers_say_what_is_a_person_s_by_how_they_name_it(bot):
     assert await bot.stored("user:U0BOBBY:tz") is True
 
 
+@pytest.mark.slow
 async def test_a_run_that_is_under_way_leaves_no_record(bot):
     bot.write("handlers/main.lua", 'bus.on("slow", function() bus.wait("go") store.set("done", true) end)')
     await bot.start("worker")

@@ -2,10 +2,22 @@
 
 from worker.bus import contents
 from worker.bus.client import Bus
+from worker.core.data import Json
+from worker.core.foreign_json import table
 from worker.core.forgetting import Forgetting, Remnant
 from worker.core.run import Action
+from worker.effects.summaries import DEFAULT, Facts, Summary
 
 _REMEDY = "Its name or value has the id. Only its handler knows what it means; `store.delete` removes it."
+
+
+def _summary_of_list(values: Json) -> Facts:
+    """A run's record must not keep other people's items after they are forgotten."""
+    is_authored = any("user" in table(value) for value in values)
+    return {"items": len(values)} if is_authored else DEFAULT.of_result(values)
+
+
+SUMMARIES = {"store.list": Summary(of_result=_summary_of_list)}
 
 
 async def remove_own_keys(bus: Bus, forgetting: Forgetting) -> None:

@@ -2,12 +2,13 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from worker.agent.files.attachments import attachments_in
 from worker.agent.history import quotes
-from worker.agent.history.amendments import add_missing_quote, amend
+from worker.agent.history.amendments import DELETED, add_missing_quote, amend
 from worker.agent.history.conversation import Conversation, StoredTurn
+from worker.agent.models.step import Message, Quote, UserMessage
 from worker.core import data
 from worker.core.data import Json
 from worker.core.forgetting import Forgetting, Remnant, Said, Thread
@@ -16,6 +17,8 @@ from worker.core.run import Action
 _TRIES = 3
 """A turn that ends meanwhile may compact or amend the conversation."""
 _SET_ASIDE = re.compile(r"result-[0-9a-f]{10}")
+_LABEL = re.compile(r"(?<=\n)\S[^\n]{0,99}: \Z")
+"""The author's name before a message of the thread."""
 _WHOLE = "`moonbus history forget ID` deletes the whole conversation."
 
 
@@ -38,18 +41,18 @@ async def _forget_in(id: str, forgetting: Forgetting) -> bool:
     user, storage = forgetting.user, forgetting.storage
     conversation = Conversation.from_record(id, await storage.act(Action("history.read", {"id": id})))
     unsigned = [turn for turn in conversation.turns if "user" not in turn]
-    threads = await _threads_of(id, forgetting) if unsigned or conversation.summary else []
+    is_named = forgetting.is_named_in(data.dumps(conversation.turns))
+    threads = await _threads_of(id, forgetting) if is_named or unsigned or conversation.summary else []
     said = [message for thread in threads for message in thread.messages]
     authors = {message.ts: message.user for message in said}
     for turn in unsigned:
-        # Kept, since the cached thread and the run records that tell it are about to go.
-        if asker := authors.get(turn.get("ts", "")) or (
-            user if _was_recorded(turn, id, forgetting) else None
-        ):
+        if asker := authors.get(turn.get("ts", "")):
             turn["user"] = asker
+        elif _was_recorded(turn, id, forgetting):
+            turn["user"] = user
     own = [turn for turn in conversation.turns if turn.get("user") == user]
     _add_missing_quotes(unsigned, [message for message in said if message.user == user])
-    quoted = _remove_words(conversation, user)
+    quoted = _remove_words(conversation, user, authors)
     if (own or quoted) and not await storage.act(conversation.rewriting()):
         return False
     forgetting.removed["quoted messages"] += quoted
@@ -88,27 +91,36 @@ def _add_missing_quotes(turns: list[StoredTurn], said: Sequence[Said]) -> None:
         for message in said:
             if all(quote["ts"] != message.ts for _, quote in quotes.quotes_in(turn["messages"])):
                 add_missing_quote(turn["messages"], message.ts, message.text, is_own_turn=False)
-    authors = {message.ts: message.user for message in said}
-    for _, quote in quotes.quotes_in(message for turn in turns for message in turn["messages"]):
-        quote["user"] = authors.get(quote["ts"], quote["user"])
 
 
-def _remove_words(conversation: Conversation, user: str) -> int:
-    """As if they had deleted each of their messages. Returns how many of those are in the turns of others."""
+def _remove_words(conversation: Conversation, user: str, authors: Mapping[str, str]) -> int:
+    """As if each of their messages had been deleted. Returns how many were in the turns of others."""
+
+    def quoted_in(messages: list[Message]) -> list[tuple[UserMessage, Quote]]:
+        return [
+            (message, quote)
+            for message, quote in quotes.quotes_in(messages)
+            if quote["user"] == user
+            or (authors.get(quote["ts"]) == user and quotes.text_of(message, quote) != DELETED)
+        ]
+
+    def ts_in(messages: list[Message]) -> set[str]:
+        shared = {each.get("ts", "") for each in attachments_in(messages) if each.get("user") == user}
+        return (shared - {""}) | {quote["ts"] for _, quote in quoted_in(messages)}
+
+    others = (turn for turn in conversation.turns if turn.get("user") != user)
+    count = len(ts_in([message for turn in others for message in turn["messages"]]))
     messages = conversation.stored_messages
-    theirs = [each for each in quotes.quotes_in(messages) if each[1]["user"] == user]
-    others = [
-        message for turn in conversation.turns if turn.get("user") != user for message in turn["messages"]
-    ]
-    count = sum(quote["user"] == user for _, quote in quotes.quotes_in(others))
-    count += sum(each.get("user") == user for each in attachments_in(others))
-    shared = [each["ts"] for each in attachments_in(messages) if each.get("user") == user and "ts" in each]
+    theirs, doomed = quoted_in(messages), ts_in(messages)
     for _, quote in theirs:
         quote.pop("amended", None)
-    for ts in dict.fromkeys([*(quote["ts"] for _, quote in theirs), *shared]):
+    for ts in sorted(doomed):
         amend(messages, {"ts": ts, "time": time.time()})
-    for _, quote in theirs:
+    for message, quote in theirs:
         quote["user"] = ""
+        if label := _LABEL.search(message["text"], 0, quote["start"]):
+            quote["start"] = label.start()
+            quotes.replace_text(message, quote, DELETED)
     return count
 
 

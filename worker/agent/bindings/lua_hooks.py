@@ -7,6 +7,7 @@ from functools import partial
 from worker.agent.bindings.nesting import NestedCall, plain
 from worker.agent.bindings.sleep_limit import call_with_sleep_limit
 from worker.agent.turn.hooks import TYPES, Hooks, HookSettings, Listener, filter_name
+from worker.core import data
 from worker.core.config.file import Config
 from worker.core.data import Json
 from worker.core.errors import Failure, LuaError, did_you_mean
@@ -18,6 +19,8 @@ from worker.lua.state import STRETCH_SECONDS
 
 _HOOKS = [f"hook_{name}" for name in (*TYPES, "global")]
 _FILTERS = ("-input", "-output")
+_LARGEST_TABLE = 32_000
+"""In characters of JSON. A turn may call hooks and filters a hundred times, and each gets its own copy."""
 
 
 class LuaHooks:
@@ -35,7 +38,7 @@ class LuaHooks:
 
     async def _call(self, call: Call, listener: Listener, scope: Scope, context: Json) -> Json:
         inside, seconds = replace(NestedCall.of(call).deeper(), in_hook=True), self._settings.timeout
-        context = context | {"event": scope.event.origin}
+        context = context | {"event": _without_bulk(scope.event.origin)}
         work = partial(
             call_with_sleep_limit, seconds, inside.at(scope.child("lua")), listener.function, context
         )
@@ -47,6 +50,14 @@ class LuaHooks:
             spun = call.meter.seconds - began > STRETCH_SECONDS / 2
             raise Failure(error.message, "timeout" if spun else "failed") from None
         return plain(values[0] if values else None, listener.place)
+
+
+def _without_bulk(event: dict[str, Json]) -> dict[str, Json]:
+    return {
+        name: value
+        for name, value in event.items()
+        if not isinstance(value, dict | list) or len(data.dumps(value)) <= _LARGEST_TABLE
+    }
 
 
 def misnamed_hooks(names: Iterable[str], servers: Iterable[str]) -> dict[str, str]:
