@@ -18,7 +18,7 @@ from worker.core.run import Action
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
 from worker.effects.store_authors import remove_authored
-from worker.effects.store_forgetting import remove_own_keys
+from worker.effects.store_forgetting import SUMMARIES, remove_own_keys
 from worker.lua.program import Program
 
 MAX_KEY_LENGTH = 512
@@ -31,6 +31,7 @@ _LONGEST_TTL = 100 * 365 * 86400
 class StoreFeature(Feature):
     lua_module = Path(__file__).with_suffix(".lua")
     redis_actions = (Path(__file__).with_suffix(".redis.lua"),)
+    summaries = SUMMARIES
 
     def __init__(self, settings: Settings, bus: Bus) -> None:
         super().__init__(settings, bus)
