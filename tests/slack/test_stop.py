@@ -4,7 +4,9 @@ import asyncio
 
 from tests.support.model import Hold, call
 from tests.support.slack_events import (
+    command,
     mention,
+    message,
     reply,
 )
 from tests.support.slack_office import card_in
@@ -54,3 +56,15 @@ async def test_the_askers_stop_withdraws_a_card_and_the_tool_never_runs(office, 
     assert answers(slack) == ["_Stopped._", card.text, "To Carol."]
     assert (card.text.split("\n")[-1], card.buttons) == ("Withdrawn by Alice (U0ALICE).", {})
     await office.logged("approval decided", "withdrawn")
+
+
+async def test_a_turn_that_does_not_steer_asks_the_model_no_more_once_its_card_is_withdrawn(
+    office, slack, model
+):
+    model.script(call("restart", service="api"))
+    await office.send(command("/bot ask restart it", response_url=slack.response_url()))
+    card = await card_in(slack)
+    await office.idle()
+    await office.send(message("stop", thread_ts=card.thread_ts))
+    await office.idle()
+    assert (answers(slack)[0], len(model.requests)) == ("_Stopped._", 1)

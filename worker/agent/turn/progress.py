@@ -75,10 +75,14 @@ class Progress:
     async def resume_waiting(self) -> None:
         """Call it when a replay has come back to a wait, which it may leave again within milliseconds."""
         audience = self._audience
-        if audience and audience._reply and audience._stop:
+        if audience and audience._reply:
             audience._reply.show_text("")  # or a tool that the replay entered would replace the notice
-            if await audience._listener.has_stopped():
-                await asyncio.wait([audience._stop], timeout=_STOP_SECONDS)
+            await audience.look_for_stop()
+
+    async def look_for_stop(self) -> None:
+        """A "stop" that was said while the run was away must not have to race its next step."""
+        if self._stop and await self._listener.has_stopped():
+            await asyncio.wait([self._stop], timeout=_STOP_SECONDS)
 
     async def unless_stopped(self, work: Callable[[], Awaitable[T]]) -> T | None:
         """The result of `work`, or None if the asker said "stop" before it ended."""

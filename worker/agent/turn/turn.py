@@ -77,10 +77,10 @@ class Turn:
         loop = None
         try:
             plan = await planner.resolve(conversation, draft)
-            steering, parking = (
-                Steering(plan, chat, listener, progress),
-                Parking(start, plan, chat, is_resumed),
-            )
+            if is_resumed:
+                await progress.look_for_stop()
+            steering = Steering(plan, chat, listener, progress)
+            parking = Parking(start, plan, chat, is_resumed)
             loop = Loop(plan, self._services, self._code, self._hooks, steering, parking)
             return await self._answer(loop, reply)
         except Parked:
