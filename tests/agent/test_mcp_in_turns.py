@@ -2,10 +2,13 @@
 
 import json
 import sys
+from base64 import b64encode
 
 import pytest
 
+from tests.support.bot import ROOT
 from tests.support.model import call
+from tests.support.model_images import picture
 
 pytestmark = pytest.mark.slow
 
@@ -50,3 +53,17 @@ async def test_an_approval_for_a_tool_that_no_server_has_is_reported(own_rig):
     rig = await own_rig({}, servers + "[profiles.default]\ntool_approval = { convert_tim = true }")
     await rig.value("agent.tools()")
     await rig.bot.processes[0].logged('did you mean \\"convert_time')
+
+
+async def test_the_model_sees_the_data_and_the_image_of_a_tool_with_an_empty_schema(own_rig):
+    arguments = [str(ROOT / "tests/tools/mcp_by_hand.py"), json.dumps([{"name": "panel", "inputSchema": {}}])]
+    rig = await own_rig(
+        {}, f"[mcp.odd]\ncommand = {json.dumps(sys.executable)}\nargs = {json.dumps(arguments)}"
+    )
+    image = {"type": "image", "mimeType": "image/png", "data": b64encode(picture("PNG")).decode()}
+    content = [{"type": "text", "text": "Here it is."}, image]
+    rig.model.script(call("panel", result={"content": content, "structuredContent": {"p99": 812}}), "ok")
+    await rig.ask()
+    seen = rig.model.requests[1]
+    assert "Here it is." in seen.results[0] and "p99" in seen.results[0]
+    assert len(seen.images) == 1

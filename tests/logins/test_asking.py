@@ -11,6 +11,7 @@ from tests.support.model import call
 from tests.support.oauth_service import visit
 from tests.support.slack import Fault
 from tests.support.slack_events import CHANNEL, reply
+from worker.agent.logins.waiting import MAX_LINKS
 
 REFUSED = (400, "This login link is unknown, has been used, or has expired. Ask the bot for a new one.\n")
 
@@ -193,6 +194,25 @@ async def test_calls_that_meet_a_revoked_login_share_one_link_and_each_runs_once
     await desk.tracker.log_in(link, "gus")
     assert await desk.said(question) == "RESULT closed T-1 gus gus"
     assert (desk.tracker.closed, desk.slack.whispers) == ([("gus", "T-1")], [])
+
+
+async def test_a_token_that_lacks_a_scope_gets_a_new_link(desk):
+    user = await desk.logged_in("gia")
+    for grant in desk.tracker.grants.access.values():
+        grant.scopes = [] if grant.subject == "gia" else grant.scopes
+    question = await desk.ask(user, "use whoami")
+    await desk.tracker.log_in(await desk.link(user), "gia")
+    assert await desk.said(question) == "RESULT gia"
+
+
+async def test_a_person_gets_only_so_many_links(desk):
+    user = desk.person()
+    await desk.command(user, "/bot login tracker")
+    await desk.link(None)
+    key = desk.bot.key(f"logins:user:{user}")
+    [link] = [record for field, record in (await desk.bot.redis.hgetall(key)).items() if "link:" in field]
+    await desk.bot.redis.hset(key, mapping={f"link:tracker:{n}": link for n in range(MAX_LINKS - 1)})
+    assert f"was sent {MAX_LINKS} links lately" in await desk.answer(user, "use whoami")
 
 
 async def test_the_commands_log_in_and_out(desk):

@@ -103,3 +103,15 @@ async def test_a_service_without_registration_needs_a_client_and_no_gateway(bot)
             assert response.status == 200
         assert await command.wait() == 0, command.output
         assert tracker.grants.has_tokens("robot")
+
+
+@pytest.mark.slow
+async def test_forget_removes_and_revokes_a_persons_tokens_and_says_if_it_could_not_revoke(desk):
+    mo, ned = await desk.logged_in("mo"), await desk.logged_in("ned")
+    await desk.bot.moonbus("forget", "--user", mo, check=False)
+    assert not desk.tracker.grants.has_tokens("mo")
+    assert await desk.answer(ned, "use whoami") == "RESULT ned"
+    result = await desk.bot.moonbus("forget", "--user", ned, check=False, MOONBUS_SECRET_KEY=None)
+    assert "were not revoked" in result.stdout
+    left = await desk.in_redis()
+    assert f"logins:user:{mo}" not in left and f"logins:user:{ned}" not in left and "logins:link" not in left

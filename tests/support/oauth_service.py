@@ -185,6 +185,7 @@ async def open_tracker(*, registers=True):
         tracker = Tracker(listener.getsockname()[1], registers=registers)
         options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 1, "ws": "none"}
         server = _Server(uvicorn.Config(tracker.server.streamable_http_app(), **options))
+        tracker.connections = server.server_state.connections
         serving = asyncio.create_task(server.serve([listener]))
         await eventually(lambda: server.started)
         try:

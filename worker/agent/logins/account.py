@@ -93,7 +93,7 @@ class Account:
 
     async def log_out(self) -> bool | None:
         """Whether the service has revoked the tokens too. None if there were none."""
-        had_tokens = await self.authorization.auth.get_tokens() is not None
+        had_tokens = await self.authorization.has_tokens()
         revoked = had_tokens and await self.authorization.revoke()
         left = await self.vault.act(self.vault.action("remove", answer=Outcome("stopped").as_answer()))
         return revoked if had_tokens or left else None

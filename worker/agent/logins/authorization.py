@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from worker.agent.logins.outcomes import Outcome
 from worker.agent.logins.vault import Vault
+from worker.agent.tools.mcp_client import http_client
 from worker.agent.tools.mcp_table import McpTable
 from worker.core import logins
 from worker.core.errors import Failure, Retry
@@ -54,8 +55,17 @@ class Authorization:
             allow_fixed_redirect_uri=True,
             token_timeout=_TOKEN_SECONDS,
         )
-        app = OAuthApp("moonbus", store=self.vault, server_settings={self.url: settings})
+        app = OAuthApp(
+            "moonbus", store=self.vault, server_settings={self.url: settings}, http_client_factory=http_client
+        )
         return app.auth(self.url, user_id=self.vault.owner)
+
+    async def has_tokens(self) -> bool:
+        """Asks the vault itself, so that a fault of Redis is raised as one."""
+        from mcp.client.oauth import AuthContext, StoreKey
+
+        context = AuthContext(server_url=self.url, user_id=self.vault.owner)
+        return await self.vault.get(StoreKey(kind="tokens", context=context)) is not None
 
     async def is_granted(self) -> bool:
         return (await self.auth.status()).state == "authorized"
@@ -77,7 +87,7 @@ class Authorization:
         ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
         with suppress(httpx2.HTTPError):  # discovery then tries the well-known addresses, and says why not
             async with (
-                httpx2.AsyncClient(timeout=_TOKEN_SECONDS) as http,
+                http_client(timeout=_TOKEN_SECONDS) as http,
                 http.stream("POST", self.url, json=ping, headers=headers) as response,
             ):
                 return Challenge.from_response(response, self.url)

@@ -92,13 +92,18 @@ end
 --- Wait for a login. One call of a run sends the link and the others follow it. After a login that failed, the run
 --- gets no second link: it is told that `answer` again.
 actions["logins.join"] = function(args)
-  local is_first = true
+  local is_first, links = true, 0
   for _, record in ipairs(records_of(args)) do
     if record.kind == "failed" and record.id == args.run then
       return cjson.encode({ answer = record.value })
     elseif record.kind == "wait" and record.value == args.run and waits.is_open(record.id) then
       is_first = false
+    elseif record.kind == "link" then
+      links = links + 1
     end
+  end
+  if is_first and links >= args.most_links then
+    return cjson.encode({ too_many = true })
   end
   write(args, "wait", args.wait, args.run)
   return cjson.encode({ is_first = is_first })

@@ -11,6 +11,9 @@ from worker.core.errors import Failure
 from worker.core.logins import Link, LoginNotes
 from worker.core.run import Scope
 
+MAX_LINKS = 50
+"""For one person and server. A link counts until an hour after it has expired."""
+
 
 @dataclass(frozen=True, slots=True)
 class LoginWait:
@@ -27,7 +30,10 @@ class LoginWait:
         seconds, wait = server.table.login_timeout, scope.child("answer")
         mine = {"run": scope.key.partition("/")[0], "seconds": seconds}
         await wait.expect("mcp.login", server.name, seconds)
-        joined = await scope.child("join").commit(vault.action("join", wait=wait.key, **mine))
+        joining = vault.action("join", wait=wait.key, most_links=MAX_LINKS, **mine)
+        joined = await scope.child("join").commit(joining)
+        if "too_many" in joined:
+            return Outcome("failed", f"this person was sent {MAX_LINKS} links lately; try again in an hour")
         if "answer" in joined:
             return Outcome.of(data.loads(joined["answer"]))
         if not joined["is_first"]:

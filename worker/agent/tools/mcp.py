@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import importlib
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -36,6 +37,8 @@ class McpServers:
             self._patience_ends = asyncio.get_running_loop().time() + _FIRST_WAIT_SECONDS
             for server in self.all:
                 server.start()
+            if self.behind_login:  # or the first call would hold up the event loop for as long as this takes
+                asyncio.get_running_loop().run_in_executor(None, importlib.import_module, "mcp.client.oauth")
 
     async def tools(self, taken: Collection[str] = ()) -> list[Tool]:
         """The tools of every server that has answered so far. Waits only just after the start."""

@@ -3,18 +3,35 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from worker.agent.tools.mcp_listing import Mender
 from worker.agent.tools.mcp_table import McpTable
 from worker.core.secrets import mask
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
     import mcp
     from mcp.client import Transport
 
 CONNECT_SECONDS = 60  # `npx` and `uvx` may first download the server
+
+
+def http_client(**options: Any) -> "httpx2.AsyncClient":
+    import httpx2
+
+    return httpx2.AsyncClient(verify=_trusted_certificates(), **options)
+
+
+@cache
+def _trusted_certificates() -> "ssl.SSLContext":
+    """Loading them holds up the event loop for tens of milliseconds, and a login makes many clients."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def client_of(transport: "Transport", mender: Mender) -> "mcp.Client":
@@ -38,7 +55,7 @@ async def over_http(
     limits = httpx2.Limits(max_connections=None)
     hooks = {"request": [on_request] if on_request else []}
     async with (
-        httpx2.AsyncClient(
+        http_client(
             headers=table.headers, auth=auth, timeout=timeout, limits=limits, event_hooks=hooks
         ) as http,
         client_of(streamable_http_client(table.url or "", http_client=http), mender) as client,
