@@ -27,7 +27,7 @@ login_timeout = 1
 url = "{url}"
 oauth = "shared"
 prefix = "team_"
-[rights.slow]
+[rights.tracker_slow]
 channels = ["{channel}"]
 [profiles.default]
 tools = {{ orchestration = true }}

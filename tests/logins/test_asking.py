@@ -239,6 +239,8 @@ async def test_the_commands_log_in_and_out(desk):
     await says("/bot logout tracker")
     assert "was stopped" in await desk.said(question)
     assert await desk.tracker.log_in(link, "hal") == REFUSED
+    trail = (await desk.bot.moonbus("audit", "--json")).json()
+    assert [entry["action"] for entry in trail if entry["user"] == user] == ["logout", "login"]
 
 
 async def test_tokens_that_are_copied_to_another_person_do_not_open(ann, desk):

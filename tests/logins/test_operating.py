@@ -73,6 +73,8 @@ async def test_a_shared_login_serves_everybody_until_it_is_ended(desk):
     assert (await desk.bot.moonbus("logout", "team")).stdout == "Logged out of team.\n"
     assert not desk.tracker.grants.has_tokens("robot")
     assert not desk.slack.whispers
+    trail = (await desk.bot.moonbus("audit", "--json")).json()
+    assert [(entry["action"], entry["detail"]) for entry in trail] == [("logout", "team"), ("login", "team")]
 
 
 @pytest.mark.slow

@@ -11,9 +11,11 @@ from worker.agent.logins.servers import LoginServers
 from worker.agent.tools.mcp_table import tables_in
 from worker.agent.turn.logins import LOGIN_NEEDED
 from worker.bus.client import Bus
+from worker.core.audit import AuditEntry
 from worker.core.config.settings import Settings
 from worker.core.errors import Failure, Retry, SetupError, did_you_mean
 from worker.core.logins import Link, link_id, link_key
+from worker.operations import audit
 
 _POLL_SECONDS = 0.25
 
@@ -48,11 +50,19 @@ async def log_in(bus: Bus, account: Account, show: Callable[[str], None]) -> lis
         outcome = await (_through_gateway(bus, account, show) if through_gateway else _here(account, show))
     except (Failure, Retry) as error:
         outcome = Outcome("failed", str(error))
+    await audit.record(bus, AuditEntry("login", outcome.how, detail=account.server.name), "command")
     if outcome.how != "done":
         raise SetupError(outcome.sentence(account.server.name))
     if problem := await problem_of(account):
         raise SetupError(f"the login is stored, but {problem}")
     return [tool.name for tool in await account.known_tools() or ()]
+
+
+async def log_out(bus: Bus, account: Account) -> bool | None:
+    """As `Account.log_out`."""
+    if (revoked := await account.log_out()) is not None:
+        await audit.record(bus, AuditEntry("logout", "done", detail=account.server.name), "command")
+    return revoked
 
 
 async def problem_of(account: Account) -> str | None:

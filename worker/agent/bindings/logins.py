@@ -9,6 +9,8 @@ from worker.agent.logins.outcomes import Outcome
 from worker.agent.logins.tools import Logins, ServerLogin
 from worker.agent.turn.logins import with_login
 from worker.bus.client import Bus
+from worker.core.asker import Asker
+from worker.core.audit import AuditEntry
 from worker.core.data import Json
 from worker.core.errors import Failure, did_you_mean
 from worker.core.foreign_json import string
@@ -38,7 +40,12 @@ class LoginHandlers:
 
     async def _came_back(self, call: Call) -> None:
         """It has no thread, so a busy one cannot keep the code waiting until it expires."""
-        await call.scope.once("mcp.token", None, partial(self._finish, call.scope.event.data["link"]))
+        scope = call.scope
+        ended = await scope.child("token").once(
+            "mcp.token", None, partial(self._finish, scope.event.data["link"])
+        )
+        if ended and ended["user"]:  # `moonbus login` writes its own entry
+            await scope.child("audit").commit(AuditEntry("login", **ended).adding("decision"))
 
     async def _finish(self, id: str) -> Json:
         record = await self.bus.redis.get(self.bus.key(link_key(id)))
@@ -52,17 +59,13 @@ class LoginHandlers:
         else:
             outcome = Outcome("failed", "its link was made with another MOONBUS_SECRET_KEY")
         log.info("a login has ended", audit=True, server=link.server, user=link.user, outcome=outcome.how)
-        return WithAction(
-            outcome.sentence(link.server), account.vault.action("wake", answer=outcome.as_answer())
-        )
+        ended = {"outcome": outcome.how, "user": link.user, "detail": link.server}
+        return WithAction(ended, account.vault.action("wake", answer=outcome.as_answer()))
 
     async def _command(self, call: Call) -> bool:
         scope, fields, servers = call.scope, call.scope.event.fields, self.logins.servers.all
-        user, target, words = (
-            string(fields.get("user")),
-            scope.event.as_table(),
-            string(fields.get("text")).split(),
-        )
+        user, target = Asker.of(scope.event).user, scope.event.as_table()
+        words = string(fields.get("text")).replace("`", "").split()
         verb, asked = "".join(words[:1]).lower(), " ".join(words[1:])
         name = next((each for each in servers if each.lower() == asked.lower()), None)
         # An app may call its command something else, or have several.
@@ -97,10 +100,12 @@ async def _log_in(scope: Scope, login: ServerLogin, target: Json) -> str:
 
 
 async def _log_out(scope: Scope, login: ServerLogin, _: Json) -> str:
-    async def log_out() -> str:
+    async def log_out() -> Json:
         account = login.account(scope)
         revoked = await account.log_out()
         log.info("logged out", audit=True, server=login.name, user=account.user, revoked=bool(revoked))
-        return _AFTER_LOGOUT[revoked].format(name=login.name)
+        text = _AFTER_LOGOUT[revoked].format(name=login.name)
+        entry = AuditEntry("logout", "done", account.user, detail=login.name)
+        return text if revoked is None else WithAction(text, entry.adding("decision"))
 
     return str(await scope.once("mcp.logout", login.name, log_out))

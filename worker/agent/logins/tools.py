@@ -7,7 +7,7 @@ from functools import partial
 from worker.agent.logins.account import Account
 from worker.agent.logins.servers import LoginServers
 from worker.agent.logins.waiting import LoginWait
-from worker.agent.tools.mcp import free_name, spec_of
+from worker.agent.tools.mcp import free_name, possible_names, spec_of
 from worker.agent.tools.mcp_listing import Listed
 from worker.agent.turn.logins import ConnectTool, LoginTool
 from worker.core import data
@@ -41,8 +41,12 @@ class Logins:
             names.add(own := free_name(name, f"connect_{name}", names))
             found.append(login.connecting_tool(own, is_needed=known is None))
             for listed in known or ():
-                names.add(own := free_name(name, server.table.prefix + listed.name, names))
+                plain = server.table.prefix + listed.name
+                names.add(own := free_name(name, plain, names))
+                # Which of its two names it has depends on the asker's other logins. Its rules must not.
+                others = tuple(each for each in possible_names(name, plain)[:2] if each != own)
                 spec = spec_of(own, server.table, listed)
+                spec["other_names"] = others
                 found.append(LoginTool(**spec, run=partial(login.call, listed), server=name, login=login))
         return found
 

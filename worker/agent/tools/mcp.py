@@ -67,8 +67,12 @@ class McpServers:
 
 def free_name(server: str, own: str, taken: Collection[str]) -> str:
     """A tool keeps its own name, unless that is taken: then it is `SERVER_NAME`."""
-    choices = (_legal(own), _legal(f"{server}_{own}"), _hashed(f"{server}_{own}"))
+    choices = possible_names(server, own)
     return next((each for each in choices if each not in taken), choices[-1])
+
+
+def possible_names(server: str, own: str) -> tuple[str, ...]:
+    return _legal(own), _legal(f"{server}_{own}"), _hashed(f"{server}_{own}")
 
 
 def spec_of(name: str, table: McpTable, listed: Listed) -> dict[str, Json]:

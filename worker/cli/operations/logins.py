@@ -25,7 +25,7 @@ async def login(settings: Settings, name: str) -> None:
 
 async def logout(settings: Settings, name: str) -> None:
     async with open_bus(settings, may_start=True) as bus:
-        revoked = await logins.shared_account(settings, bus, name).log_out()
+        revoked = await logins.log_out(bus, logins.shared_account(settings, bus, name))
     if revoked is None:
         return print_text(f"There was no login to {name}.")
     remark = "" if revoked else " It did not revoke the tokens, so remove moonbus's access there too."
