@@ -124,7 +124,9 @@ class _Storm:
             for again in dice.choice([[], [], [said], [slack_events.twin(said)]]):
                 self._world.faults["repeated deliveries"] += 1
                 await self._deliver(again)
-            await asyncio.sleep(dice.uniform(0, 1.5 if script.is_steered(thread) else 0.3))
+            # A steered thread pauses now and then, so that some lines come just as a turn ends.
+            longest = dice.choice([0.3, 5]) if script.is_steered(thread) else 0.3
+            await asyncio.sleep(dice.uniform(0, longest))
 
     async def _deliver(self, payload):
         sender = slack_events.SlackSender(self._gateway.url)
