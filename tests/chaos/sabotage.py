@@ -12,7 +12,7 @@ CUTS = {
         ("bus/scripts/lib/stamps.lua", "state)\n  if release then", "state)\n  if false then"),
     ],
     "merging": [
-        ("agent/turn/steering.py", "WithAction(taken, heard.taking) if heard.taking else taken", "taken"),
+        ("agent/turn/turn.py", "return _MERGED", "pass"),
     ],
     "fence": [
         ("bus/scripts/commit.lua", "deliveries_of(write.entry) ~= write.deliveries", "false"),

@@ -28,9 +28,9 @@ async def test_the_checker_fails_without_the_stamp(tmp_path):
 
 
 @pytest.mark.slow
-async def test_the_checker_fails_if_a_line_that_was_taken_in_is_not_marked(tmp_path):
+async def test_the_checker_fails_if_a_line_that_was_taken_in_gets_a_turn_too(tmp_path):
     report = await storm.run(tmp_path, events=20, kills=0, deploys=0, seed=1, without="merging")
-    assert report.verdict.doubled + report.verdict.wrong_histories > 0
+    assert report.verdict.doubled > 0
 
 
 def test_the_checker_counts_each_fault_of_a_steered_thread():
