@@ -4,7 +4,6 @@ Slack takes about a post a second in a channel, and a few more in a burst. Its 4
 is spent, which is too late for the alert that comes next. So a worker keeps count of its own posts.
 """
 
-import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +19,6 @@ _BURST = 5
 _NO_LIMIT_AHEAD = 7
 """If Slack lets a channel get this far ahead, its limit is not where we think, and waiting is in vain."""
 _LULL_SECONDS = 10
-_SPREAD_SECONDS = 0.2  # so that the posts which wait do not all come back together
 _MEMORY_SECONDS = 30
 _LONGEST_WAIT_SECONDS = 120
 _MOST_CHANNELS = 1000
@@ -49,6 +47,8 @@ class _Channel:
     """Until when other posts are expected to need the burst."""
     unlimited_until: float = 0
     posted_at: float = 0
+    last_return: float = 0
+    """Of the posts that give way. They come back a second apart, since each return replays a run."""
 
 
 class ChannelTraffic:
@@ -61,7 +61,10 @@ class ChannelTraffic:
         now, known = time.monotonic(), self._latest(channel)
         ahead = known.even_at - now
         if known.unlimited_until < now < known.wanted_until and ahead > _MOST_AHEAD:
-            return min(ahead - _MOST_AHEAD, known.wanted_until - now) + random.uniform(0, _SPREAD_SECONDS)
+            known.last_return = min(
+                max(known.even_at - _MOST_AHEAD, known.last_return + 1), known.wanted_until
+            )
+            return known.last_return - now
         return 0
 
     def count(self, channel: str) -> float | None:
