@@ -8,7 +8,7 @@ import pytest
 from tests.support.bot import ROOT
 from tests.support.model import Hold, quota
 from tests.support.slack_events import USER, click, mention, new_ts, reply, thread_of
-from worker.slack.bindings.feedback import KEEP_SECONDS, MOST_VOTES
+from worker.slack.bindings.conversation.feedback import KEEP_SECONDS, MOST_VOTES
 
 GOLDEN = json.loads((ROOT / "tests/golden/vote-v1.json").read_text())
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from worker.bus.client import Bus
 from worker.core.foreign_json import Table
-from worker.slack.bindings.feedback import latest_votes
+from worker.slack.bindings.conversation.feedback import latest_votes
 
 
 async def listing(bus: Bus, limit: int, *, only_down: bool = False) -> AsyncIterator[Table]:

@@ -20,24 +20,19 @@ from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excer
 from worker.files import store
 from worker.files.library import Library
 from worker.lua.program import Program
-from worker.slack.bindings import (
-    api_calls,
-    edit_queue,
-    feedback,
-    message_events,
-    options,
-    statuses,
-    uploads,
-    whispers,
-)
+from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
-from worker.slack.bindings.authors import Authors
 from worker.slack.bindings.background import in_background
 from worker.slack.bindings.channels import with_replies
-from worker.slack.bindings.chat import SlackChat
+from worker.slack.bindings.conversation import feedback, statuses
+from worker.slack.bindings.conversation.authors import Authors
+from worker.slack.bindings.conversation.chat import SlackChat
+from worker.slack.bindings.conversation.event_files import EventFiles
+from worker.slack.bindings.conversation.file_text import read_file
+from worker.slack.bindings.conversation.sharing import SlackSharing
+from worker.slack.bindings.conversation.steering import Listeners, settle_stop
+from worker.slack.bindings.conversation.thread_cache import ThreadCache
 from worker.slack.bindings.directory import Directory
-from worker.slack.bindings.event_files import EventFiles
-from worker.slack.bindings.file_text import read_file
 from worker.slack.bindings.forms import ABANDONED, Forms
 from worker.slack.bindings.groups import UserGroups
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
@@ -45,9 +40,6 @@ from worker.slack.bindings.pacing import SharedPacing
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.bindings.reading import read
-from worker.slack.bindings.sharing import SlackSharing
-from worker.slack.bindings.steering import Listeners, settle_stop
-from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.bindings.tidying import Tidying
 from worker.slack.bindings.whereabouts import Whereabouts
 from worker.slack.client import WebApi
@@ -70,7 +62,7 @@ def _summary_of_post(address: Json, posted: Action | None) -> Facts:
 class SlackFeature(Feature):
     lua_module = Path(__file__).with_name("slack.lua")
     redis_actions = (
-        *sorted(Path(__file__).parent.glob("*.redis.lua")),
+        *sorted(Path(__file__).parent.rglob("*.redis.lua")),
         form_waits.REDIS_ACTIONS,
         store.REDIS_ACTIONS,
     )

@@ -9,16 +9,16 @@ from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table
 from worker.core.run import Action, Scope
 from worker.slack.bindings.approvals import Approvals, question_about
+from worker.slack.bindings.conversation.introductions import introduce
+from worker.slack.bindings.conversation.login_notes import SlackLoginNotes
+from worker.slack.bindings.conversation.statuses import Statuses
+from worker.slack.bindings.conversation.steering import Listeners, TurnListener
+from worker.slack.bindings.conversation.streaming import THINKING, LiveMessage
+from worker.slack.bindings.conversation.thread_cache import ThreadCache
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.edit_queue import EditQueue
-from worker.slack.bindings.introductions import introduce
-from worker.slack.bindings.login_notes import SlackLoginNotes
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
-from worker.slack.bindings.statuses import Statuses
-from worker.slack.bindings.steering import Listeners, TurnListener
-from worker.slack.bindings.streaming import THINKING, LiveMessage
-from worker.slack.bindings.thread_cache import ThreadCache
 from worker.slack.format.compose import Draft
 from worker.slack.place import TS, Place, order_of
 

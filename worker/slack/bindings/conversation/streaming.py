@@ -8,10 +8,10 @@ from redis.exceptions import RedisError
 from worker.core.errors import Failure, Interrupt
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
+from worker.slack.bindings.conversation.statuses import TurnStatus
 from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.posts import MAX_CHARACTERS, Editor, Posts, edit_of, is_settled
 from worker.slack.bindings.rate_limits import UpdateBudget
-from worker.slack.bindings.statuses import TurnStatus
 from worker.slack.client import RateLimited
 from worker.slack.format.blocks import Block
 from worker.slack.format.compose import MESSAGE_CHARACTERS, Draft, Piece

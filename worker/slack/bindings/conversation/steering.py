@@ -19,7 +19,8 @@ from worker.core.errors import Retry, TooNew
 from worker.core.event import Event
 from worker.core.foreign_json import Table, items, string, table
 from worker.core.run import Action, Scope
-from worker.slack.bindings import message_events, waiting_messages
+from worker.slack.bindings import message_events
+from worker.slack.bindings.conversation import waiting_messages
 from worker.slack.bindings.directory import Directory
 from worker.slack.place import order_of
 

@@ -7,7 +7,7 @@ from worker.core.errors import Failure
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table
 from worker.core.shared_files import SharedFile
-from worker.slack.bindings.event_files import EventFiles
+from worker.slack.bindings.conversation.event_files import EventFiles
 from worker.slack.bindings.messages import Messages, TimeRange
 from worker.slack.bindings.reading import read
 from worker.slack.file_objects import file_named, files_of
