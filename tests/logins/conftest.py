@@ -97,7 +97,10 @@ class Desk:
             posts = [post for post in self.slack.posts if post.thread_ts == question["event"]["ts"]]
             return [post.text for post in posts if words in post.text]
 
-        return (await self.slack.until(found))[0]
+        await self.slack.until(found)
+        if words == "RESULT":  # so far it may be only the start of a streamed answer
+            await self.bot.idle()
+        return found()[-1]
 
     async def answer(self, user, text):
         return await self.said(await self.ask(user, text))
