@@ -47,7 +47,7 @@ setup: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "moonbus needs Python 3.11 or newer: make PYTHON=python3.11")'
 	@echo "Installing into .venv; this takes a minute or two, once." >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv >&2
-	@$(BIN)/pip install -q -c constraints.txt -e '.[local,otel,dev]' >&2
+	@$(BIN)/pip install -q -c constraints.txt -e '.[charts,local,otel,dev]' >&2
 	@touch $@
 
 # Pins the newest versions that fit pyproject.toml, for every platform and Python. Needs uv.
