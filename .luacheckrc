@@ -14,6 +14,7 @@ files["handlers"] = { read_globals = modules, globals = { "hook_global" }, ignor
 files["handlers/agents"] = { globals = { "agent" } }
 files["worker/cli/authoring/starter/agent.lua"] = { globals = { "agent" } }
 files["handlers/tests"] = { read_globals = { "test" } }
+files["handlers/evals"] = { read_globals = { "eval" } }
 files["tests"] = { read_globals = modules }
 files["tests/authoring"] = { read_globals = { "test" } }
 files["tests/waiting"] = { read_globals = { "test" } }

@@ -63,6 +63,13 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(3000, ge=1, le=65535)
     metrics_port: int = Field(9464, ge=0, le=65535)
+    console_token: str | None = Field(None, repr=False)
+    """Without it, the console makes one up at each start and prints it in its link."""
+    console_host: str = "127.0.0.1"
+    console_url: str | None = Field(None, pattern=r"^https?://[^\s?#{}/@]+/?$")
+    """The console as browsers reach it, if that is not by a loopback address. It refuses any other name."""
+    console_show_private: bool = False
+    """Whether the console shows what was said in direct messages and private channels."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     concurrency: int = Field(256, ge=1, le=100_000)
