@@ -16,6 +16,12 @@ def chat() -> None:
 
 
 @app.command()
+def console(port: Annotated[int, typer.Option(min=1, max=65535, help="Where it listens.")] = 9470) -> None:
+    """Serve the web pages that show what the bot did."""
+    perform("console.console", port)
+
+
+@app.command()
 def dev() -> None:
     """Gateway and worker in one process, reloading on save."""
     perform("serve.dev")

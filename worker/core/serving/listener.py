@@ -13,15 +13,21 @@ from worker.core.serving.connections import READ_BYTES, Connection, Connections
 
 class Listener:
     def __init__(
-        self, routes: Iterable[web.RouteDef], *, max_connections: int, max_bytes: int, drain_seconds: float
+        self,
+        routes: Iterable[web.AbstractRouteDef],
+        *,
+        max_connections: int,
+        max_bytes: int,
+        drain_seconds: float,
     ) -> None:
         """`max_bytes` is for all unanswered requests together."""
-        application = web.Application(middlewares=[_tell_the_connection])
-        application.add_routes(routes)
+        self.application = web.Application(middlewares=[_tell_the_connection])
+        """It takes more middlewares and signals until the listener is opened."""
+        self.application.add_routes(routes)
         logger = logging.getLogger("moonbus.http")
         logger.addFilter(_is_our_fault)
         self._runner = web.AppRunner(
-            application,
+            self.application,
             access_log=None,
             logger=logger,
             shutdown_timeout=drain_seconds,
@@ -31,13 +37,15 @@ class Listener:
         self._connections = Connections(max_connections, max_bytes)
         self._server: asyncio.Server | None = None
 
-    async def open(self, host: str, port: int) -> None:
+    async def open(self, host: str, port: int) -> int:
+        """Returns the port, which the system chooses if it is 0."""
         await self._runner.setup()
         http = self._runner.server
         assert http is not None
         self._server = await asyncio.get_running_loop().create_server(
             lambda: Connection(self._connections, http()), host, port, backlog=1024
         )
+        return int(self._server.sockets[0].getsockname()[1])
 
     async def close(self) -> None:
         """Take no new connection, and give the requests in flight `drain_seconds` to end."""

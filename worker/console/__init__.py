@@ -1,0 +1,1 @@
+"""The web console. Its pages only present what `operations` gives them."""
