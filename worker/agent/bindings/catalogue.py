@@ -1,6 +1,6 @@
 """Every tool from every source, for one set of handler files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from worker.agent.bindings.lua_tools import lua_tools
@@ -32,6 +32,8 @@ class Sources:
     mcp: McpServers
     logins: Logins
     knowledge: KnowledgeFeature
+    around_tool: Callable[[Tool], Tool]
+    """Wraps the Python and local tools, which act without effects. A test puts its stubs there."""
 
 
 class Catalogue:
@@ -65,8 +67,8 @@ class Catalogue:
         offered = (*offered_unasked(sources.knowledge.base.exists), *(request.options.tools or ()))
         own: dict[str, Sequence[AnyTool]] = {
             "lua": [each.through(call) for each in self._lua],
-            "python": sources.python,
-            "local": self._local[request.profile_name],
+            "python": [*map(sources.around_tool, sources.python)],
+            "local": [*map(sources.around_tool, self._local[request.profile_name])],
             "orchestration": self._orchestration,
             "knowledge": [tool for tool in sources.knowledge.tools if tool.name in offered],
         }

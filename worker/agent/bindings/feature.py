@@ -1,7 +1,7 @@
 """The agent as a feature of the worker: what it loads, and which effects and handlers it provides."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -38,6 +38,7 @@ from worker.core.folder import Folder
 from worker.core.forgetting import Forgetting
 from worker.core.run import Scope
 from worker.core.telemetry.logs import log
+from worker.core.tool import Tool
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.effects.http import HttpFeature
@@ -70,6 +71,7 @@ class AgentFeature(Feature):
         super().__init__(settings, bus)
         self.models = Models(settings)
         self.mcp = McpServers(settings.config)
+        self.around_tool: Callable[[Tool], Tool] = lambda tool: tool
         self._pace = Pace(bus.act)
         self._watching: asyncio.Task[None] | None = None
         self._chat = chat
@@ -101,7 +103,7 @@ class AgentFeature(Feature):
         profiles = Profiles(self.settings.config, program.files, self.models.default)
         profiles.skills.add_to_release()
         Rights(self.settings.config)  # a wrong rule fails the load
-        sources = Sources(self._python_tools, self.mcp, self.logins, self._knowledge)
+        sources = Sources(self._python_tools, self.mcp, self.logins, self._knowledge, self.around_tool)
         definitions = Definitions(program, sources, profiles, self.bus)
         self.known = definitions.known
         services = Services(
