@@ -7,14 +7,13 @@ worker's memory. A process has limits, can be killed, and gives all of its memor
 import asyncio
 import os
 import signal
-import subprocess
-import sys
 from collections.abc import AsyncIterable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from worker.core import data
+from worker.core.child_process import run_module
 from worker.core.data import Json
 from worker.core.errors import Failure
 from worker.files.decoding import TASK_VARIABLE
@@ -48,33 +47,15 @@ class Processes:
                 )
 
 
-def _inherited() -> dict[str, str]:
-    """What Python needs in order to start. The process parses strangers' bytes, so it gets no secret."""
-    return {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_", "DYLD_"))}
-
-
 async def _run(task: dict[str, Json], source: BinaryIO, output: BinaryIO) -> Json:
-    source.flush()
-    os.lseek(source.fileno(), 0, os.SEEK_SET)  # `seek` may move only within the buffer
-    # Not asyncio's subprocess: uvloop forks the whole worker for it, and stands still meanwhile.
-    process = subprocess.Popen(
-        # With -P and our own path, it imports what this process would, and nothing from the working folder.
-        (sys.executable, "-P", "-m", "worker.files.decoding"),
-        stdin=source,
-        stdout=output,
-        stderr=subprocess.DEVNULL,  # the libraries' warnings quote the file
-        env=_inherited() | {"PYTHONPATH": os.pathsep.join(sys.path), TASK_VARIABLE: data.dumps(task)},
-        process_group=0,  # Ctrl-C is for the worker, which finishes what it has begun
+    variables = {TASK_VARIABLE: data.dumps(task)}
+    code = await run_module(
+        "worker.files.decoding", source, output, variables, task["seconds"] * _WALL_FACTOR
     )
-    try:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.to_thread(process.wait), task["seconds"] * _WALL_FACTOR)
-    finally:
-        process.kill()
-    if process.returncode in (None, -signal.SIGKILL, -signal.SIGXCPU):
+    if code in (None, -signal.SIGKILL, -signal.SIGXCPU):
         raise Failure(f"it takes more than the limit of {task['seconds']} seconds of work", "timeout")
-    if process.returncode:
-        raise Failure(f"the process that reads it ended with the code {process.returncode}", "damaged")
+    if code:
+        raise Failure(f"the process that reads it ended with the code {code}", "damaged")
     output.seek(max(output.seek(0, os.SEEK_END) - _LONGEST_OUTCOME, 0))
     outcome = data.parse(output.read().rstrip().rpartition(b"\n")[2])
     if "failure" in outcome:

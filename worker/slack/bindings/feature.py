@@ -42,6 +42,7 @@ from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.bindings.reading import read
 from worker.slack.bindings.tidying import Tidying
 from worker.slack.bindings.whereabouts import Whereabouts
+from worker.slack.charts.painter import Painter
 from worker.slack.client import WebApi
 from worker.slack.downloads import Downloads
 from worker.slack.format.action_ids import CLICK
@@ -91,6 +92,7 @@ class SlackFeature(Feature):
         url, token = settings.slack_api_url, settings.slack_bot_token
         source = terminal.attached if terminal else Downloads(url, token, partial(read, transport))
         self.files = Library(store.Store(bus.act), source)
+        self._painter = Painter()
         self._event_files = EventFiles(bus, transport)
         self.chat = SlackChat(
             Approvals(bus, self._posts, self._edits, self._directory, attended=attended),
@@ -112,6 +114,7 @@ class SlackFeature(Feature):
             "slack.whisper": self._whisper,
             "slack.react": partial(api_calls.react, self._posts),
             "slack.upload": partial(uploads.upload, self._posts),
+            "slack.chart": partial(uploads.upload_chart, self._posts, self._painter),
             "slack.thread": self._thread,
             "slack.history": partial(self._channel, "slack.history", self._messages.fetch),
             "slack.messages": partial(self._channel, "slack.messages", partial(with_replies, self._messages)),
