@@ -1,6 +1,7 @@
 """How the parts use a run's journal without knowing about Redis."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol, TypeVar
 
 from worker.core.data import Json
@@ -8,6 +9,9 @@ from worker.core.errors import Failure
 from worker.core.event import Event
 
 T = TypeVar("T")
+
+current_run: ContextVar[str | None] = ContextVar("current_run", default=None)
+"""The id of the run that this task works for, once it has a journal."""
 
 
 class Action(NamedTuple):

@@ -72,6 +72,16 @@ async def with_diff(bus: Bus, prefix: str) -> dict[str, Json]:
     return row | {"files": sorted(new), "against": current, "diff": "\n".join(diff)}
 
 
+async def stored(bus: Bus, name: str) -> Release:
+    """The release whose id starts with `name`, or the one that is "current"."""
+    store = ReleaseStore(bus)
+    if name.strip().lower() != "current":
+        return await _fetch(store, (await _named(bus, name))["id"])
+    if not (id := await store.current()):
+        raise SetupError("no release is current; start a worker, or run `moonbus deploy`")
+    return await _fetch(store, id)
+
+
 async def deploy(bus: Bus, release: Release) -> Switch:
     release.check_size()
     return await _pin(ReleaseStore(bus), release.id, release)

@@ -19,6 +19,7 @@ from worker.bus.queue.lease import LOST, OK, POISON_CRASHES, Cancelled, Lease, L
 from worker.core import data
 from worker.core.errors import Fatal, LuaError, Parked, Retry, TooNew
 from worker.core.event import INTERNAL, Event
+from worker.core.run import current_run
 from worker.core.telemetry import logs, metrics
 from worker.core.telemetry.logs import log
 from worker.effects.summaries import excerpt
@@ -127,6 +128,7 @@ class Attempt:
     async def _run(self, handler: Handler, event: Event, *, is_last: bool) -> str:
         logs.handling.set((event, handler.name))
         journal = await self._journal(handler.name)
+        current_run.set(journal.run)
         timeline = Timeline(
             journal, event, self._handlers.summaries, self._bus.settings.run_records, self._trace
         )

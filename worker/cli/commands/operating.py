@@ -46,8 +46,13 @@ def feedback(
     down: Annotated[bool, typer.Option("--down", help="Only thumbs down.")] = False,
     limit: Limit = 100,
     as_json: AsJson = False,
+    write_eval: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Write this run's thumbs-down as a starter eval.")
+    ] = None,
 ) -> None:
     """List people's votes on answers, newest first, each with its run and link."""
+    if write_eval is not None:
+        perform("authoring.starter_eval.write", write_eval)
     perform("operations.feedback.list_all", down, limit, as_json)
 
 
