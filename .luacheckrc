@@ -28,7 +28,7 @@ local in_redis = {
   read_globals = { "redis", "cjson", "cmsgpack", "bit", "struct", "KEYS", "ARGV", "HOME", "QUEUE", "INPUT" },
   globals = {
     "actions", "endings", "forgetters", "holdings", "locks", "letters", "queue", "records", "schedules", "signals", "stamps",
-    "timers", "waits",
+    "indexes", "series", "timers", "waits",
   },
 }
 files["worker/bus/scripts"] = in_redis

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from dotenv.parser import parse_stream
-from pydantic import Field, PrivateAttr, ValidationError, field_validator
+from pydantic import ByteSize, Field, PrivateAttr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from worker.core import secrets
@@ -79,8 +79,11 @@ class Settings(BaseSettings):
     max_backlog: int = Field(1_000_000, ge=1)
     max_thread_backlog: int = Field(10_000, ge=1)
     """Too low refuses a burst; too high lets a runaway sender fill Redis."""
-    run_records: int = Field(2000, ge=0, le=20_000)
-    """Too low forgets a run before anyone asks about it; too high costs Redis memory. 0 keeps none."""
+    run_records: int = Field(1_000_000, ge=0, le=1_000_000)
+    """The most run records that are kept. 0 keeps none."""
+    run_record_bytes: ByteSize | None = Field(None, ge=100_000)
+    """Too low forgets a run before anyone asks about it; too high costs Redis memory."""
+    run_record_days: float = Field(14, gt=0, le=400)
 
     _config: Config = PrivateAttr(default_factory=Config)
 
