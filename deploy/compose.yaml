@@ -13,6 +13,7 @@ x-moonbus: &moonbus
     REDIS_URL: redis://redis:6379
     PORT: "3000"
     MOONBUS_HOST: 0.0.0.0
+    MOONBUS_CONSOLE_HOST: 0.0.0.0
     MOONBUS_METRICS_PORT: "9464"
   volumes:
     - type: bind
@@ -55,6 +56,11 @@ services:
     command: [worker]
     deploy:
       replicas: 2
+
+  console:
+    <<: *moonbus
+    command: [console]  # without MOONBUS_CONSOLE_TOKEN in .env, its log has the link
+    ports: ["127.0.0.1:9470:9470"]
 
   prometheus:
     image: prom/prometheus:v2.53.0

@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
-resources: [gateway.yaml, worker.yaml, redis.yaml]
+resources: [gateway.yaml, worker.yaml, console.yaml, redis.yaml]
 
 images:
   - name: moonbus
