@@ -1,4 +1,5 @@
 pytest_plugins = [
+    "tests.support.browser",
     "tests.support.fixtures",
     "tests.support.model",
     "tests.support.service",

@@ -41,7 +41,7 @@ class Guard:
 
     @web.middleware
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if _parsed(f"//{request.host}").raw_host not in self._hosts:
+        if _address(request).raw_host not in self._hosts:
             reason = "The console does not go by this name. Set MOONBUS_CONSOLE_URL to its outside address."
             return web.Response(status=403, text=reason + "\n")
         if not self._is_from_here(request):
@@ -68,7 +68,7 @@ class Guard:
         if (origin := request.headers.get("Origin")) is None:
             return True
         ours = [f"{scheme}://{request.host.lower()}" for scheme in ("http", "https")]
-        return origin in ours or (self._outside.absolute and _parsed(origin) == self._outside.origin())
+        return origin in ours or (self._outside.absolute and origin == str(self._outside.origin()))
 
     def _has_credentials(self, request: web.Request) -> bool:
         scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
@@ -86,8 +86,7 @@ class Guard:
             max_age=_COOKIE_SECONDS,
             httponly=True,
             samesite="Lax",  # under `Strict`, a link from Slack would arrive without it
-            secure=self._outside.scheme == "https"
-            and _parsed(f"//{request.host}").raw_host == self._outside.raw_host,
+            secure=self._outside.scheme == "https" and _address(request).raw_host == self._outside.raw_host,
         )
         return response
 
@@ -108,7 +107,7 @@ async def _typed_token(request: web.Request) -> str:
 
 def _cookie_name(request: web.Request) -> str:
     """Two consoles on one host must not sign each other's visitors out."""
-    return f"moonbus_console_{_parsed(f'//{request.host}').explicit_port or 0}"
+    return f"moonbus_console_{_address(request).explicit_port or 0}"
 
 
 def _same(offered: str, expected: str) -> bool:
@@ -119,8 +118,9 @@ def _bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _parsed(address: str) -> URL:
-    try:
-        return URL(address)
-    except ValueError:
-        return URL()
+def _address(request: web.Request) -> URL:
+    """Its Host header. That of a malformed one has no host."""
+    with suppress(ValueError):
+        if (address := URL(f"//{request.host}")).user is None:
+            return address
+    return URL()

@@ -1,5 +1,6 @@
-"""Turns a template and plain data into a page. All data passes `screened` on the way."""
+"""Turns a template and plain data into a page. All data passes the `Screen` on the way."""
 
+import time
 from collections.abc import Sequence
 
 from aiohttp import web
@@ -7,12 +8,15 @@ from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PackageLoader, P
 
 from worker import __version__
 from worker.bus.client import Bus
-from worker.console.screening import screened
+from worker.console import charts, formats
+from worker.console.screening import HIDDEN, Screen
 from worker.console.section import Section
+from worker.console.waterfall import Waterfall
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 
 BUS = web.AppKey("bus", Bus)
+MADE_UP = web.AppKey("made_up", dict[str, str])
 TEMPLATES = web.AppKey("templates", Environment)
 
 
@@ -27,11 +31,14 @@ def load_templates(settings: Settings, sections: Sequence[Section]) -> Environme
         auto_reload=False,
     )
     templates.globals.update(sections=sections, namespace_name=settings.namespace, version=__version__)
+    templates.globals.update(HIDDEN=HIDDEN, now=time.time, address=formats.address)
+    templates.globals.update(Waterfall=Waterfall, columns=charts.columns)
+    templates.filters.update(formats.FILTERS)
     return templates
 
 
 def fragment(request: web.Request, template: str, /, **data: Json) -> str:
-    shown = screened(data, show_private=request.app[BUS].settings.console_show_private)
+    shown = Screen(request.app[BUS].settings.console_show_private, request.app[MADE_UP]).passed(data)
     return request.app[TEMPLATES].get_template(template).render(shown, url=request.rel_url)
 
 

@@ -13,7 +13,7 @@ from worker.console import streams
 from worker.console.guard import Guard, add_safety_headers
 from worker.console.pages import overview
 from worker.console.problems import explain_problems
-from worker.console.rendering import BUS, TEMPLATES, load_templates
+from worker.console.rendering import BUS, MADE_UP, TEMPLATES, load_templates
 from worker.console.section import Section
 from worker.core.errors import SetupError
 from worker.core.serving.listener import Listener
@@ -49,6 +49,7 @@ class Console:
         application.middlewares.extend([self._guard.admit, explain_problems])
         application.on_response_prepare.append(add_safety_headers)
         application[BUS] = bus
+        application[MADE_UP] = {id: name for section in sections for id, name in section.made_up.items()}
         application[TEMPLATES] = load_templates(bus.settings, sections)
         application[streams.OPEN] = set()
 

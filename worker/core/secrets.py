@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 MASK = "[secret]"
+SECRET_NAME = re.compile(r"(passw(or)?d|secret|token|api[_-]?key|authorization|private[_-]?key)$", re.I)
+"""Matches the name of a field whose value is a secret, whether or not it is a known one."""
 _SHORTEST = 6  # masking shorter values would garble ordinary words
 _SLACK_HOOK = re.compile(r"(https://hooks\.slack(?:-gov)?\.com/\w+/)[\w/-]+")
 """Whoever has a response URL can post with it. Each click brings a new one, too many to remember."""
