@@ -2,41 +2,59 @@
 
 Without it, 256 runs that each spin for half a second would all resume in one turn of the loop, and no
 lease would be renewed for two minutes. The loop belongs to the process, so this state does too.
+Urgent and normal runs are paced apart, so that a person's run never queues behind a flood that computes.
 """
 
 import asyncio
 import time
 
+from worker.core import slot
 from worker.core.telemetry import metrics
 
 LONG_STRETCH = 0.001
 BUSY_SECONDS = 0.05
-REST_SECONDS = 0.01
-"""Enough for a few round trips to Redis."""
+REST_SHARE = 0.2
+"""Of the time spent in long stretches. The shortest rest is enough for a few round trips to Redis."""
 
-_busy = 0.0
-_rest_ends: float | None = None
-"""Only `rest` clears it: time can pass without a turn of the loop, on a machine that is short of CPU."""
+
+class _Pace:
+    def __init__(self) -> None:
+        self._busy = 0.0
+        self.rest_ends: float | None = None
+        """Only `rest` clears it: on a machine that is short of CPU, time passes with no turn of the loop."""
+
+    def record(self, seconds: float) -> None:
+        self._busy += seconds
+        if self._busy > BUSY_SECONDS:
+            self._busy, self.rest_ends = 0.0, time.monotonic() + self._busy * REST_SHARE
+
+    async def rest(self) -> None:
+        while (ends := self.rest_ends) is not None:
+            began = time.monotonic()
+            await asyncio.sleep(ends - began)
+            metrics.MUTEX_WAIT.inc(time.monotonic() - began)
+            if self.rest_ends == ends:  # or else a run that woke first has been busy again
+                self.rest_ends = None
+
+
+_urgent, _normal = _Pace(), _Pace()
+
+
+def _own() -> _Pace:
+    """A handler that has not reached its first effect has no slot yet, and counts as normal."""
+    held = slot.current.get()
+    return _urgent if held and held.is_urgent else _normal
 
 
 def record(seconds: float) -> None:
-    global _busy, _rest_ends
     metrics.MUTEX_HELD.value += seconds
     if seconds > LONG_STRETCH:
-        _busy += seconds
-        if _busy > BUSY_SECONDS:
-            _busy, _rest_ends = 0.0, time.monotonic() + REST_SECONDS
+        _own().record(seconds)
 
 
 def resting() -> bool:
-    return _rest_ends is not None
+    return _own().rest_ends is not None
 
 
 async def rest() -> None:
-    global _rest_ends
-    while (ends := _rest_ends) is not None:
-        began = time.monotonic()
-        await asyncio.sleep(ends - began)
-        metrics.MUTEX_WAIT.inc(time.monotonic() - began)
-        if _rest_ends == ends:  # or else a run that woke first has been busy again
-            _rest_ends = None
+    await _own().rest()

@@ -40,31 +40,33 @@ function deploys.record(event)
   end
 end
 
-local function is_named_by(labels, repository)
-  for _, value in pairs(labels) do
-    if value:lower() == repository:lower():match("[^/]*$") then
-      return true
-    end
-  end
-  return false
+local function describe(deploy, incident)
+  local lead = incident.started_at - deploy.time
+  local what = format.link(format.plain(deploy.repository .. " " .. deploy.what), deploy.url)
+  local side = lead >= 0 and "before" or "after"
+  return ("- %s, %s %s the alert began"):format(what, format.duration(math.abs(lead)), side)
 end
 
 --- Lines of Markdown, newest first. Repositories that a label of the alert names come before the others.
+--- A busy organisation ships hundreds an hour, so only those that are shown are formatted.
 function deploys.before(incident)
-  local named, others = {}, {}
-  for _, deploy in ipairs(store.list(KEY)) do
-    local lead = incident.started_at - deploy.time
-    if lead <= settings.deploy_minutes * 60 then
-      local what = format.link(format.plain(deploy.repository .. " " .. deploy.what), deploy.url)
-      local line = ("- %s, %s %s the alert began"):format(
-        what, format.duration(math.abs(lead)), lead >= 0 and "before" or "after"
-      )
-      table.insert(is_named_by(incident.alert.labels, deploy.repository) and named or others, 1, line)
+  local labelled, named, others, all = {}, {}, {}, store.list(KEY)
+  for _, value in pairs(incident.alert.labels) do
+    labelled[value:lower()] = true
+  end
+  for index = #all, 1, -1 do
+    local deploy = all[index]
+    if incident.started_at - deploy.time <= settings.deploy_minutes * 60 then
+      local name = deploy.repository:sub((deploy.repository:find("/", 1, true) or 0) + 1)
+      table.insert(labelled[name:lower()] and named or others, deploy)
     end
   end
-  local lines = table.move(others, 1, #others, #named + 1, named)
-  if #lines > MAX_SHOWN then
-    return { [MAX_SHOWN + 1] = ("- and %d more"):format(#lines - MAX_SHOWN), table.unpack(lines, 1, MAX_SHOWN) }
+  local recent, lines = table.move(others, 1, #others, #named + 1, named), {}
+  for index = 1, math.min(#recent, MAX_SHOWN) do
+    lines[index] = describe(recent[index], incident)
+  end
+  if #recent > MAX_SHOWN then
+    table.insert(lines, ("- and %d more"):format(#recent - MAX_SHOWN))
   end
   return lines
 end
