@@ -17,6 +17,7 @@ from worker.knowledge.bindings import KnowledgeFeature
 from worker.lua.program import Program
 from worker.slack.bindings.feature import SlackFeature
 from worker.slack.terminal.terminal import Terminal
+from worker.slack.transport import StandIn
 
 KINDS = (BusFeature, ConfigFeature, StoreFeature, HttpFeature, SlackFeature, KnowledgeFeature, AgentFeature)
 LUA_MODULES = tuple(kind.lua_module for kind in KINDS)
@@ -24,10 +25,10 @@ LUA_MODULES = tuple(kind.lua_module for kind in KINDS)
 _BY_MODULE = {kind.lua_module.stem: kind for kind in KINDS}
 
 
-def create_features(settings: Settings, bus: Bus, terminal: Terminal | None = None) -> list[Feature]:
-    """With a `terminal`, what would go to Slack is shown there."""
+def create_features(settings: Settings, bus: Bus, stand_in: StandIn | None = None) -> list[Feature]:
+    """With a `stand_in`, what would go to Slack goes there."""
     http = HttpFeature(settings, bus)
-    slack = SlackFeature(settings, bus, terminal)
+    slack = SlackFeature(settings, bus, stand_in)
     knowledge = KnowledgeFeature(settings, bus)
     agent = AgentFeature(settings, bus, slack.chat, slack.groups, knowledge, http, slack.files)
     small = [kind(settings, bus) for kind in (BusFeature, ConfigFeature, StoreFeature)]

@@ -61,6 +61,8 @@ class LoadedReleases:
         """After a reload. The other releases are loaded again when needed, since the config is new too."""
         own.release.check_size()
         self.own = own
+        if self._bus.private:
+            self.current = own
         self._others.clear()
         self._refusals.clear()
 

@@ -37,6 +37,7 @@ class Worker:
         *,
         borrowed: Handlers | None = None,
         defers: bool = False,
+        on_reload: Callable[[SetupError | None], None] = lambda _error: None,
     ) -> None:
         """Loads the handlers, or raises `SetupError`. `borrowed` ones run on another worker's features.
 
@@ -46,6 +47,7 @@ class Worker:
         self._keeps_schedules = not (bus.private or borrowed)
         self._bus = bus
         self._features = features
+        self._on_reload = on_reload
         self._outage = Outage()
         self._consumer = Consumer(bus, self._outage)
         self._upkeep = Upkeep(bus, self._outage)
@@ -101,18 +103,25 @@ class Worker:
         """Have the handlers and the config file loaded again. Runs end on the release that they began on."""
         self._reload_wanted.set()
 
-    async def _keep_reloading(self) -> None:
+    def load_again(self) -> None:
+        """`reload`, for a worker on a private queue, which tells no other. Raises `SetupError`."""
         settings = self._bus.settings
+        with settings.rereading_config():
+            self.releases.replace_own(Handlers(settings, self._features))
+        for feature in self._features:
+            feature.reloaded()
+
+    async def _keep_reloading(self) -> None:
         while await self._reload_wanted.wait():
             self._reload_wanted.clear()
             try:
-                with settings.rereading_config():
-                    self.releases.replace_own(own := Handlers(settings, self._features))
+                self.load_again()
             except SetupError as error:
                 log.error(f"reload failed, so the old handlers keep running: {error}")
+                self._on_reload(error)
                 continue
-            for feature in self._features:
-                feature.reloaded()
+            self._on_reload(None)
+            own = self.releases.own
             await self._presence.report()
             log.info("reloaded the handlers", handlers=own.in_lua, release=own.release.id)
 

@@ -1,4 +1,4 @@
-"""The files of the terminal and of tests, in Slack's place. Implements `core.shared_files.FileSource`."""
+"""Files that are on this machine, in Slack's place. Implements `core.shared_files.FileSource`."""
 
 import mimetypes
 import shlex
@@ -14,6 +14,10 @@ from worker.core.shared_files import MAX_BYTES, SharedFile, check_size, file_lab
 from worker.slack.file_objects import file_of
 
 _USAGE = 't.send: files must be a list such as { { name = "api.log", content = "the text" } }'
+
+MAX_HELD_BYTES = 128 * 1024 * 1024
+MAX_HELD_FILES = 1000
+"""Past either limit, the oldest files go."""
 
 
 class LocalFiles:
@@ -46,6 +50,14 @@ class LocalFiles:
             raise Misuse(_USAGE)
         return [self._make(table(each)) for each in given or ()]
 
+    def hold(self, name: str, content: bytes) -> Table:
+        """The file object for this content, which is kept in memory."""
+        return self._add({"name": name, "size": len(content)}, content)
+
+    def held(self, id: str) -> tuple[SharedFile, bytes] | None:
+        file, content = self._files.get(id, (None, None))
+        return (file, content) if file and isinstance(content, bytes) else None
+
     async def fetch(self, file: SharedFile, into: BinaryIO) -> SharedFile:
         if file["id"] not in self._files:
             raise Failure("it was not attached in this session", "file_not_found")
@@ -77,7 +89,17 @@ class LocalFiles:
         raw = {"id": f"F{new_id()[:10].upper()}", "mimetype": guessed} | fields
         file = file_of(raw)
         self._files[file["id"]] = file, content
+        while len(self._files) > MAX_HELD_FILES or self._held_bytes() > MAX_HELD_BYTES:
+            del self._files[next(iter(self._files))]
         return raw
+
+    def _held_bytes(self) -> int:
+        return sum(len(content) for _, content in self._files.values() if isinstance(content, bytes))
+
+
+def text_in(content: bytes) -> str | None:
+    """None if it is binary. Text has no zero byte, whatever else is wrong with it."""
+    return None if b"\0" in content else content.decode(errors="replace")
 
 
 def with_files(fields: Table, objects: list[Table]) -> Table:

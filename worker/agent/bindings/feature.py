@@ -72,6 +72,7 @@ class AgentFeature(Feature):
         self.models = Models(settings)
         self.mcp = McpServers(settings.config)
         self.around_tool: Callable[[Tool], Tool] = lambda tool: tool
+        self._borrows = False
         self._pace = Pace(bus.act)
         self._watching: asyncio.Task[None] | None = None
         self._chat = chat
@@ -80,6 +81,10 @@ class AgentFeature(Feature):
         self._http = http
         self._knowledge = knowledge
         self._python_tools = python_tools(settings.config)
+
+    def borrow_from(self, lender: "AgentFeature") -> None:
+        """Before any load. Two workers in one process must not start a local model or an MCP server twice."""
+        self.models, self.mcp, self._borrows = lender.models, lender.mcp, True
 
     @staticmethod
     def read_while_loading(config: Config, folder: Folder, name: str, arguments: dict[str, Json]) -> Json:
@@ -188,8 +193,9 @@ class AgentFeature(Feature):
         if self._watching:
             self._watching.cancel()
             await asyncio.wait([self._watching])
-        await self.mcp.close()
-        await self.models.close()
+        if not self._borrows:
+            await self.mcp.close()
+            await self.models.close()
 
     def _profiles(self) -> Profiles:
         return Profiles(self.settings.config, Folder(self.settings.handlers_folder), self.models.default)

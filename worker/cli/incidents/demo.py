@@ -1,24 +1,20 @@
 """`moonbus demo`: an invented incident from alert to postmortem, with the shipped bot and a real model."""
 
 import shutil
-import time
-from pathlib import Path
 
 from rich.console import Console
 from rich.panel import Panel
 
 from worker.cli.incidents.rehearsal import Send, rehearse, shipped_bot
 from worker.cli.markdown import rendered
-from worker.core import data
 from worker.core.config.settings import Settings
-from worker.core.data import Json
 from worker.core.event import Event
-from worker.gateway.webhooks.alert import FIRING, RESOLVED, Member, Notification
+from worker.gateway.webhooks.alert import FIRING, RESOLVED
+from worker.operations.sample_incident import script
 from worker.slack.place import thread_of
 from worker.slack.terminal.screen import Output
 from worker.slack.terminal.terminal import Terminal
 
-_SAMPLE = Path(__file__).parent / "sample"
 _CHANNEL = "CINCIDENTS"
 _NEVER = 86400  # the play, not a timer, says when people pause
 
@@ -27,7 +23,7 @@ async def demo(settings: Settings) -> int:
     stage = _Stage()
     pauses = {"quiet_seconds": _NEVER, "max_wait_seconds": _NEVER}
     with shipped_bot(settings, {"incident_channel": _CHANNEL, "incidents": pauses}) as alone:
-        shutil.copytree(_SAMPLE / "knowledge", alone.handlers_folder / "knowledge")
+        shutil.copytree(script.RUNBOOKS, alone.handlers_folder / "knowledge")
         return await rehearse(alone, stage.terminal, stage.play)
 
 
@@ -49,17 +45,17 @@ class _Stage:
         self._console.print(Panel(rendered(output.text), title=title, title_align="left"))
 
     async def play(self, send: Send) -> int:
-        began = time.time() - 180
+        began = script.beginning()
         self._console.rule("A deploy, then an alert. The incident and its people are invented.")
-        await send(_deploy(began - 420))
-        await send(_alert(FIRING, began))
+        await send(script.deploy(began))
+        await send(script.alert(FIRING, began))
         self._console.rule("People talk in the thread")
-        for user, text in data.parse((_SAMPLE / "chat.json").read_bytes()):
+        for user, text in script.chat():
             await send(self._say("slack.message", user, text))
         self._console.rule("They pause, and the model reads what is new")
         await send(Event("incident.refresh", "notes:INC-1", {"id": "INC-1"}))
         self._console.rule("The alert resolves")
-        await send(_alert(RESOLVED, began))
+        await send(script.alert(RESOLVED, began))
         await send(self._say("slack.mention", "Ada", "postmortem"))
         return 0
 
@@ -69,22 +65,3 @@ class _Stage:
         self.terminal.keep(_CHANNEL, root, ts, user, text)
         fields = {"channel": _CHANNEL, "ts": ts, "thread_ts": root, "user": user, "text": text}
         return Event(kind, thread_of(_CHANNEL, root), fields=fields)
-
-
-def _deploy(when: float) -> Event:
-    payload: dict[str, Json] = {
-        "deployment_status": {"state": "success"},
-        "deployment": {"sha": "4f2a9c1", "environment": "production"},
-        "repository": {},
-    }
-    return Event("github.deployment_status", None, payload, {"repository": "shop/checkout"}, time=when)
-
-
-def _alert(status: str, began: float) -> Event:
-    labels = {"alertname": "CheckoutErrorRate", "service": "checkout"}
-    member = Member("checkout", status, labels, {}, started_at=began, ended_at=time.time())
-    title = "CheckoutErrorRate: over 2% of checkouts fail"
-    notification = Notification(
-        "alertmanager", "sample", status, title, "critical", labels, {}, None, [member], {}
-    )
-    return notification.as_event("1", began)

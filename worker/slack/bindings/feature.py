@@ -50,7 +50,7 @@ from worker.slack.format.thumbs import VOTE
 from worker.slack.forms.modals import FORM
 from worker.slack.inbound import form_waits
 from worker.slack.place import Place
-from worker.slack.terminal.terminal import Terminal
+from worker.slack.transport import StandIn
 
 _DEFAULT_HISTORY = 1000
 _Fetch = Callable[[Place, TimeRange], Awaitable[tuple[list[Table], bool]]]
@@ -76,21 +76,21 @@ class SlackFeature(Feature):
         "slack.history": WITHOUT_RESULT,
     }
 
-    def __init__(self, settings: Settings, bus: Bus, terminal: Terminal | None = None) -> None:
+    def __init__(self, settings: Settings, bus: Bus, stand_in: StandIn | None = None) -> None:
         super().__init__(settings, bus)
-        pacing = None if terminal else SharedPacing(bus)
-        transport = terminal or WebApi(settings.slack_api_url, settings.slack_bot_token, pacing)
+        pacing = None if stand_in else SharedPacing(bus)
+        transport = stand_in or WebApi(settings.slack_api_url, settings.slack_bot_token, pacing)
         self._directory = Directory(transport)
-        self.groups = UserGroups(transport, rationed=not terminal)
+        self.groups = UserGroups(transport, rationed=not stand_in)
         self._posts = Posts(bus, transport, self._directory)
         self._edits = edit_queue.EditQueue(bus, self._posts, pacing)
         self._messages = Messages(transport, self._directory)
         self.authors = Authors(bus, self._messages)
-        attended = not terminal or terminal.screen.attended
+        attended = not stand_in or stand_in.attended
         self._whereabouts = Whereabouts(transport, self._directory)
         self._forms = Forms(bus, self._posts, self._edits, self._directory, attended)
         url, token = settings.slack_api_url, settings.slack_bot_token
-        source = terminal.attached if terminal else Downloads(url, token, partial(read, transport))
+        source = stand_in.attached if stand_in else Downloads(url, token, partial(read, transport))
         self.files = Library(store.Store(bus.act), source)
         self._painter = Painter()
         self._event_files = EventFiles(bus, transport)

@@ -6,12 +6,13 @@ from dataclasses import replace
 from worker.core.errors import Failure
 from worker.core.foreign_json import Table, string, table
 from worker.core.serving.refusals import SparseLog
-from worker.slack.client import ApiError, WebApi
+from worker.slack.client import ApiError
 from worker.slack.format.action_ids import CLICK
 from worker.slack.forms import modals
 from worker.slack.forms.fields import Invalid
 from worker.slack.inbound.delivery import Delivery
 from worker.slack.inbound.form_waits import FormWaits
+from worker.slack.transport import Asker
 
 _OPEN_SECONDS = 2
 """Leaves time to publish the click, so that a worker can tell the person why nothing has opened."""
@@ -27,7 +28,7 @@ def is_submission(payload: Table) -> bool:
 
 
 class Modals:
-    def __init__(self, waits: FormWaits, api: WebApi, trouble: SparseLog) -> None:
+    def __init__(self, waits: FormWaits, api: Asker, trouble: SparseLog) -> None:
         self._waits = waits
         self._api = api
         self._trouble = trouble

@@ -4,7 +4,8 @@ import asyncio
 import time
 
 from worker.core.foreign_json import Table
-from worker.slack.client import ApiError, WebApi
+from worker.slack.client import ApiError
+from worker.slack.transport import Asker
 
 MAX_ANSWERS = 10_000
 ANSWER_SECONDS = 3600
@@ -15,7 +16,7 @@ LOOKUP_SECONDS = 1.5
 
 
 class Lookups:
-    def __init__(self, api: WebApi) -> None:
+    def __init__(self, api: Asker) -> None:
         self.api = api
         self._asked: dict[str, tuple[float, asyncio.Task[Table]]] = {}
 

@@ -1,0 +1,1 @@
+"""An invented incident, which `moonbus demo` and the playground play."""
