@@ -23,6 +23,7 @@ from tests.support.slack_events import SlackSender, mention
 EVENTS, CALL_SECONDS, QUEUE_SECONDS = 100_000, 0.5, 10
 WEBHOOKS, MODEL_SECONDS = 600, 20
 SLEEPERS, PARKING_SECONDS = 25_000, 40
+COMPUTERS = 400
 PAUSE, STRAGGLER_SECONDS, BAR_SECONDS = 0.04, 30, 1
 
 # A log line is written at once, whereas an effect would add its own wait to the figure.
@@ -39,10 +40,19 @@ SLEEPS = """
       store.incr("woken")
     end)
 """
+COMPUTES = """
+    bus.on("tick", function()
+      for _ = 1, 2 do
+        store.incr("steps")
+        local sum = 0
+        for number = 1, 3e6 do sum = sum + number end
+      end
+    end)
+"""
 
 
 async def measure(server: RedisServer) -> None:
-    for situation in (_full_queue, _full_inbox, _full_slots, _waking_runs):
+    for situation in (_full_queue, _full_inbox, _full_slots, _waking_runs, _computing_runs):
         async with fresh(server) as rig:
             rig.bot.env |= webhooks.CREDENTIALS
             rig.bot.write("handlers/people.lua", PEOPLE)
@@ -119,6 +129,13 @@ async def _waking_runs(rig: Rig) -> tuple[str, list[float]]:
     assert await rig.bot.parked() == SLEEPERS, "this machine parks the runs too slowly: raise PARKING_SECONDS"
     await asyncio.sleep(wake_at - time.time())
     return f"{SLEEPERS:,} runs waking together", await _probe(gateway, worker, eventually(have_woken, 120))
+
+
+async def _computing_runs(rig: Rig) -> tuple[str, list[float]]:
+    rig.bot.write("handlers/compute.lua", COMPUTES)
+    gateway, worker = await _start(rig)
+    await rig.stage(COMPUTERS, COMPUTERS)
+    return f"{COMPUTERS} runs that keep Lua busy", await _probe(gateway, worker, rig.drain(worker.pid))
 
 
 async def _start(rig: Rig) -> tuple[Process, Process]:

@@ -10,7 +10,7 @@ A sign of life is the bot's first message in the thread. An answer is the model'
 an apology is none. An alert's root is its own message or, if the bot folds it into a storm, the first
 reply in the storm's thread that names it, or the first version of the storm's message that counts it. The
 time until that count is also given by itself. What has not shown by second 240 counts as never.
-Both bots run at the same time, each with a Slack and a model of its own.
+The bots take turns, so that neither takes CPU from the other.
 """
 
 import asyncio
@@ -19,8 +19,8 @@ import math
 import random
 import shutil
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from operator import itemgetter
 
@@ -106,36 +106,35 @@ Action = Callable[[Contender], Coroutine[None, None, None]]
 
 
 async def measure(server: RedisServer) -> None:
-    async with fresh(server) as ours, fresh(server) as theirs, AsyncExitStack() as stack:
-        contenders = [await _shipped_bot(ours), await _bolt(theirs, stack)]
-        for each in contenders:
-            await each.warm_up()
-        async with asyncio.TaskGroup() as tasks:
-            watching = [tasks.create_task(each.onlooker.watch()) for each in contenders]
-            await _play(contenders)
-            for task in watching:
-                task.cancel()
-        for each in contenders:
-            assert not each.rig.model.rejected, each.rig.model.rejected[0]
-            _report(each)
-        if dead := await ours.bot.dead():
-            print(f"moonbus made {len(dead)} dead letters. The first: {dead[0]['error']}")
+    for start in (_shipped_bot, _bolt):
+        async with fresh(server) as rig, start(rig) as contender:
+            await contender.warm_up()
+            async with asyncio.TaskGroup() as tasks:
+                watching = tasks.create_task(contender.onlooker.watch())
+                await _play(contender)
+                watching.cancel()
+            assert not rig.model.rejected, rig.model.rejected[0]
+            _report(contender)
 
 
-async def _shipped_bot(rig: Rig) -> Contender:
+@asynccontextmanager
+async def _shipped_bot(rig: Rig) -> AsyncIterator[Contender]:
     shutil.copytree(ROOT / "handlers", rig.bot.folder / "handlers", dirs_exist_ok=True)
     channels = "".join(f'{team} = "{channel}"\n' for team, channel in TEAM_CHANNELS.items())
     rig.bot.write("moonbus.toml", f"[handlers.incidents.channels]\n{channels}")
     rig.bot.env |= webhooks.CREDENTIALS
     gateway, _ = await asyncio.gather(rig.bot.start("gateway"), rig.bot.start("worker"))
-    return Contender("moonbus", rig, gateway.url)
+    yield Contender("moonbus", rig, gateway.url)
+    if dead := await rig.bot.dead():
+        print(f"moonbus made {len(dead)} dead letters. The first: {dead[0]['error']}")
 
 
-async def _bolt(rig: Rig, stack: AsyncExitStack) -> Contender:
+@asynccontextmanager
+async def _bolt(rig: Rig) -> AsyncIterator[Contender]:
     rig.bot.env |= webhooks.CREDENTIALS
     port = free_port()
-    await stack.enter_async_context(rig.peer("with_bolt_on_call", port, CHANNELS=json.dumps(TEAM_CHANNELS)))
-    return Contender("Bolt", rig, f"http://127.0.0.1:{port}")
+    async with rig.peer("with_bolt_on_call", port, CHANNELS=json.dumps(TEAM_CHANNELS)):
+        yield Contender("Bolt", rig, f"http://127.0.0.1:{port}")
 
 
 async def _answer(began: float, seen: Seen) -> Answer | Fault:
@@ -156,21 +155,17 @@ def _timetable() -> list[tuple[float, Action]]:
     return sorted(entries, key=itemgetter(0))
 
 
-async def _play(contenders: list[Contender]) -> None:
+async def _play(contender: Contender) -> None:
     """Nothing waits for an earlier request, so a slow bot gets no lighter load."""
     began = time.monotonic()
-    for each in contenders:
-        each.impose_limits(began)
+    contender.impose_limits(began)
     with suppress(TimeoutError):
         async with asyncio.timeout(LAST_SECOND):
             async with asyncio.TaskGroup() as requests:
                 for second, action in _timetable():
                     await asyncio.sleep(began + second - time.monotonic())
-                    for each in contenders:
-                        requests.create_task(action(each))
-            await eventually(
-                lambda: all(each.onlooker.has_seen_everything() for each in contenders), math.inf
-            )
+                    requests.create_task(action(contender))
+            await eventually(contender.onlooker.has_seen_everything, math.inf)
 
 
 def _report(contender: Contender) -> None:
