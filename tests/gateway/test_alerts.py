@@ -207,3 +207,23 @@ async def test_a_group_recorded_by_the_first_release_is_continued(door):
     assert [alert["episode"] for alert in await alerts(door, FIRE, RESOLVE)] == [golden["episode"]]
     await door.redis.set(key, json.dumps(golden | {"v": 2}))
     assert (await webhooks.send(door.url, "alertmanager", FIRE)).status == 503
+
+
+@pytest.mark.parametrize("route", ["alertmanager", "grafana"])
+async def test_senders_with_different_sources_share_no_thread_and_no_episode(door, route):
+    events = [(await door.notify(route + query, FIRE))[0] for query in ("?source=prod", "?source=eu%2F1", "")]
+    assert [event["alert"].get("origin") for event in events] == ["prod", "eu/1", None]
+    assert len({event["thread"] for event in events}) == len({e["alert"]["episode"] for e in events}) == 3
+    assert (await webhooks.send(door.url, f"{route}?source={'x' * 101}", FIRE)).status == 400
+
+
+@pytest.mark.parametrize(
+    ("rules", "named"),
+    [(["Lag", "Errors"], "DatasourceNoData: Errors, Lag"), ([f"{n:x<90}" for n in range(5)], "x and 3 more")],
+)
+async def test_the_rules_of_a_group_without_data_are_named(door, rules, named):
+    shared = {"alertname": "DatasourceNoData"}
+    members = [member(rule, labels=shared | {"rulename": rule}, annotations={}) for rule in rules]
+    payload = group(*members, groupLabels=shared, commonLabels=shared, commonAnnotations={})
+    [alert] = await alerts(door, payload, route="grafana")
+    assert alert["title"].endswith(named)

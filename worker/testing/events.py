@@ -70,5 +70,6 @@ def _alert(status: str, given: Table, now: float) -> Table:
     alert |= {"labels": {}, "annotations": {}, "alerts": [], "started_at": now, "truncated": 0}
     alert |= {FIRING: 0, RESOLVED: 0, status: 1, "tally": f"1 {status}"}
     alert |= ({"ended_at": now} if status == RESOLVED else {}) | known
-    fields = {"thread": alert_thread(alert["source"], alert["key"]), "text": f"{title} ({alert['tally']})"}
+    thread = alert_thread(alert["source"], alert["key"], alert.get("origin"))
+    fields = {"thread": thread, "text": f"{title} ({alert['tally']})"}
     return fields | given | {"alert": alert}

@@ -47,10 +47,12 @@ class Notification:
     """Members that are included in the counts, but that the event has no room to list."""
     truncated: int = 0
     """Members that the sender itself left out."""
+    origin: str | None = None
+    """Which of several senders of one source this is from, as the URL's `?source=` names it."""
 
     @property
     def thread(self) -> str:
-        return alert_thread(self.source, self.key)
+        return alert_thread(self.source, self.key, self.origin)
 
     @property
     def everyone(self) -> list[Member]:
@@ -77,6 +79,7 @@ class Notification:
         last_end = max((member.ended_at for member in everyone if member.ended_at), default=None)
         alert = {
             "source": self.source,
+            "origin": self.origin,
             "key": self.key,
             "episode": episode,
             "status": self.status,
@@ -96,8 +99,9 @@ class Notification:
         return Event(f"alert.{self.status}", self.thread, self.payload, fields, urgent=True)
 
 
-def alert_thread(source: str, key: str) -> str:
-    return f"alert:{source}:{digest(key)}"  # a group's key can be longer than a thread's name may be
+def alert_thread(source: str, key: str, origin: str | None = None) -> str:
+    """A group's key can be longer than a thread's name may be."""
+    return f"alert:{source}:{digest([origin, key] if origin else key)}"
 
 
 def digest(value: Json) -> str:

@@ -11,6 +11,8 @@ MAX_MEMBERS = 500
 MAX_MEMBER_BYTES = 512 * 1024
 """The largest groups come in the worst outages, so one that is too large is cut and not refused."""
 MAX_MESSAGE = 50_000
+MAX_NAMES = 200
+"""Characters of a title that may go to the names of its rules."""
 
 _SEVERITIES = ("critical", "page", "error", "high", "major", "warning", "medium", "minor", "low", "info")
 _LEGACY_STATES = {"alerting": FIRING, "no_data": FIRING, "ok": RESOLVED}
@@ -83,9 +85,18 @@ def _shared(sets: list[dict[str, str]]) -> dict[str, str]:
 
 def _title(labels: dict[str, str], annotations: dict[str, str], members: list[Member]) -> str:
     """A title for the group. Grafana's own starts with a count, and so would change within an episode."""
-    names = sorted({member.labels.get("alertname", "") for member in members} - {""})
-    name = labels.get("alertname") or ", ".join(names)
-    return ": ".join(dict.fromkeys(filter(None, (name, annotations.get("summary")))))
+    name = labels.get("alertname") or _listed("alertname", members)
+    # Grafana calls every rule's lack of data DatasourceNoData, and puts the rule's own name in this label.
+    rules = _listed("rulename", members)
+    return ": ".join(dict.fromkeys(filter(None, (name, rules, annotations.get("summary")))))
+
+
+def _listed(label: str, members: list[Member]) -> str:
+    """The label's values, as many as a title has room for, and a count of the rest."""
+    values = sorted({member.labels.get(label, "") for member in members} - {""})
+    lengths = accumulate(len(value) + len(", ") for value in values)
+    shown = max(1, sum(length <= MAX_NAMES for length in lengths))
+    return ", ".join(values[:shown]) + (f" and {len(values) - shown} more" if len(values) > shown else "")
 
 
 def _worst_severity(members: list[Member]) -> str | None:

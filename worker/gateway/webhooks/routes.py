@@ -1,6 +1,7 @@
 """Takes a webhook from its request to the bus."""
 
 import re
+from dataclasses import replace
 
 from aiohttp import web
 
@@ -20,6 +21,7 @@ from worker.gateway.webhooks.pagerduty import read_pagerduty
 
 VENDORS = ("alertmanager", "grafana", "pagerduty", "github")
 MAX_GROUP_BYTES = 4 * 1024 * 1024
+MAX_ORIGIN = 100
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
@@ -58,8 +60,17 @@ def _read(source: str, request: web.Request, body: bytes) -> tuple[Notification 
     if source == "pagerduty":
         ids = request.headers.get("X-Webhook-Id"), string(table(payload.get("event")).get("id"))
         return read_pagerduty(payload), _dedupe(source, *ids)
+    if notification := read_group(source, payload):
+        return replace(notification, origin=_origin(request)), None
     # A 400 would make Grafana drop it, so a shape that we do not know still reaches handlers.
-    return read_group(source, payload) or Event(f"webhook.{source}", None, payload), None
+    return Event(f"webhook.{source}", None, payload), None
+
+
+def _origin(request: web.Request) -> str | None:
+    origin = " ".join(request.query.get("source", "").split())
+    if len(origin) > MAX_ORIGIN:
+        raise Refusal(400, f"?source= must have at most {MAX_ORIGIN} characters")
+    return origin or None
 
 
 def _named(request: web.Request, payload: Json) -> Event:
