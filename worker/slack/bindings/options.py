@@ -7,13 +7,14 @@ from worker.core.data import Json
 from worker.core.errors import Misuse, did_you_mean
 from worker.core.foreign_json import Table, string
 from worker.slack.bindings.messages import MAX_MESSAGES, TimeRange
+from worker.slack.format.action_ids import AT_ONCE
 from worker.slack.format.blocks import Block, button, check_action_id
 from worker.slack.format.compose import Draft
 from worker.slack.format.escape import BROADCASTS
 
 _MOST_IDS = 100
 _MOST_BUTTONS = 25
-_BUTTON_FIELDS = ("text", "id", "value", "style")
+_BUTTON_FIELDS = ("text", "id", "value", "style", "at_once")
 
 
 def draft(given: Table) -> Draft:
@@ -72,7 +73,7 @@ def _button(given: Json) -> Block:
         raise Misuse(f'a button has no field "{name}"{did_you_mean(name, _BUTTON_FIELDS)}')
     if given.get("style") not in (None, "primary", "danger"):
         raise Misuse('a button\'s style is "primary" or "danger"')
-    action_id = check_action_id(string(given["id"]))
+    action_id = (AT_ONCE if given.get("at_once") else "") + check_action_id(string(given["id"]))
     return button(
         string(given["text"]), action_id, value=string(given.get("value")), style=given.get("style")
     )

@@ -12,7 +12,12 @@ local slack = {}
 ---@field thread_ts string
 ---@field thread string
 
----@alias slack.Button { text: string, id: string, value?: string, style?: "primary"|"danger" }
+---@class slack.Button
+---@field text string
+---@field id string
+---@field value? string
+---@field style? "primary"|"danger"
+---@field at_once? boolean A click does not wait for the thread's other events, so its event has no `thread`.
 
 ---@class slack.Content
 ---@field mention? string|string[]

@@ -7,7 +7,7 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.foreign_json import Table, string, table, tables
-from worker.slack.format.action_ids import CLICK, OWN_ACTIONS
+from worker.slack.format.action_ids import AT_ONCE, CLICK, OWN_ACTIONS
 from worker.slack.format.readable import mentions, plain, readable
 from worker.slack.inbound.delivery import Delivery, Sender, is_dm
 from worker.slack.place import thread_of
@@ -60,7 +60,8 @@ def read_action(payload: Table) -> Delivery | None:
     thread_ts = string(message.get("thread_ts"), container.get("thread_ts"), ts)
     thread = thread_of(channel, thread_ts)
     place = {"channel": channel, "ts": ts, "thread_ts": thread_ts}
-    action_id = string(actions[0].get("action_id"))
+    sent_id = string(actions[0].get("action_id"))
+    action_id = sent_id.removeprefix(AT_ONCE)
     sender = sender_of(payload)
     fields = {
         **place,
@@ -70,8 +71,9 @@ def read_action(payload: Table) -> Delivery | None:
         "message": {**place, "thread": thread, "text": readable(message)},
         "response_url": string(payload.get("response_url")),
     }
-    # An approval must not queue behind the thread's other events.
-    kind, order = (CLICK, None) if action_id.startswith(OWN_ACTIONS) else ("slack.action", thread)
+    kind = CLICK if action_id.startswith(OWN_ACTIONS) else "slack.action"
+    # An approval, or a button that is `at_once`, must not queue behind the thread's other events.
+    order = None if sent_id.startswith(OWN_ACTIONS) else thread
     return Delivery(Event(kind, order, _without_token(payload), fields), _dedupe(payload), sender)
 
 
