@@ -34,6 +34,8 @@ oauth_config:
       - groups:read        # slack.channel, and so public facts, in private channels
       - im:read            # the same in direct messages
       - mpim:read          # the same in group messages
+      - channels:manage    # an incident's own channel: making it and inviting people
+      - groups:write       # the same for an incident in a private channel
       - chat:write         # slack.reply, post, update, whisper and confirm
       - commands           # slack.command
       - files:read         # the files that people share, for the agent and slack.read_file

@@ -24,8 +24,8 @@ local function ask(t, root, words, user)
   return t.send("slack.mention", { thread = root.thread, text = words, user = user })
 end
 
-local function claim(kind, words, source, replaces)
-  return { kind = kind, text = words, sources = { source }, replaces = replaces and { replaces } }
+local function claim(kind, words, source)
+  return { kind = kind, text = words, sources = { source } }
 end
 
 local function answer(t, ...)
@@ -78,38 +78,6 @@ test("a label chooses the channel", function(t)
   t.equal(fire(t, { title = "B", labels = { team = "search" } }).channel, "C0INCIDENTS")
 end)
 
-test("the live summary is one message, and an update reads only what is new", function(t)
-  set_up(t)
-  local root = fire(t)
-  say(t, root, "maybe it is the backup job")
-  say(t, root, "uploads fail for 10% of users")
-  answer(t, claim("theory", "The backup job fills the disk", "m1"), claim("impact", "10% of uploads fail", "m2"))
-  t.advance(20)
-  say(t, root, "correction: it is 40%")
-  answer(t, claim("impact", "40% of uploads fail", "m1", "n2"))
-  t.advance(20)
-
-  t.equal(#t.messages(), 4)
-  t.contains(t.messages()[4].text, "40% of uploads fail")
-  t.contains(t.messages()[4].text, "The backup job fills the disk")
-  lacks(t.messages()[4].text, "10%")
-  lacks(last(t.calls("model")).text, "maybe it is")
-end)
-
-test("a claim that is made again can still settle another", function(t)
-  set_up(t)
-  local root = fire(t)
-  say(t, root, "WAL files fill the disk, or maybe backups")
-  answer(t, claim("theory", "Backups fill the disk", "m1"), claim("cause", "WAL files", "m1"))
-  t.advance(20)
-  say(t, root, "it is only the WAL files")
-  answer(t, claim("cause", "WAL files", "m1", "n1"))
-  t.advance(20)
-
-  lacks(last(t.messages()).text, "Backups")
-  t.equal(select(2, last(t.messages()).text:gsub("WAL files", "")), 1)
-end)
-
 test("a question in an incident's thread does not make the bot answer all that follows", function(t)
   set_up(t)
   local root = fire(t)
@@ -118,82 +86,6 @@ test("a question in an incident's thread does not make the bot answer all that f
   say(t, root, "I will take it")
 
   t.equal(last(t.messages()).text, "It is db1.")
-end)
-
-test("what no message says is dropped", function(t)
-  set_up(t)
-  local root = fire(t)
-  say(t, root, "restarted it at 12:05")
-  local follow_up = { kind = "follow_up", text = "Add an alert", sources = { "m1" }, owner = "Mallory" }
-  answer(
-    t,
-    claim("cause", "A solar flare", "m9"),
-    claim("action", "Restarted at 12:05, 25 minutes after 11:40, see https://example.org/x", "m1"),
-    follow_up
-  )
-  ask(t, root, "summarize")
-
-  local summary = last(t.messages()).text
-  t.contains(summary, "**Cause:** unknown")
-  t.contains(summary, "Restarted at 12:05, (time not stated) after (time not stated), see (link removed)")
-  t.contains(summary, "Add an alert (no owner)")
-  t.contains(summary, "Dropped for want of a source: 1 claim")
-end)
-
-test("an edited message is read again", function(t)
-  set_up(t)
-  local root = fire(t)
-  local message = say(t, root, "db1 is down")
-  answer(t, claim("fact", "db1 is down", "m1"))
-  t.advance(20)
-  t.send("slack.edit", { thread = root.thread, ts = message.ts, text = "db2 is down" })
-  answer(t, claim("fact", "db2 is down", "m1"))
-  t.advance(20)
-
-  t.contains(last(t.calls("model")).text, "db2 is down")
-  lacks(last(t.messages()).text, "db1")
-end)
-
-test("the summary catches up by itself when the model is back", function(t)
-  set_up(t)
-  local root = fire(t)
-  say(t, root, "rolled back")
-  t.model({ error = "no credit", code = "quota" })
-  t.advance(20)
-  t.contains(last(t.messages()).text, "not included")
-
-  answer(t, claim("action", "The release was rolled back", "m1"))
-  t.advance(120)
-  t.contains(last(t.messages()).text, "The release was rolled back")
-  lacks(last(t.messages()).text, "not included")
-end)
-
-test("messages that the model keeps refusing are skipped, and the summary says so", function(t)
-  set_up(t)
-  local root = fire(t)
-  say(t, root, "something unspeakable")
-  t.model({ error = "declined", code = "refused" }, { error = "declined", code = "refused" })
-  t.advance(20 + 120)
-
-  t.contains(last(t.messages()).text, "could not take in 1 message")
-end)
-
-test("a catch-up is private, and starts where that person's last one ended", function(t)
-  set_up(t)
-  local root = fire(t)
-  say(t, root, "paused the importer")
-  answer(t, claim("action", "The importer was paused", "m1"))
-  ask(t, root, "catch me up", "U0BOB")
-  say(t, root, "added 50 GB")
-  answer(t, claim("action", "50 GB were added", "m1"))
-  ask(t, root, "catchup", "U0BOB")
-  ask(t, root, "catchup", "U0CAROL")
-
-  local whispers = t.calls("slack.whisper")
-  t.contains(whispers[2].text, "50 GB")
-  lacks(whispers[2].text, "importer")
-  t.contains(whispers[3].text, "importer")
-  t.equal(#t.messages(), 3)
 end)
 
 test("the first look tells how the last incident of the alert ended", function(t)

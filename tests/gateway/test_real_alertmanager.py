@@ -1,57 +1,18 @@
 """The real Alertmanager, on loopback, as the sender."""
 
-import asyncio
-import json
-from datetime import UTC, datetime
-
 import pytest
 
+from tests.support.alertmanager import running_alertmanager
 from tests.support.bot import eventually
-from tests.support.programs import program
-from tests.support.redis_server import free_port
-from tests.support.slack_events import post
-from tests.support.webhooks import CREDENTIALS
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 async def tell(door, tmp_path):
-    """Gives an alert to an Alertmanager that repeats its notifications every second."""
-    token = {"authorization": {"credentials": CREDENTIALS["MOONBUS_WEBHOOK_TOKEN"]}}
-    hook = {"url": f"{door.url}/webhooks/alertmanager", "send_resolved": True, "http_config": token}
-    timing = {"group_wait": "0s", "group_interval": "1s", "repeat_interval": "1s"}
-    config = {
-        "route": {"receiver": "moonbus", "group_by": ["alertname"], **timing},
-        "receivers": [{"name": "moonbus", "webhook_configs": [hook]}],
-    }
-    (tmp_path / "alertmanager.yml").write_text(json.dumps(config))
-    address, log = f"127.0.0.1:{free_port()}", tmp_path / "log"
-    with log.open("w") as stderr:
-        process = await asyncio.create_subprocess_exec(
-            program("prometheus-alertmanager", "alertmanager"),
-            f"--config.file={tmp_path}/alertmanager.yml",
-            f"--storage.path={tmp_path}",
-            f"--web.listen-address={address}",
-            "--cluster.listen-address=",
-            stderr=stderr,
-        )
-
-    async def tell(instance, *, ended=False):
-        alert = {"labels": {"alertname": "DiskFull", "severity": "critical", "instance": instance}}
-        if ended:
-            alert["endsAt"] = datetime.now(UTC).isoformat()
-        answer = await post(
-            f"http://{address}/api/v2/alerts", json.dumps([alert]), {"Content-Type": "application/json"}
-        )
-        assert answer.status == 200, answer
-
-    try:
-        await eventually(lambda: "Listening" in log.read_text())
-        yield tell
-    finally:
-        process.terminate()
-        await process.wait()
+    labels = {"alertname": "DiskFull", "severity": "critical"}
+    async with running_alertmanager(tmp_path, door.url, ["alertname"]) as alertmanager:
+        yield lambda instance, **options: alertmanager.tell(labels | {"instance": instance}, **options)
 
 
 async def test_fire_repeat_and_resolve_are_one_episode(door, tell):

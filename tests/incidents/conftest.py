@@ -17,6 +17,12 @@ quiet_seconds = 0.05
 threads_per_minute = 1000
 digest = false
 channels = { secret = "C0SECRET" }
+alertmanager = "http://127.0.0.1:1"
+adopt = [
+  { channel = "C0ALERTS", bot = "Sentry", resolved = "Issue resolved" },
+  { channel = "C0ALERTS", bot = "Datadog", resolved = "^Recovered" },
+  { channel = "C0ALERTS", bot = "AWS Chatbot", resolved = ":white_check_mark:" },
+]
 """
 
 TOOLS = """
@@ -73,7 +79,7 @@ class Team:
         return self.slack.posts[before]
 
     async def send(self, payload):
-        assert (await slack_events.SlackSender(self.process.url).send(payload)).status == 200
+        await self.deliver(payload)
         await self.bot.idle()
         return payload
 
@@ -82,6 +88,15 @@ class Team:
 
     async def ask(self, root, text, **fields):
         return await self.send(self.slack.add(slack_events.mention(text, **_in(root), **fields)))
+
+    def click(self, post, label, user=slack_events.USER):
+        button, url = post.buttons[label], self.slack.response_url(secrets.token_hex(4))
+        where = {"user": user, "channel": post.channel, "response_url": url}
+        return slack_events.click(button["action_id"], button["value"], dict(post.raw), **where)
+
+    async def deliver(self, payload):
+        """Unlike `send`, this does not wait for what follows."""
+        assert (await slack_events.SlackSender(self.process.url).send(payload)).status == 200
 
     async def shows(self, text):
         return await self.slack.until(

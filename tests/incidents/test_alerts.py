@@ -57,6 +57,14 @@ async def test_firing_after_a_resolve_is_a_new_thread(team):
     assert f"p{first.ts.replace('.', '')}|INC-" in team.slack.replies_to(second)[0].raw["text"]
 
 
+async def test_a_resolve_in_staging_leaves_productions_incident_open(team):
+    production = await team.fire(route="alertmanager?source=prod")
+    staging = await team.fire(route="alertmanager?source=staging")
+    await team.alert(RESOLVED, route="alertmanager?source=staging")
+    assert "Firing" in production.text and "· prod ·" in production.text
+    assert "Resolved" in staging.text and "· staging ·" in staging.text
+
+
 async def test_a_resolve_with_no_firing_before_it_opens_nothing(team):
     await team.alert(RESOLVED)
     assert not team.slack.posts

@@ -23,6 +23,7 @@ import pytest
 from aiohttp import web
 
 from tests.support import slack_rules as rules
+from tests.support.slack_channels import Channels
 from tests.support.slack_limits import Limits
 from tests.support.slack_rules import Refusal, require
 from tests.support.slack_sessions import AgentSessions
@@ -70,7 +71,7 @@ class Hold:
         self.released.set()
 
 
-class SlackServer(Workspace, Views, AgentSessions):
+class SlackServer(Workspace, Channels, Views, AgentSessions):
     def __init__(self):
         self._changed = asyncio.Event()
         self.reset()
@@ -78,6 +79,7 @@ class SlackServer(Workspace, Views, AgentSessions):
     def reset(self):
         """Forget everything, between tests that share the server."""
         super().reset()
+        self.reset_channels()
         self.reset_views()
         self.reset_sessions()
         self.calls: dict[str, list[Call]] = defaultdict(list)

@@ -11,7 +11,7 @@ from tests.support import slack_rules as rules
 from tests.support.slack_events import APP, BOT_ID, BOT_USER, TEAM, USER, new_ts
 from tests.support.slack_rules import is_on, require
 
-SCOPES = {"files:read"}
+SCOPES = {"files:read", "channels:manage", "groups:write"}
 """Those whose lack the stand-in can play."""
 
 
@@ -99,6 +99,9 @@ class Workspace:
         """Delete a message, as a person would."""
         del self._messages[message.channel, message.ts]
         self._siblings(message).remove(message)
+
+    def message_at(self, channel, ts):
+        return self._messages[channel, ts]
 
     def replies_to(self, root, channel=None):
         """The bot's messages in a thread, named by a payload, a `Message`, or a ts and a channel."""

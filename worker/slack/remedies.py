@@ -26,7 +26,7 @@ _REMEDIES = {
     "user_not_found": "use the person's id (U…), not their name",
     "user_not_in_channel": "a private note reaches only members of the channel",
     "no_such_subteam": "use the user group's id (S…), not its handle",
-    "invalid_name": "the workspace has no emoji of that name",
+    "invalid_name": "the workspace has no such emoji, or does not allow that name for a channel",
     "invalid_blocks": "try the blocks in Slack's Block Kit Builder",
     "no_text": "the text is empty",
 }

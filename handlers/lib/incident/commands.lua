@@ -9,13 +9,14 @@ commands.ALL = {
   { name = "postmortem", description = "A blameless draft, as a file" },
 }
 
+commands.UNITS = {
+  m = 60, min = 60, mins = 60, minute = 60, minutes = 60, h = 3600, hr = 3600, hrs = 3600, hour = 3600, hours = 3600,
+  d = 86400, day = 86400, days = 86400, w = 604800, week = 604800, weeks = 604800,
+}
+
 local KINDS = {
   summarize = "summarize", summarise = "summarize", summary = "summarize",
   catchup = "catchup", timeline = "timeline", postmortem = "postmortem",
-}
-local UNITS = {
-  m = 60, min = 60, minute = 60, minutes = 60, h = 3600, hour = 3600, hours = 3600,
-  d = 86400, day = 86400, days = 86400, w = 604800, week = 604800, weeks = 604800,
 }
 local FILLERS = " a can could draft far for in incident last me of on past please so the this thread whole you "
 
@@ -32,8 +33,8 @@ function commands.parse(message)
       request.kind = KINDS[word]
     elseif word == "channel" then
       request.channel = true
-    elseif word == "all" or UNITS[unit or ""] then
-      request.seconds = word == "all" and 1e10 or (tonumber(number) or 1) * 1.0 * UNITS[unit]
+    elseif word == "all" or commands.UNITS[unit or ""] then
+      request.seconds = word == "all" and 1e10 or (tonumber(number) or 1) * 1.0 * commands.UNITS[unit]
     elseif not FILLERS:find(" " .. word .. " ", 1, true) then
       return nil
     end

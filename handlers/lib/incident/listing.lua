@@ -21,11 +21,12 @@ local function page_of(entries, offset)
   for index = offset + 1, math.min(#entries, offset + PAGE) do
     local incident = records.get(entries[index].id)
     local silence = os.time() - incident.heard_at
+    local is_silent = records.has_alert(incident) and silence > 26 * 3600
     table.insert(lines, ("- %s %s: %s%s"):format(
       format.link(incident.id, incident.link),
       format.plain(incident.alert.title, 120),
       records.state(incident),
-      silence > 26 * 3600 and ", last reported " .. format.duration(silence) .. " ago" or ""
+      is_silent and ", last reported " .. format.duration(silence) .. " ago" or ""
     ))
   end
   if #entries > offset + PAGE then
@@ -50,14 +51,16 @@ listing.get_incident = {
   parameters = { id = { type = "string", description = "Such as INC-7. Leave it out for this thread's incident." } },
   read_only = true,
   run = function(args, call)
-    local incident = args.id and records.find(args.id) or not args.id and records.get(records.id_of(call.event.thread))
+    local incident = args.id and records.find(args.id) or not args.id and records.get(records.id_at(call.event))
     if not (incident and records.visible_in(call.event.channel)(incident.channel)) then
       return nil, "no such incident; list_incidents gives the open ones"
     end
     return {
       id = incident.id,
       status = incident.status,
-      severity = incident.alert.severity,
+      severity = records.severity(incident),
+      lead = incident.lead and incident.lead.name,
+      acknowledged = incident.acknowledged or false,
       labels = incident.alert.labels,
       began = format.moment(incident.started_at),
       ended = incident.ended_at and format.moment(incident.ended_at),

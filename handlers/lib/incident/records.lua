@@ -1,28 +1,46 @@
--- Incidents in the store, and who may see them. Only runs on an alert's own thread save its incident,
--- so no two writes cross.
-local slack, store = require("slack"), require("store")
+-- Incidents in the store, and who may see them. Whoever saves one holds `records.lock`, so no two writes cross.
+local bus, slack, store = require("bus"), require("slack"), require("store")
 local format = require("incident.format")
 
-local records = { KEEP_SECONDS = 400 * 86400 }
+local records = { VERSION = 2, KEEP_SECONDS = 400 * 86400 }
 
 local OPEN_SECONDS = 30 * 86400 -- an alert that stays silent this long is no longer listed
 local MAX_EVENTS = 100
 
+---@class Person
+---@field user string
+---@field name string
+---@field link? string To the message with which they acted.
+
 ---@class Incident
 ---@field id string Such as "INC-7".
----@field group string The bus thread of its alert.
+---@field group string The bus thread of its alert or of the message that it adopted, or else its id.
 ---@field name string What earlier incidents of the same alert share.
----@field alert table The latest `event.alert`, without its members.
----@field status "firing"|"resolved"|"lapsed" Lapsed: the alert went silent, then began a new episode.
+---@field alert table The latest `event.alert`, without its members. If there is no alert, it has no `episode`.
+---@field status "firing"|"resolved"|"lapsed" Firing is open. Lapsed: the alert went silent, then began a new episode.
 ---@field channel string
 ---@field roots table[] Its root message, then any that were deleted. Empty while it is folded into a storm.
+---@field host? table Somebody else's message, which is the root.
+---@field card? table The bot's reply to `host`, which says what a root of its own would.
 ---@field link? string
 ---@field storm? string
----@field events { time: number, text: string }[]
+---@field room? string The id of its own channel.
+---@field events { time: number, text: string, kind?: string, by?: string, user?: string, link?: string }[]
 ---@field started_at number
+---@field opened_at? number When the bot opened or reopened it.
+---@field updated_at? number Since when a status update is awaited, if one is.
 ---@field ended_at? number
 ---@field heard_at number
----@field acknowledged? string
+---@field acknowledged? string Such as "acknowledged by Ada".
+---@field title? string Given by a handler, over the alert's.
+---@field severity? string Chosen by a person, over the alert's.
+---@field lead? Person
+---@field reporter? string The id of whoever declared it or gave the latest status update.
+---@field update? { time: number, text: string, by?: string } That update.
+---@field silenced_until? number
+---@field resolved_early? "untold"|"told" Resolved while its alert fires, and whether the thread has heard that it does.
+---@field is_reopened? boolean
+---@field skips_first_look? boolean
 
 ---@return Incident?
 function records.get(id)
@@ -40,12 +58,18 @@ function records.id_of(thread)
   return thread and store.get("incident:thread:" .. thread)
 end
 
+--- The id of the incident in whose thread or own channel a Slack event is.
+function records.id_at(event)
+  return records.id_of(event.thread) or records.id_of(event.channel)
+end
+
 function records.tie(incident, thread)
   store.set("incident:thread:" .. thread, incident.id, records.KEEP_SECONDS)
 end
 
 function records.new(incident)
-  incident.version, incident.id = 1, "INC-" .. store.incr("incident:count")
+  incident.version, incident.id = records.VERSION, "INC-" .. store.incr("incident:count")
+  incident.group, incident.status, incident.opened_at = incident.group or incident.id, "firing", os.time()
   incident.channel = store.get("incident:channel:" .. incident.channel) or incident.channel
   incident.roots, incident.events = {}, {}
   records.tie(incident, incident.group)
@@ -53,11 +77,28 @@ function records.new(incident)
   return incident
 end
 
---- Adds to the timeline. A flapping alert keeps its first event and its latest.
-function records.note(incident, time, what)
-  table.insert(incident.events, { time = time, text = what })
+--- Runs `fn` while nothing else changes an incident of this group. The run may park first.
+function records.lock(group, fn)
+  return bus.lock("incident:" .. group, fn)
+end
+
+--- The first entry stays, and a flapping alert does not push out what people did.
+local function least_missed(events)
+  for index = 2, #events - 1 do
+    if not events[index].kind then
+      return index
+    end
+  end
+  return 2
+end
+
+--- Adds Markdown to the timeline. What the alert did not do by itself has a `kind`, and perhaps a person.
+---@param by? Person
+function records.note(incident, time, what, kind, by)
+  by = by or {}
+  table.insert(incident.events, { time = time, text = what, kind = kind, by = by.name, user = by.user, link = by.link })
   if #incident.events > MAX_EVENTS then
-    table.remove(incident.events, 2)
+    table.remove(incident.events, least_missed(incident.events))
     incident.events_left_out = (incident.events_left_out or 0) + 1
   end
 end
@@ -115,6 +156,14 @@ function records.visible_in(here)
   end
 end
 
+function records.has_alert(incident)
+  return incident.alert.episode ~= nil
+end
+
+function records.severity(incident)
+  return incident.severity or incident.alert.severity
+end
+
 --- Such as "resolved after 30 min".
 function records.state(incident)
   if incident.status == "resolved" then
@@ -122,7 +171,8 @@ function records.state(incident)
   elseif incident.status == "lapsed" then
     return "never resolved; last reported " .. format.moment(incident.heard_at)
   end
-  return "firing for " .. format.duration(os.time() - incident.started_at)
+  local age = format.duration(os.time() - incident.started_at)
+  return (records.has_alert(incident) and "firing for " or "open for ") .. age
 end
 
 return records

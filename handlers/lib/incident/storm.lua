@@ -43,8 +43,9 @@ function storm.fold(incident)
   schedule("incident.storm_settled", incident, 10, 300)
 end
 
-function storm.leave(incident)
-  store.incr(key(incident.storm, "ended"), 1, KEEP_SECONDS)
+--- Counts a member that has ended or was reopened.
+function storm.recount(incident)
+  store.incr(key(incident.storm, "ended"), incident.status == "firing" and -1 or 1, KEEP_SECONDS)
   schedule("incident.storm", incident, 2, 10)
 end
 
@@ -150,7 +151,7 @@ function storm.open(event, args)
   elseif incident.roots[1] then
     return slack.whisper(event, format.link(incident.id, incident.link) .. " has a thread already.")
   end
-  bus.emit("incident.unfold", { id = incident.id }, { thread = incident.group })
+  bus.emit("incident.unfold", { id = incident.id })
   slack.whisper(event, ("Opening a thread for %s in <#%s>."):format(incident.id, incident.channel))
 end
 

@@ -18,6 +18,8 @@ SCOPES = {
     "groups:read": "public facts in private channels",
     "im:read": "keeping facts from another organisation's direct messages",
     "mpim:read": "public facts in group messages",
+    "channels:manage": "an incident's own channel",
+    "groups:write": "an incident's own private channel",
     "commands": "slash commands",
     "files:read": "reading the files that people share",
     "files:write": "slack.upload",
