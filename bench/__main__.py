@@ -10,8 +10,10 @@ import uvloop
 
 from bench import (
     bounds,
+    durable,
     files,
     growth,
+    one_redis,
     people_first,
     records,
     releases,
@@ -31,7 +33,9 @@ from worker.cli.process import allow_many_sockets
 PARTS = {
     part.__name__.removeprefix("bench."): part
     for part in (
+        durable,
         throughput,
+        one_redis,
         replies,
         waiting,
         streaming,

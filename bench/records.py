@@ -1,16 +1,15 @@
 """What run records cost, with MOONBUS_RUN_RECORDS at 0 and at its default."""
 
-from bench.rig import fresh
+from bench.rig import THREE_STEPS, fresh
 from tests.support.redis_server import RedisServer
 
 EVENTS = 10_000
-HANDLER = 'bus.on("tick", function() for _ = 1, 3 do store.incr("n") end end)'
 
 
 async def measure(server: RedisServer) -> None:
     for name, records in (("off", 0), ("on", None)):
         async with fresh(server) as rig:
-            rig.bot.write("handlers/tick.lua", HANDLER)
+            rig.bot.write("handlers/tick.lua", THREE_STEPS)
             worker = await rig.bot.start("worker", MOONBUS_RUN_RECORDS=records)
             await rig.stage(EVENTS, EVENTS)
             _, *seconds = await rig.drain(worker.pid)

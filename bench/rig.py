@@ -20,6 +20,7 @@ from tests.support.slack_events import SIGNING_SECRET
 
 AS_IN_PRODUCTION = ("--save", "", "--appendonly", "yes")
 NO_EFFECTS = 'local seen = 0 bus.on("tick", function(event) seen = seen + event.data.number end)'
+THREE_STEPS = 'bus.on("tick", function() for _ = 1, 3 do store.incr("steps") end end)'
 
 
 @dataclass

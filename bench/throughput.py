@@ -1,12 +1,10 @@
 """100,000 events over 1,000 threads through one worker whose handler has no effects, beside four queues."""
 
 import asyncio
-import shutil
 import statistics
 import subprocess
-import sys
-from pathlib import Path
 
+from bench.peers.environments import python_with
 from bench.rig import NO_EFFECTS, fresh, verdict
 from tests.support.bot import ROOT
 from tests.support.redis_server import RedisServer
@@ -52,18 +50,5 @@ async def _own_run(server: RedisServer) -> tuple[float, float, float]:
 
 async def _rate_of(peer: str, server: RedisServer) -> float:
     await server.client.flushall()
-    command = [_python_with(peer), "-m", f"bench.peers.with_{peer}", server.url, str(EVENTS)]
+    command = [python_with(peer), "-m", f"bench.peers.with_{peer}", server.url, str(EVENTS)]
     return EVENTS / float(await asyncio.to_thread(subprocess.check_output, command, cwd=ROOT))
-
-
-def _python_with(peer: str) -> Path:
-    """Each peer gets an environment of its own, since they disagree about redis-py."""
-    pins, home = ROOT / "bench/peers" / f"{peer}.txt", ROOT / ".venv/peers" / peer
-    installed = home / pins.name
-    if not installed.exists() or installed.read_text() != pins.read_text():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run(
-            [home / "bin/pip", "install", "-q", "--disable-pip-version-check", "-r", pins], check=True
-        )
-        shutil.copy(pins, installed)
-    return home / "bin/python"
