@@ -175,11 +175,10 @@ def _own_reason(response: ai.ModelResponse) -> str:
 
 
 def _parameters(request: Request, tools: list[ToolDefinition], *, enforce: bool) -> ModelRequestParameters:
-    system = [request.system, structured.instruction(request.schema) if request.schema is not None else ""]
+    schema = structured.in_writing_order(request.schema)
+    system = [request.system, structured.instruction(schema) if schema is not None else ""]
     instructions = mend_text("\n\n".join(part for part in system if part.strip()))
-    output = (
-        OutputObjectDefinition(_sendable(request.schema), "answer") if enforce and request.schema else None
-    )
+    output = OutputObjectDefinition(_sendable(schema), "answer") if enforce and schema else None
     return ModelRequestParameters(
         function_tools=tools,
         instruction_parts=[ai.InstructionPart(instructions)] if instructions else [],

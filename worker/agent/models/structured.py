@@ -16,6 +16,22 @@ def instruction(schema: dict[str, Json]) -> str:
     )
 
 
+def in_writing_order(schema: Json) -> Json:
+    """With each object's properties in the order of its `required`, and the optional ones last.
+
+    A model writes them in the schema's order, each in the light of those before. A Lua table has no order.
+    """
+    if not isinstance(schema, dict):
+        return schema
+    ordered = {key: in_writing_order(value) for key, value in schema.items()}
+    properties, required = ordered.get("properties"), ordered.get("required")
+    if isinstance(properties, dict) and isinstance(required, list):
+        ordered["properties"] = {
+            name: properties[name] for name in required if name in properties
+        } | properties
+    return ordered
+
+
 def is_enforceable(schema: dict[str, Json] | None) -> bool:
     """Providers enforce only objects. Some forbid unlisted keys, which would empty a free-form object."""
     return schema is not None and schema.get("type") == "object" and not _has_free_form(schema)
