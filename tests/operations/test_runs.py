@@ -134,12 +134,11 @@ async def test_a_parked_run_has_one_record_with_each_effect_once(shared):
     assert [each["effect"] for each in run["effects"]] == ["store.incr", "bus.sleep", "store.incr"]
 
 
-async def test_a_long_run_is_cut_and_still_says_how_it_ended(shared):
+async def test_a_run_of_over_a_thousand_steps_is_recorded_whole(shared):
     bot, _ = shared
-    await handle(bot, "count", {"times": 1200})
-    [record] = await stored_records(bot)
-    assert (record["cut"], await states(bot)) == ("1", ["done"])
-    assert sum(len(name) + len(value) for name, value in record.items()) < 66 * 1024
+    await handle(bot, "count", {"times": 1200}, thread="long")
+    [run] = await shown(bot, "long")
+    assert (run["state"], run["cut"], len(run["effects"])) == ("done", False, 1200)
 
 
 async def test_agent_forget_removes_the_records_of_the_thread_and_of_the_conversation(shared):

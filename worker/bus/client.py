@@ -4,12 +4,11 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
-from hashlib import blake2b
 from typing import Any, NamedTuple, Self, cast
 
 from redis.asyncio import Redis
 
-from worker.bus.job import Job
+from worker.bus.job import Job, run_id_of
 from worker.bus.script import TIMELESS, Numbering, RedisScripts
 from worker.core import data
 from worker.core.config.settings import Settings
@@ -147,7 +146,7 @@ class Bus:
 
     def run_id(self, job_id: str, handler: str) -> str:
         """It names its queue, so that an answer can find the run from anywhere."""
-        run = blake2b(f"{job_id} {handler}".encode(), digest_size=10).hexdigest()
+        run = run_id_of(job_id, handler)
         return f"{self.private}.{run}" if self.private else run
 
     async def names_after(self, prefix: str) -> AsyncIterator[str]:

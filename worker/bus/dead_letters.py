@@ -1,12 +1,14 @@
 """Dead letters: what failed for good, kept with its journal until someone retries or drops it."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import cast
 
+from worker.bus import indexes
 from worker.bus.client import ENDED, Bus
 from worker.bus.job import FORMAT, Job, check_format, event_in
+from worker.bus.paging import Slice, slice_of
 from worker.core import data
 from worker.core.data import Json
 from worker.core.event import Event, new_id
@@ -72,11 +74,16 @@ class DeadLetters:
 
     async def oldest_first(self, limit: int | None = None) -> AsyncIterator[list[DeadLetter]]:
         """In pages. Only the ids of all letters are held at once."""
-        while not await self._bus.script("dead_index", {}):
-            pass
+        await indexes.mend(self._bus, "letters")
         ids = cast(list[str], await self._bus.redis.zrange(f"{self._key}:order", 0, (limit or 0) - 1))
         for first in range(0, len(ids), _PAGE):
             yield await self.several(ids[first : first + _PAGE])
+
+    async def newest(self, after: str | None, most: int, needles: Sequence[str]) -> Slice:
+        order = f"{self._key}:order"
+        return await slice_of(
+            self._bus, order, after, most, descending=True, needles=needles, texts_in=self._key
+        )
 
     async def several(self, ids: list[str]) -> list[DeadLetter]:
         """Those of these that are still there."""
@@ -86,6 +93,13 @@ class DeadLetters:
     async def get(self, id: str) -> DeadLetter | None:
         text = await self._bus.redis.hget(self._key, id)
         return _decode(text) if text else None
+
+    async def runs_of(self, letters: Sequence[DeadLetter]) -> list[tuple[str | None, str | None]]:
+        """For each, the id of its run if it has one, and the release that it failed on."""
+        async with self._bus.redis.pipeline(transaction=False) as pipeline:
+            for letter in letters:
+                pipeline.hmget(f"{self._bus.queue}job:{letter.job['id']}", [letter.handler or "", "~release"])
+            return [(state and state.partition(" ")[2], stamp) for state, stamp in await pipeline.execute()]
 
     async def journal_of(self, letter: DeadLetter) -> dict[str, dict[str, Json]]:
         """The entries of each unfinished run, by handler and path."""

@@ -18,7 +18,7 @@ _QUEUES = ("inbox", "events", "events:urgent")
 async def recorded_prompts(bus: Bus, user: str) -> dict[str, list[str]]:
     """The `prompt` of each effect in the person's run records, by the subject of the effect around it."""
     records, prompts = RunRecords(bus), defaultdict(list)
-    for id in await _runs_of(records, user):
+    for id in await records.ids(subject_of_user(user)):
         effects = (await records.get(id) or {}).get("effects", [])
         subjects = {effect["path"]: effect.get("subject") for effect in effects}
         for effect in effects:
@@ -31,14 +31,13 @@ async def recorded_prompts(bus: Bus, user: str) -> dict[str, list[str]]:
 
 async def forget_user(bus: Bus, forgetting: Forgetting) -> None:
     await _remove_schedules(bus, forgetting)
-    # Records from versions up to 0.2.0 do not have their user as a subject.
-    runs = await _runs_of(RunRecords(bus), forgetting.user)
-    removal = Action("records.forget", {"subject": subject_of_user(forgetting.user), "runs": runs})
+    removal = Action("records.forget", {"subject": subject_of_user(forgetting.user)})
     forgetting.removed["run records"] += await bus.act(removal)
     await _report_runs(bus, forgetting)
     await _report_events(bus, forgetting)
+    days = bus.settings.run_record_days
     for kind, prefix, remedy in (
-        ("run record", "run:", "It is of somebody else's run, and expires within 7 days."),
+        ("run record", "run:", f"It is of somebody else's run, and expires within {days:g} days."),
         ("signal", "signals:", "It expires within 14 days."),
     ):
         names = await contents.names_holding(bus, prefix, forgetting.is_named_in)
@@ -46,10 +45,6 @@ async def forget_user(bus: Bus, forgetting: Forgetting) -> None:
     if count := await audit.count(bus, forgetting.is_named_in):
         remedy = "The trail is kept on purpose, for up to 400 days; `moonbus audit` lists it."
         forgetting.left.append(Remnant("audit trail", f"{count:,} of its entries", remedy))
-
-
-async def _runs_of(records: RunRecords, user: str) -> list[str]:
-    return [run["id"] for run in await records.summaries(await records.ids()) if run.get("user") == user]
 
 
 async def _remove_schedules(bus: Bus, forgetting: Forgetting) -> None:

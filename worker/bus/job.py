@@ -1,6 +1,7 @@
 """The job: an event on its way through the queue, and the record that Redis keeps of it."""
 
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Self
 
 from worker.core import data
@@ -62,6 +63,11 @@ def event_in(record: str) -> Event | None:
     except Malformed:
         return None
     return event if isinstance(event.type, str) and isinstance(event.thread, str | None) else None
+
+
+def run_id_of(job_id: str, handler: str) -> str:
+    """Of a run that begins in this job. It keeps the id when it goes on in another."""
+    return blake2b(f"{job_id} {handler}".encode(), digest_size=10).hexdigest()
 
 
 def check_format(record: dict[str, Json], what: str) -> None:

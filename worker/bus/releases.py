@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 from worker.bus.client import Bus
 from worker.bus.job import FORMAT
+from worker.bus.paging import Slice, slice_of
 from worker.bus.queue.census import SILENT_SECONDS
 from worker.core import data
 from worker.core.data import Json
@@ -78,6 +79,10 @@ class ReleaseStore:
 
     async def is_revoked(self, id: str) -> bool:
         return bool(await self._bus.redis.sismember(self._bus.key("releases", "revoked"), id))
+
+    async def jobs_on(self, id: str, after: str | None, most: int) -> Slice:
+        """Those that are under way, then the parked, then the dead."""
+        return await slice_of(self._bus, self._bus.key("stamped", id), after, most)
 
     async def report(self, worker: dict[str, Json], offer: Release | None, *, elect: bool) -> dict[str, Json]:
         """Put a worker on the roster, and store its `offer`. Returns `current`, `pinned` and `missing`."""

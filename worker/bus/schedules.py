@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from worker.bus.client import Bus
 from worker.bus.job import FORMAT, Job, check_format
+from worker.bus.paging import Slice, slice_of
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import TooNew
@@ -67,6 +68,12 @@ class Schedules:
             for _, record, _ in page:
                 yield StoredSchedule.decode(record)
             after = page[-1][0]
+
+    async def next_due(self, after: str | None, most: int) -> tuple[list[StoredSchedule], Slice]:
+        found = await slice_of(self._bus, f"{self._bus.queue}schedules:due", after, most)
+        key = f"{self._bus.queue}schedules:records"
+        records: Any = await self._bus.redis.hmget(key, [*found.scores]) if found.scores else []
+        return [StoredSchedule.decode(record) for record in records if record], found
 
     async def drop(self, id: str) -> bool:
         return bool(await self._step("drop", id=id))

@@ -13,7 +13,19 @@ from worker.core.event import new_id
 
 _FOLDER = Path(__file__).parent / "scripts"
 _RUN_ACTIONS = ("act", "commit")
-TIMELESS = ("census", "dead_index", "door", "inbox", "join", "probe", "records", "sweep", "tick", "untaken")
+TIMELESS = (
+    "census",
+    "door",
+    "inbox",
+    "join",
+    "mend_index",
+    "page",
+    "probe",
+    "records",
+    "sweep",
+    "tick",
+    "untaken",
+)
 """Scripts that only read, or do only what is due whenever they run. A late copy of any other is refused."""
 
 

@@ -5,13 +5,14 @@ a page at a time, with plain commands. A run that moves during a walk may be pas
 """
 
 import math
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from worker.bus.client import ENDED, Bus
 from worker.bus.dead_letters import DeadLetter, DeadLetters
 from worker.bus.job import locate
+from worker.bus.paging import Slice, offset_of, slice_of
 from worker.bus.queue.consumer import GROUP
 from worker.core import data
 from worker.core.data import Json
@@ -19,6 +20,8 @@ from worker.core.event import new_id
 
 IN_A_LANE = ("running", "queued", "interrupted")
 STATES = (*IN_A_LANE, "parked", "dead")
+UNKNOWN_WAIT = "?"
+"""Stands for the name of a wait that neither its timer nor its journal tells."""
 
 _PAGE = 100
 _LOOKS = 3
@@ -64,10 +67,44 @@ class UnfinishedRuns:
                     if runs := [run for run in page if run.state in states]:
                         yield runs
 
-    async def find(self, ids: Iterable[str]) -> dict[str, UnfinishedRun]:
-        """Those of these runs that are not over. Parked and dead ones are found without a walk."""
+    async def parked_page(
+        self, after: str | None, most: int, *, wait: str | None = None, needles: Sequence[str] = ()
+    ) -> tuple[list[UnfinishedRun], Slice]:
+        """In the order in which they wake: those that `wait` for one kind of thing, or have `needles`."""
+        key = self._key(f"timers:kind:{wait}" if wait else "timers")
+        needles = [] if wait else [*needles, _PARK]
+        found = await slice_of(self._bus, key, after, most, needles=needles, texts_in=self._key("timed"))
+        return await self._parked(_parks_among(found.scores.items()), Filter()), found
+
+    async def count_parked_on(self, waits: Sequence[str]) -> list[int]:
+        return await self._each("ZCARD", "timers:kind:", waits)
+
+    async def dead_page(
+        self, after: str | None, most: int, needles: Sequence[str]
+    ) -> tuple[list[UnfinishedRun], Slice]:
+        """Newest first."""
+        found = await self._dead.newest(after, most, needles)
+        return await self._buried(await self._dead.several([*found.scores]), Filter()), found
+
+    async def lanes_page(self, after: str | None) -> tuple[list[UnfinishedRun], str | None]:
+        """Those in a batch of lanes, and where the next batch begins."""
+        cursor, heads = await self._heads(offset_of(after))
+        return [run async for page in self._in(heads, Filter()) for run in page], str(
+            cursor
+        ) if cursor else None
+
+    async def of_jobs(self, jobs: Sequence[str]) -> list[str]:
+        """The ids of their runs."""
+        found = await self._runs_in([{"id": id} for id in jobs], "queued", Filter())
+        return [run.id for run in found]
+
+    async def find(self, lanes: Mapping[str, str | None]) -> dict[str, UnfinishedRun]:
+        """Those of these runs that are not over. Each comes with the lane that it was last seen in, if any.
+
+        A run that is parked, dead or still in that lane is found without a walk.
+        """
         found: dict[str, UnfinishedRun] = {}
-        missing = set(ids)
+        missing = set(lanes)
         wanted = Filter(run=missing.__contains__)
 
         def take(runs: list[UnfinishedRun]) -> None:
@@ -82,8 +119,15 @@ class UnfinishedRuns:
                 missing.intersection_update(id for id, exists in zip(ids, journals, strict=True) if exists)
             if not missing:
                 break
-            # The journals of version 0.1.0 do not name their dead letter.
-            async for page in self.pages((*IN_A_LANE, "dead") if look else IN_A_LANE, wanted):
+            known = [lane for id in missing if (lane := lanes[id])]
+            if not look and len(known) == len(missing):
+                heads: Any = await self._bus.redis.hmget(self._key("heads"), known)
+                pages = self._in(
+                    {lane: head for lane, head in zip(known, heads, strict=True) if head}, wanted
+                )
+            else:  # the journals of version 0.1.0 do not name their dead letter
+                pages = self.pages((*IN_A_LANE, "dead") if look else IN_A_LANE, wanted)
+            async for page in pages:
                 take(page)
                 if not missing:
                     break
@@ -92,7 +136,7 @@ class UnfinishedRuns:
     async def cancel(self, id: str, run: UnfinishedRun | None = None) -> str | None:
         """What `scripts/cancel.lua` returns, or None if the run is dead or over. `run` saves looking."""
         tidying = f"ended-{new_id()}"
-        while (run := run or (await self.find([id])).get(id)) and run.state != "dead":
+        while (run := run or (await self.find({id: None})).get(id)) and run.state != "dead":
             terms = {"run": id, "handler": run.handler, "job": run.job, "tidying": tidying}
             if outcome := await self._bus.script("cancel", terms):
                 return str(outcome)
@@ -122,8 +166,7 @@ class UnfinishedRuns:
     async def _on_timers(self, wanted: Filter) -> AsyncIterator[list[UnfinishedRun]]:
         since, ties = -math.inf, 0
         while timers := await self._timers(since, ties):
-            due = {name.removeprefix(_PARK): time for name, time in timers if name.startswith(_PARK)}
-            yield await self._parked(due, wanted)
+            yield await self._parked(_parks_among(timers), wanted)
             last = timers[-1][1]
             since, ties = last, sum(time == last for _, time in timers) + (ties if last == since else 0)
 
@@ -174,12 +217,21 @@ class UnfinishedRuns:
     async def _in_lanes(self, wanted: Filter) -> AsyncIterator[list[UnfinishedRun]]:
         cursor = None
         while cursor != 0:
-            page: Any = await self._bus.redis.hscan(self._key("heads"), cursor or 0, count=_PAGE)
-            cursor, heads = page[0], {lane: head for lane, head in page[1].items() if wanted.lane(lane)}
-            yield await self._at_heads(heads, wanted)
-            for lane, length in zip(heads, await self._each("LLEN", "thread:", list(heads)), strict=True):
-                for first in reversed(range(0, length, _PAGE)):  # from the back, since jobs move forward
-                    yield await self._behind(lane, first, wanted)
+            cursor, heads = await self._heads(cursor or 0)
+            async for runs in self._in(
+                {lane: head for lane, head in heads.items() if wanted.lane(lane)}, wanted
+            ):
+                yield runs
+
+    async def _heads(self, cursor: int) -> Any:
+        return await self._bus.redis.hscan(self._key("heads"), cursor, count=_PAGE)
+
+    async def _in(self, heads: dict[str, str], wanted: Filter) -> AsyncIterator[list[UnfinishedRun]]:
+        """Those in the lanes that have these heads."""
+        yield await self._at_heads(heads, wanted)
+        for lane, length in zip(heads, await self._each("LLEN", "thread:", list(heads)), strict=True):
+            for first in reversed(range(0, length, _PAGE)):  # from the back, since jobs move forward
+                yield await self._behind(lane, first, wanted)
 
     async def _at_heads(self, heads: dict[str, str], wanted: Filter) -> list[UnfinishedRun]:
         jobs = [{"id": head.partition(" ")[2], "lane": lane, "record": ""} for lane, head in heads.items()]
@@ -233,6 +285,11 @@ class UnfinishedRuns:
 
     def _key(self, name: str) -> str:
         return self._bus.queue + name
+
+
+def _parks_among(timers: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """When each run is due, by its id."""
+    return {name.removeprefix(_PARK): time for name, time in timers if name.startswith(_PARK)}
 
 
 def _is_ours(handler: str) -> bool:

@@ -25,6 +25,14 @@ class Action(NamedTuple):
         return {"name": self.name, "arguments": given}
 
 
+def together(*actions: Action | None) -> Action | None:
+    """One action that does all these, none of which may fail."""
+    given = [action for action in actions if action]
+    if len(given) > 1:
+        return Action("together", {"actions": [each.for_script() for each in given]})
+    return given[0] if given else None
+
+
 class WithAction(NamedTuple):
     """A result for `Scope.once`, and an action to commit in the same write."""
 
@@ -50,6 +58,14 @@ class Scope(Protocol):
 
     @property
     def event(self) -> Event: ...
+
+    @property
+    def handler(self) -> str:
+        """The name of the run's handler."""
+
+    @property
+    def was_parked(self) -> bool:
+        """Whether the run has parked or been a dead letter before."""
 
     @property
     def key(self) -> str:

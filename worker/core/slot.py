@@ -6,6 +6,8 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from worker.core.telemetry import waits
+
 
 class Slot(NamedTuple):
     job_id: str
@@ -21,5 +23,6 @@ current: ContextVar[Slot | None] = ContextVar("slot", default=None)
 async def sleep_without_slot(seconds: float) -> None:
     """For work that would lose its progress if it handed its event back with `Retry`."""
     slot = current.get()
-    async with slot.lent() if slot else nullcontext():
-        await asyncio.sleep(seconds)
+    with waits.counted():
+        async with slot.lent() if slot else nullcontext():
+            await asyncio.sleep(seconds)

@@ -1,6 +1,7 @@
 """The effects of the `bus` module. Emit, sleep and parallel are here, and the others in files beside it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -25,7 +26,7 @@ class BusFeature(Feature):
     redis_actions = tuple(
         Path(__file__).with_name(f"{name}.redis.lua") for name in ("locks", "schedules", "signals")
     )
-    summaries: ClassVar[Mapping[str, Summary]] = {"bus.schedules": WITHOUT_RESULT}
+    summaries: ClassVar[Mapping[str, Summary]] = {"bus.schedules": replace(WITHOUT_RESULT, only_reads=True)}
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
         return {

@@ -13,6 +13,7 @@ from worker.core.errors import Failure, Misuse, SetupError
 from worker.core.folder import Folder
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Feature
+from worker.effects.summaries import LOOK_UP
 from worker.lua.program import Program
 
 _MAX_READ_BYTES = 1024 * 1024
@@ -20,6 +21,7 @@ _MAX_READ_BYTES = 1024 * 1024
 
 class ConfigFeature(Feature):
     lua_module = Path(__file__).with_suffix(".lua")
+    summaries = dict.fromkeys(("config.get", "config.read", "config.git"), LOOK_UP)
 
     @staticmethod
     def read_while_loading(config: Config, folder: Folder, name: str, arguments: dict[str, Json]) -> Json:

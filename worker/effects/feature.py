@@ -33,6 +33,8 @@ class Feature:
     """Files that define the feature's `Action`s, which run inside Redis."""
     summaries: ClassVar[Mapping[str, Summary]] = {}
     """What run records keep of its journal entries, by their name, where the default will not do."""
+    overheard_types: ClassVar[Sequence[str]] = ()
+    """The types of event that are not meant for the bot. A run that only reads on one leaves no record."""
     prepared_types: ClassVar[Sequence[str]] = ()
     """The types of event that `prepare` has something to add to."""
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 from worker.bus.client import Bus
+from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, LuaError, Misuse
 from worker.core.function import Function
@@ -21,6 +23,17 @@ async def lock(bus: Bus, call: Call, arguments: dict[str, Json]) -> None:
         await claim.leave()
         raise Failure(f'the lock "{name}" was not free within {seconds:g} s', "timeout")
     await claim.run(arguments["fn"])
+
+
+async def line_of(bus: Bus, run: str) -> tuple[str | None, int]:
+    """Of the lock that a run waits for: the run that holds it, and how many wait."""
+    holdings: Any = await bus.redis.hvals(f"{bus.queue}holdings:{run}")
+    for holding in map(data.loads, holdings):
+        line = bus.key(holding["line"])
+        first: Any = await bus.redis.zrange(line, 0, 0)
+        if holding.get("is_lock") and first and first[0] != holding["wait"]:
+            return first[0].partition("/")[0], await bus.redis.zcard(line) - 1
+    return None, 0
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from worker.core.data import Json
 from worker.core.foreign_json import table
 from worker.core.forgetting import Forgetting, Remnant
 from worker.core.run import Action
-from worker.effects.summaries import DEFAULT, Facts, Summary
+from worker.effects.summaries import DEFAULT, LOOK_UP, Facts, Summary
 
 _REMEDY = "Its name or value has the id. Only its handler knows what it means; `store.delete` removes it."
 
@@ -17,7 +17,11 @@ def _summary_of_list(values: Json) -> Facts:
     return {"items": len(values)} if is_authored else DEFAULT.of_result(values)
 
 
-SUMMARIES = {"store.list": Summary(of_result=_summary_of_list)}
+SUMMARIES = {
+    "store.get": LOOK_UP,
+    "store.scan": LOOK_UP,
+    "store.list": Summary(of_result=_summary_of_list, only_reads=True),
+}
 
 
 async def remove_own_keys(bus: Bus, forgetting: Forgetting) -> None:

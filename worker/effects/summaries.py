@@ -1,6 +1,7 @@
 """What a run record and a span may say about an effect: short, masked, and never a tool's raw result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,7 +17,7 @@ VALUE_CHARACTERS = 200
 _LONGEST_SECRET = 8192
 _MOST_MEMBERS = 10
 
-_COUNTS = ("model", "input_tokens", "output_tokens", "stop_reason", "tool", "status", "failed")
+_COUNTS = ("model", "input_tokens", "output_tokens", "stop_reason", "tries", "tool", "status", "failed")
 """The facts that hold no content. Spans, and effects inside a tool call, keep only these."""
 
 Facts = dict[str, Json]
@@ -50,8 +51,20 @@ class Summary:
     """Its name among OpenTelemetry's `gen_ai` operations, if it is one."""
     seals: bool = False
     """Whether the entries below it are kept without their content."""
-    indexed: bool = False
-    """Whether its subject finds the run, as a thread does, for `runs show` and `forget`."""
+    only_reads: bool = False
+    is_notable: bool = False
+    """Whether somebody may ask about it next week. Records with nothing notable are the first to give way."""
+    subjects: Callable[[Json, Json], Sequence[str]] | None = None
+    """Gives names that find the run, as its thread does, from the subject and the result (at first None)."""
+    channel: Callable[[Json, Json], str] | None = None
+    """Gives the channel that it reads or writes in, from the same. That decides who may see the record."""
+
+    def links(self, subject: Json, result: Json) -> tuple[Sequence[str], str]:
+        subjects: Sequence[str] = ()
+        if self.subjects:
+            with suppress(LookupError, TypeError):  # it needs the result
+                subjects = self.subjects(subject, result)
+        return subjects, self.channel(subject, result) if self.channel else ""
 
     def outcome(self, result: Json) -> Facts:
         try:
@@ -73,6 +86,7 @@ class Summary:
 
 
 DEFAULT = Summary()
+LOOK_UP = Summary(only_reads=True)
 WITHOUT_RESULT = Summary(of_result=lambda _: {})
 """For a result that holds what people wrote elsewhere, which this run's record would keep after `forget`."""
 

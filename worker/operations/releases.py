@@ -8,8 +8,13 @@ from typing import NamedTuple
 from worker.bus.client import Bus
 from worker.bus.queue.census import count_parked
 from worker.bus.releases import Release, ReleaseStore
+from worker.bus.unfinished import UnfinishedRuns
+from worker.core.audit import AuditEntry
 from worker.core.data import Json
 from worker.core.errors import SetupError
+from worker.operations import audit, run_rows
+from worker.operations.errors import Missing
+from worker.operations.pages import ROWS, Page
 
 _SHORTEST_PREFIX = 4
 _SWITCH_SECONDS = 5
@@ -48,6 +53,7 @@ async def listing(bus: Bus) -> list[dict[str, Json]]:
             "parked": each["jobs"]["parked"],
             "dead_letters": each["jobs"]["dead"],
             "on_disk": sum(worker.get("on_disk") == each["id"] for worker in survey["workers"]),
+            "workers": sorted(one["name"] for one in survey["workers"] if one.get("release") == each["id"]),
         }
         for each in survey["releases"]
     ]
@@ -57,19 +63,29 @@ async def with_diff(bus: Bus, prefix: str) -> dict[str, Json]:
     """Its row of the listing, its files, and the changes that lead from the current release to it."""
     row, store = await _named(bus, prefix), ReleaseStore(bus)
     current = await store.current()
-    new = (await _fetch(store, row["id"])).files
-    old = (await _fetch(store, current)).files if current else {}
-    diff = [
-        line.removesuffix("\n")
-        for name in sorted({*old, *new})
-        for line in difflib.unified_diff(
-            old.get(name, "").splitlines(keepends=True),
-            new.get(name, "").splitlines(keepends=True),
-            f"{current}/{name}" if name in old else "/dev/null",
-            f"{row['id']}/{name}" if name in new else "/dev/null",
-        )
-    ]
-    return row | {"files": sorted(new), "against": current, "diff": "\n".join(diff)}
+    new = await _fetch(store, row["id"])
+    changed = _changed_files(await _fetch(store, current) if current else Release({}), new)
+    return row | {
+        "files": sorted(new.files),
+        "against": current,
+        "diff": "\n".join(each["diff"] for each in changed),
+    }
+
+
+async def changes(bus: Bus, prefix: str) -> dict[str, Json]:
+    """Its row of the listing, and the `files` that differ from those of the release before it."""
+    row, store = await _named(bus, prefix), ReleaseStore(bus)
+    before = next((each["id"] for each in await listing(bus) if each["time"] < row["time"]), None)
+    old = await _fetch(store, before) if before else Release({})
+    return row | {"against": before, "files": _changed_files(old, await _fetch(store, row["id"]))}
+
+
+async def runs_on(bus: Bus, prefix: str, after: str | None = None, limit: int = ROWS) -> Page:
+    """Rows of the runs that are under way on it, then of the parked ones, then of the dead."""
+    jobs = await ReleaseStore(bus).jobs_on((await _named(bus, prefix))["id"], after, limit)
+    ids = await UnfinishedRuns(bus).of_jobs([*jobs.scores])
+    rows = await run_rows.of_ids(bus, ids, even_unrecorded=True)
+    return Page(rows=rows, next=jobs.next, total=jobs.total, indexing=False)
 
 
 async def stored(bus: Bus, name: str) -> Release:
@@ -82,12 +98,14 @@ async def stored(bus: Bus, name: str) -> Release:
     return await _fetch(store, id)
 
 
-async def deploy(bus: Bus, release: Release) -> Switch:
+async def deploy(bus: Bus, release: Release, *, via: str = "command") -> Switch:
     release.check_size()
-    return await _pin(ReleaseStore(bus), release.id, release)
+    switch = await _pin(ReleaseStore(bus), release.id, release)
+    await _audit(bus, "deploy", via, release=switch.id, before=switch.before)
+    return switch
 
 
-async def rollback(bus: Bus, prefix: str | None) -> Switch:
+async def rollback(bus: Bus, prefix: str | None, *, via: str = "command") -> Switch:
     """Pin the release that was current before this one, or the one named."""
     store = ReleaseStore(bus)
     if prefix:
@@ -101,25 +119,52 @@ async def rollback(bus: Bus, prefix: str | None) -> Switch:
             raise SetupError("no earlier release was current; name one from `moonbus releases list`")
         leaving = survey.get("current")
     await _fetch(store, id)
-    return await _pin(store, id, stepping_back=leaving)
+    switch = await _pin(store, id, stepping_back=leaving)
+    await _audit(bus, "rollback", via, release=id, before=switch.before)
+    return switch
 
 
-async def revoke(bus: Bus, prefix: str) -> dict[str, Json]:
+async def revoke(bus: Bus, prefix: str, *, via: str = "command") -> dict[str, Json]:
     """Have its runs go on with the current release. Returns its row of the listing."""
     row = await _named(bus, prefix)
     await ReleaseStore(bus).run("revoke", id=row["id"])
+    await _audit(bus, "revoke", via, release=row["id"])
     return row
 
 
-async def unpin(bus: Bus) -> str | None:
+async def unpin(bus: Bus, *, via: str = "command") -> str | None:
     """Returns the release that is current then."""
-    return (await ReleaseStore(bus).run("unpin")).get("current")
+    current = (await ReleaseStore(bus).run("unpin")).get("current")
+    await _audit(bus, "unpin", via, current=current)
+    return current
 
 
 async def parked_apart_from(bus: Bus, id: str) -> Parked:
     rows = await listing(bus)
     unstamped = await count_parked(bus) - sum(row["parked"] for row in rows)
     return Parked(sum(row["parked"] for row in rows if row["id"] != id), max(unstamped, 0))
+
+
+def _changed_files(old: Release, new: Release) -> list[dict[str, Json]]:
+    found = []
+    for name in sorted({*old.files, *new.files}):
+        was, now = old.files.get(name), new.files.get(name)
+        lines = difflib.unified_diff(
+            (was or "").splitlines(keepends=True),
+            (now or "").splitlines(keepends=True),
+            "/dev/null" if was is None else f"{old.id}/{name}",
+            "/dev/null" if now is None else f"{new.id}/{name}",
+        )
+        if was != now:
+            change = "added" if was is None else "removed" if now is None else "changed"
+            found.append(
+                {"name": name, "change": change, "diff": "\n".join(line.removesuffix("\n") for line in lines)}
+            )
+    return found
+
+
+async def _audit(bus: Bus, action: str, via: str, **detail: Json) -> None:
+    await audit.record(bus, AuditEntry(f"release.{action}", "done", detail=detail), via)
 
 
 async def _pin(
@@ -156,7 +201,7 @@ async def _named(bus: Bus, prefix: str) -> dict[str, Json]:
     if len(rows) > 1:
         raise SetupError(f'{len(rows)} release ids start with "{prefix}"; give more of it')
     if not rows:
-        raise SetupError(f'there is no release "{prefix}"; see `moonbus releases list`')
+        raise Missing(f'there is no release "{prefix}"; see `moonbus releases list`')
     return rows[0]
 
 

@@ -4,8 +4,11 @@ from collections.abc import AsyncIterator
 
 from worker.bus.client import Bus
 from worker.bus.schedules import Schedules
+from worker.core.audit import AuditEntry
 from worker.core.data import Json
-from worker.core.errors import SetupError
+from worker.operations import audit, privacy
+from worker.operations.errors import Missing
+from worker.operations.pages import ROWS, Page
 
 
 async def count(bus: Bus, prefix: str = "") -> int:
@@ -20,13 +23,21 @@ async def listing(bus: Bus, prefix: str, limit: int) -> AsyncIterator[dict[str, 
             return
 
 
-async def drop(bus: Bus, ids: list[str]) -> AsyncIterator[str]:
-    """Yields each id once it is dropped. Raises `SetupError` at the end if there were unknown ones."""
+async def page(bus: Bus, after: str | None = None, limit: int = ROWS) -> Page:
+    """The next one that is due comes first."""
+    schedules, found = await Schedules(bus).next_due(after, limit)
+    rows = await privacy.marked(bus, [schedule.as_table() for schedule in schedules])
+    return Page(rows=rows, next=found.next, total=found.total, indexing=False)
+
+
+async def drop(bus: Bus, ids: list[str], *, via: str) -> AsyncIterator[str]:
+    """Yields each id once it is dropped. Raises `Missing` at the end if there were unknown ones."""
     unknown = []
     for id in dict.fromkeys(ids):
         if await Schedules(bus).drop(id):
+            await audit.record(bus, AuditEntry("schedule.drop", "done", detail=id), via)
             yield id
         else:
             unknown.append(f'"{id}"')
     if unknown:
-        raise SetupError(f"there is no schedule {', '.join(unknown)}; see `moonbus schedules list`")
+        raise Missing(f"there is no schedule {', '.join(unknown)}; see `moonbus schedules list`")

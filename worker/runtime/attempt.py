@@ -129,9 +129,7 @@ class Attempt:
         logs.handling.set((event, handler.name))
         journal = await self._journal(handler.name)
         current_run.set(journal.run)
-        timeline = Timeline(
-            journal, event, self._handlers.summaries, self._bus.settings.run_records, self._trace
-        )
+        timeline = Timeline(journal, event, self._handlers, self._bus.settings, self._trace)
         started, state, fault = time.monotonic(), "interrupted", None
         try:
             state, fault = await self._run_to_its_end(handler, event, journal, timeline, is_last=is_last)

@@ -58,6 +58,7 @@ class Handlers:
         self.preparing = lru_cache(maxsize=1024)(partial(_preparing, self.by_name, features))
         self._effects: dict[str, Effect] = {}
         self.summaries = {name: each for feature in features for name, each in feature.summaries.items()}
+        self.overheard_types = {kind for feature in features for kind in feature.overheard_types}
         self._namesakes: Counter[str] = Counter()
         for feature in features:
             self._effects.update(feature.effects(self.program))

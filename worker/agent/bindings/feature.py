@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
-from worker.agent.bindings import edits, tidying
+from worker.agent.bindings import edits, tidying, usage
 from worker.agent.bindings.asking import Agent
 from worker.agent.bindings.catalogue import Sources
 from worker.agent.bindings.definitions import Definitions
@@ -14,6 +14,7 @@ from worker.agent.bindings.literal_options import KnownNames
 from worker.agent.bindings.logins import LoginHandlers
 from worker.agent.bindings.subagents import Subagents, report_dead_child, run_child
 from worker.agent.bindings.summaries import SUMMARIES
+from worker.agent.config.prices import Prices
 from worker.agent.config.profiles import Profiles
 from worker.agent.config.rights import Rights
 from worker.agent.logins.servers import LoginServers
@@ -108,6 +109,7 @@ class AgentFeature(Feature):
         profiles = Profiles(self.settings.config, program.files, self.models.default)
         profiles.skills.add_to_release()
         Rights(self.settings.config)  # a wrong rule fails the load
+        Prices(self.settings.config)  # and so does a wrong price
         sources = Sources(self._python_tools, self.mcp, self.logins, self._knowledge, self.around_tool)
         definitions = Definitions(program, sources, profiles, self.bus)
         self.known = definitions.known
@@ -179,6 +181,7 @@ class AgentFeature(Feature):
         await store.forget_user(forgetting)
         await self.logins.servers.forget_user(forgetting)
         await forget_turns(forgetting)
+        await usage.forget_user(forgetting)
 
     async def start(self) -> None:
         if not self.bus.private and (faults := self.logins.servers.faults()):

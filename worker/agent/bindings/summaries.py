@@ -1,6 +1,9 @@
 """What run records and spans keep of the agent's journal entries."""
 
+from dataclasses import replace
+
 from worker.agent.history.quotes import quotes_in, text_of
+from worker.agent.turn.prompts import joined
 from worker.core import data
 from worker.core.data import Json
 from worker.core.run import Action
@@ -10,12 +13,17 @@ from worker.effects.summaries import TEXT_CHARACTERS, WITHOUT_RESULT, Facts, Sum
 def _turn_start(start: Json) -> Facts:
     draft = data.loads(start["plan"])
     tools = ", ".join(name for group in draft["tools"].values() for name in group)
-    return {"prompt": clip(draft["prompt"]), "tools": excerpt(tools)}
+    system = joined(*(section["content"] for section in draft["sections"]))
+    return {"prompt": clip(draft["prompt"]), "system": clip(system), "tools": clip(tools)}
 
 
 def _step(step: Json) -> Facts:
     counts = {name: step[name] for name in ("model", "input_tokens", "output_tokens", "stop_reason")}
-    return counts | {"text": clip(step["message"]["text"])}
+    calls = ", ".join(call["name"] for call in step["message"].get("calls", []))
+    rest = {"calls": excerpt(calls), "tries": step.get("tries")}
+    return (
+        counts | {"text": clip(step["message"]["text"])} | {name: fact for name, fact in rest.items() if fact}
+    )
 
 
 def _steering(taken: Json) -> Facts:
@@ -35,7 +43,8 @@ SUMMARIES = {
     "agent.ask": Summary(
         of_result=lambda response: {"stop_reason": response["stop_reason"]},
         operation="invoke_agent",
-        indexed=True,
+        is_notable=True,
+        subjects=lambda conversation, _: [conversation] if conversation else [],
     ),
     "agent.step": Summary(of_result=_step, operation="chat"),
     # What happens inside a tool call may show its result before the output filters have seen it.
@@ -45,8 +54,9 @@ SUMMARIES = {
         of_result=lambda taken: {"names": excerpt([each["name"] for each in taken])}, seals=True
     ),
     "history.open": Summary(of_result=_turn_start),
+    "history.read": replace(WITHOUT_RESULT, only_reads=True),
     **{
         f"history.{name}": WITHOUT_RESULT
-        for name in ("read", "append", "compact", "forget", "set_aside", "page", "wake")
+        for name in ("append", "compact", "forget", "set_aside", "page", "wake")
     },
 }

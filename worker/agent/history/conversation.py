@@ -7,6 +7,7 @@ from worker.agent.history import quotes, transcript
 from worker.agent.history.amendments import Amendment, amend
 from worker.agent.models.step import Message
 from worker.core import data
+from worker.core.asker import Asker
 from worker.core.data import Json
 from worker.core.errors import TooNew
 from worker.core.event import Event
@@ -160,7 +161,8 @@ class Conversation:
         """
         turn = stored_turn(event, messages)
         arguments = {"id": self.id, "epoch": self.epoch, "key": key, "seen": seen, "seconds": seconds}
-        return Action("history.append", {**arguments, "turn": data.dumps(turn), "for_now": for_now})
+        arguments |= {"turn": data.dumps(turn), "for_now": for_now, "channel": Asker.of(event).channel}
+        return Action("history.append", arguments)
 
     async def replace_oldest(self, scope: Scope, count: int, summary: str) -> None:
         """Put `summary` in the place of the first `count` turns. Of two runs that try, one succeeds."""

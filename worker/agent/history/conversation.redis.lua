@@ -7,6 +7,14 @@ local function keys_of(id)
   return HOME .. "history:" .. id, HOME .. "conversation:" .. id, HOME .. "results:" .. id
 end
 
+local INDEX = HOME .. "conversations" -- their ids, by when they expire
+
+local function enlist(id, seconds)
+  redis.call("ZREMRANGEBYSCORE", INDEX, "-inf", queue.seconds(queue.now()))
+  redis.call("ZADD", INDEX, queue.seconds(queue.now() + seconds), id)
+  redis.call("EXPIRE", INDEX, math.max(math.ceil(seconds), redis.call("TTL", INDEX)))
+end
+
 local MOST_AMENDMENTS, MOST_PARKED, MOST_FOLLOWERS = 50, 20, 100
 
 --- Of a JSON list of {key, turn}, those whose turn has not ended, less the one named `key`.
@@ -90,6 +98,10 @@ actions["history.append"] = function(args)
   end
   redis.call("HSET", about, "last", args.for_now and for_now or args.key)
   redis.call("RPUSH", turns, args.turn)
+  if args.channel then
+    redis.call("HSET", about, "in:" .. args.channel, "")
+  end
+  enlist(args.id, args.seconds)
   for thread, ts in pairs(args.seen) do
     if tonumber(ts) >= tonumber(redis.call("HGET", about, "seen:" .. thread) or 0) then -- a parked turn is behind
       redis.call("HSET", about, "seen:" .. thread, ts)
@@ -196,6 +208,7 @@ actions["history.forget"] = function(args)
       table.insert(threads, field:sub(6))
     end
   end
+  redis.call("ZREM", INDEX, args.id)
   held.deleted = redis.call("UNLINK", turns, about, results) + (args.run_records and records.forget(args.id) or 0)
   for _, forget in ipairs(forgetters) do
     for _, thread in ipairs(threads) do
@@ -203,6 +216,22 @@ actions["history.forget"] = function(args)
     end
   end
   return cjson.encode(held)
+end
+
+--- One step of a walk through the database, which adds what earlier versions stored to the index. Each walk is
+--- followed by the next. Returns whether one has ever come to its end.
+actions["history.index"] = function(args)
+  local walk, prefix = HOME .. "mending:conversations", HOME .. "conversation:"
+  local page = redis.call("SCAN", redis.call("HGET", walk, "cursor") or 0, "MATCH", prefix .. "*", "COUNT", args.keys)
+  for _, key in ipairs(page[2]) do
+    local id = key:sub(#prefix + 1)
+    if not redis.call("ZSCORE", INDEX, id) and redis.call("EXISTS", (keys_of(id))) == 1 then
+      enlist(id, redis.call("PTTL", key) / 1000)
+    end
+  end
+  redis.call("HSET", walk, "cursor", page[1], page[1] == "0" and "has_ended" or "has_begun", "")
+  redis.call("EXPIRE", walk, args.seconds)
+  return tostring(redis.call("HEXISTS", walk, "has_ended") == 1)
 end
 
 --- Keep a tool result as pages. Returns the `about` of the oldest one, if that had to go.

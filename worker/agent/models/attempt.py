@@ -13,6 +13,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from worker.agent.models import inline_reasoning, messages, structured
 from worker.agent.models.address import OWN_PREFIXES, Address
+from worker.agent.models.cost import priced
 from worker.agent.models.failures import as_model_failure
 from worker.agent.models.reasoning import Reasoning
 from worker.agent.models.step import ModelFailure, Request, Step
@@ -58,13 +59,13 @@ class Attempts:
                 response = await direct.model_request(
                     self._model, history, model_settings=settings, model_request_parameters=parameters
                 )
-            return self._step(request, reasoning, response)
+            return priced(self._step(request, reasoning, response), response.usage, self._address)
         watcher = Watcher(on_text, request.max_tokens, self._stream_seconds, self._inline)
         response = await self._stream(history, settings, parameters, watcher)
         step = self._step(request, reasoning, response, abandoned=watcher.cut_off)
         if watcher.cut_off:  # the usage would have come at the end
             step["output_tokens"] = max(step["output_tokens"], watcher.characters // _BYTES_PER_TOKEN)
-        return step
+        return priced(step, response.usage, self._address)
 
     async def _stream(
         self,

@@ -149,7 +149,14 @@ class Step(TypedDict):
     input_tokens: int
     """Cached ones included."""
     output_tokens: int
+    cached_tokens: NotRequired[int]
+    """Those of `input_tokens` that were read from the provider's cache."""
+    cache_write_tokens: NotRequired[int]
+    cost: NotRequired[float]
+    """In US dollars, if the model has a known price."""
     by_fallback: NotRequired[bool]
+    tries: NotRequired[int]
+    """If there were several. A refusal at a rate limit is none."""
 
 
 class ModelFailure(Failure):

@@ -129,6 +129,7 @@ class _Children:
             "patience": patience.in_a_worker(parent.request.options),
             "lineage": asdict(lineage),
             "origin": scope.event.origin,
+            "handler": handler_behind(scope),
         }
         return {"id": id, "orders": data.dumps(orders), **self._prompt(scope, id, orders, wishes["prompt"])}
 
@@ -174,6 +175,12 @@ async def is_dismissed(scope: Scope) -> bool:
     """Whether the run that sent the child its prompt `scope.event` was cancelled before its turn came."""
     terms = {"id": scope.event.thread, "prompt": scope.event.id}
     return bool(await scope.commit(Action("children.is_dismissed", terms)))
+
+
+def handler_behind(scope: Scope) -> str:
+    """The run's own handler, or for a child, the one whose turn began it all."""
+    is_child = scope.event.type == EVENT_TYPE
+    return str(scope.event.data.get("handler", scope.handler)) if is_child else scope.handler
 
 
 def id_at(key: str) -> str:

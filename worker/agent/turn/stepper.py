@@ -1,10 +1,11 @@
 """Gets each model step of a turn once: within budget, journalled, and cut off when the asker says "stop"."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from worker.agent.models.step import Endpoint, Request, Step
 from worker.agent.tools.arguments import read_by
+from worker.agent.turn import usage
 from worker.agent.turn.budget import Allowance
 from worker.agent.turn.options import AskOptions
 from worker.agent.turn.patience import Patience
@@ -12,7 +13,7 @@ from worker.agent.turn.progress import Progress
 from worker.agent.turn.surroundings import Services
 from worker.agent.turn.tries import Tries
 from worker.agent.turn.waiting import Wait
-from worker.core.run import Scope, WithAction
+from worker.core.run import Scope, WithAction, together
 
 
 @dataclass(slots=True)
@@ -25,6 +26,7 @@ class Stepper:
     options: AskOptions
     input_tokens: int = 0
     output_tokens: int = 0
+    _models: set[str] = field(default_factory=set)
 
     async def step(self, scope: Scope, request: Request, *, shown: bool, needed: bool = True) -> Step:
         """Raises `Failure`. With `shown`, the text streams to whoever watches.
@@ -37,6 +39,7 @@ class Stepper:
         step: Step = await place.once("agent.step", None, work)
         if step.get("by_fallback") and self.fallback:  # spare the later steps the same wait
             self.endpoint, self.fallback = self.fallback, None
+        self._models.add(step["model"])
         self.input_tokens += step["input_tokens"]
         self.output_tokens += step["output_tokens"]
         await self.allowance.charge(scope.child("charge"), step["input_tokens"] + step["output_tokens"])
@@ -64,7 +67,8 @@ class Stepper:
                 input_tokens=0,  # a provider reports usage only at the end of its answer
                 output_tokens=0,
             )
-        return WithAction(step, ending) if (ending := tries.wait.ending) else step
+        also = together(tries.wait.ending, usage.of_step(scope, step, self._models))
+        return WithAction(step, also) if also else step
 
     def _tries(self, scope: Scope, request: Request, shown: bool, needed: bool) -> Tries:
         services, progress = self.services, self.progress

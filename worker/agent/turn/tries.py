@@ -11,6 +11,7 @@ from worker.agent.turn.surroundings import Services
 from worker.agent.turn.waiting import Wait
 from worker.core.errors import Failure
 from worker.core.run import Scope
+from worker.core.telemetry import waits
 from worker.core.telemetry.logs import log
 
 _HEAD_START_SECONDS = 60
@@ -68,6 +69,8 @@ class Tries:
             return None
         if step and position:
             step["by_fallback"] = True
+        if step and (failures := sum(each.failures for each in self.wait.standings)):
+            step["tries"] = failures + 1
         return step
 
     async def _at_the_pace(self, endpoint: Endpoint, standing: Standing) -> Step | None:
@@ -84,7 +87,8 @@ class Tries:
                 standing.queued(place, endpoint.model, self.wait.setback(limited=True), self.patience)
                 return None
             if place:
-                await asyncio.sleep(place.seconds)
+                with waits.counted():
+                    await asyncio.sleep(place.seconds)
                 await self.scope.guard()
             try:
                 return await models.ask(endpoint, self.request, self.on_text)

@@ -7,6 +7,7 @@ from functools import partial
 
 from worker.agent.files.attachments import notices
 from worker.agent.models.step import Message
+from worker.agent.turn import usage
 from worker.agent.turn.loop import Loop
 from worker.agent.turn.parking import Parking
 from worker.agent.turn.planning import Planner
@@ -20,7 +21,7 @@ from worker.agent.turn.window import fitted, small_window
 from worker.core.chat import Chat, LiveReply
 from worker.core.data import Json
 from worker.core.errors import Failure, Interrupt, LuaError, Misuse, Parked
-from worker.core.run import Action, Scope, WithAction
+from worker.core.run import Action, Scope, WithAction, together
 from worker.core.telemetry import metrics
 
 _NOTICES = {
@@ -112,6 +113,8 @@ class Turn:
             if storing := self._storing_failed(loop, failure):
                 await self._scope.child("end").commit(storing)  # after a timeout it is there, and stays once
             await self._end(loop, failure.code)
+            if self._is_asked_by_a_handler:
+                await self._scope.child("failed").commit(usage.of_failure())
             if reply:
                 await reply.finish(joined(_apology(failure), notices(loop.messages)))
             raise
@@ -130,7 +133,13 @@ class Turn:
             if storing and (storing := self._storing_failed(loop, refusal)):
                 await self._scope.child("end").commit(storing)
             raise
-        return WithAction(loop.response(reason), storing) if storing else loop.response(reason)
+        is_an_answer = self._is_asked_by_a_handler and reason != "cancelled"
+        also = together(storing, usage.of_answer(self._scope) if is_an_answer else None)
+        return WithAction(loop.response(reason), also) if also else loop.response(reason)
+
+    @property
+    def _is_asked_by_a_handler(self) -> bool:
+        return self._request.lineage.depth == 0
 
     async def _run_in_time(self, loop: Loop) -> str:
         if (seconds := self._request.options.timeout) is None:

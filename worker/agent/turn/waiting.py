@@ -10,7 +10,7 @@ from worker.agent.turn.progress import Progress
 from worker.core import data
 from worker.core.errors import Retry
 from worker.core.run import Action, Scope
-from worker.core.telemetry import metrics
+from worker.core.telemetry import metrics, waits
 
 FORMAT = 1
 _NOTICES = {
@@ -73,7 +73,8 @@ class Wait:
         """Return when `seconds` is `until`, if that is within `hold` seconds. Otherwise raises `Retry`."""
         await self._tell(standing)
         if until - self.seconds <= hold:
-            await asyncio.sleep(until - self.seconds)
+            with waits.counted():
+                await asyncio.sleep(until - self.seconds)
             return await self._scope.guard()
         await self._record_start()
         if (notes := self._notes()) != self._saved:

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Self, TypeVar
 
+from worker.bus.job import run_id_of
 from worker.bus.journal.branches import Branches, rewound
 from worker.bus.journal.entries import Entry, Journal, digest_of
 from worker.core import data, fence
@@ -53,6 +54,14 @@ class JournalScope:
         self._expires = math.inf
         """Of the wait that `expect` opened here."""
         self._limit: _WorkLimit | None = None
+
+    @property
+    def handler(self) -> str:
+        return self._journal.handler
+
+    @property
+    def was_parked(self) -> bool:
+        return not self._journal.run.endswith(run_id_of(self._journal.lease.job_id, self.handler))
 
     @property
     def key(self) -> str:

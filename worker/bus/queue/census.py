@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from worker.bus import indexes
 from worker.bus.client import Bus
 from worker.core import data
 from worker.core.data import Json
@@ -23,6 +24,8 @@ class Census:
     classes: dict[str, dict[str, float]]
     """For each of `CLASSES`: how many are `ready` and `running`, and the age of the oldest of either."""
     timers: int
+    parked: int
+    """It may be wrong until the index of the timers is whole."""
     dead_letters: int
     workers: list[dict[str, Json]]
 
@@ -42,6 +45,7 @@ class Census:
                 for name in CLASSES
             },
             found["timers"],
+            found["parked"],
             found["dead_letters"],
             workers,
         )
@@ -61,9 +65,8 @@ class Census:
 
 
 async def count_parked(bus: Bus) -> int:
-    """Walks through all timers, so it is for a command and not for every scrape."""
-    timers = bus.redis.zscan_iter(f"{bus.queue}timers", match="park:*", count=5000)
-    return len({name async for name, _ in timers})
+    await indexes.mend(bus, "timers")
+    return (await Census.take(bus)).parked
 
 
 async def has_parked_until(bus: Bus, moment: float) -> bool:

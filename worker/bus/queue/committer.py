@@ -18,7 +18,7 @@ _MOST_BYTES = 4 * 1024 * 1024
 class Committer:
     def __init__(self, bus: Bus, consumer: str, outage: Outage) -> None:
         self._bus = bus
-        self._consumer = consumer
+        self.consumer = consumer
         self._outage = outage
         self._queued: deque[tuple[str, int, asyncio.Future[list[str]]]] = deque()
         self._work = asyncio.Event()
@@ -48,7 +48,7 @@ class Committer:
             waiting.append((replies, slice(count, count + more)))
             count, size = count + more, size + len(text)
         # Giving up on an outage would waste results that are paid for. A late copy of a batch is refused.
-        send = partial(self._bus.script, "commit", {"consumer": self._consumer, "writes": writes})
+        send = partial(self._bus.script, "commit", {"consumer": self.consumer, "writes": writes})
         results = await self._outage.ride_out(send)
         for replies, own in waiting:
             if not replies.done():

@@ -15,6 +15,8 @@ _TICK_SECONDS = 0.1
 _INBOX_SHARE = 0.9
 """Of the backlog limit. The inbox, schedules and signals can wait; the rest is for senders that cannot."""
 _FORGET_CONSUMERS_SECONDS = 3600
+_MENDING_SECONDS = 0.05
+"""Between batches of an index that is being mended. A batch holds Redis up for a few milliseconds."""
 
 
 async def tick(bus: Bus) -> tuple[float, int]:
@@ -71,9 +73,11 @@ class Upkeep:
         cursor = "0"
         while True:
             terms = {"cursor": cursor, "forget_ms": _FORGET_CONSUMERS_SECONDS * 1000}
-            cursor, freed = await self._outage.ride_out(partial(self._bus.script, "sweep", terms))
+            cursor, freed, are_whole = await self._outage.ride_out(partial(self._bus.script, "sweep", terms))
             if freed:
                 metrics.VANISHED.inc(len(freed))
                 log.warning("events were deleted from the stream; their threads move on", threads=freed[:10])
+            elif not are_whole:
+                await asyncio.sleep(_MENDING_SECONDS)
             else:
                 await asyncio.sleep(min(1, self._bus.settings.lease_seconds / 2) if cursor == "0" else 0.2)

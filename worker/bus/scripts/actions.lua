@@ -5,6 +5,13 @@ actions["wait.answer"] = function(args)
   return tostring(waits.answer(args.key, args.value))
 end
 
+--- Several `actions` that cannot fail, in one write.
+actions["together"] = function(args, body)
+  for _, action in ipairs(args.actions) do
+    actions[action.name](action.arguments, body)
+  end
+end
+
 local GATHERING_SECONDS = 2 -- a debounce that ends this soon only gathers a burst, so its event stays urgent
 
 local function schedule(q, job, args)

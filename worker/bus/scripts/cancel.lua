@@ -24,8 +24,7 @@ if is_held then
   return "stopping" -- it keeps its locks while a call of its may be in flight
 end
 
-if redis.call("ZREM", q .. "timers", "park:" .. run) == 1 then
-  redis.call("HDEL", q .. "timed", "park:" .. run)
+if timers.remove(q, "park:" .. run) then
   queue.drop_runs(q, job.id)
 else
   timers.fire(q, "backoff:" .. job.id) -- the event's other handlers need not wait out this run's fault

@@ -41,6 +41,7 @@ return cjson.encode({
   retrying = math.max(heads - ready - running, 0),
   behind = math.max(queue.backlog(QUEUE) - heads, 0),
   timers = redis.call("ZCARD", QUEUE .. "timers"),
+  parked = timers.count_parked(QUEUE),
   dead_letters = redis.call("HLEN", QUEUE .. "dead"),
   roster = redis.call("HVALS", QUEUE .. "workers"),
 })

@@ -6,6 +6,7 @@ local q = QUEUE
 local writes = {}
 local held = {} -- by entry: how often it was delivered, or false if it is not this consumer's
 local ended_entries, ended_lanes = {}, {}
+local record_terms -- set once a run record has grown
 
 --- Jobs mostly end in the order in which they were read, so one look tends to answer for a whole batch.
 local function deliveries_of(entry)
@@ -240,6 +241,7 @@ local function fenced(write)
   end
   for _, piece in ipairs(write.records or {}) do
     pcall(records.save, piece) -- no run may fail for the sake of its record
+    record_terms = piece.terms
   end
   return refusal or writes[write.kind](write) or "ok"
 end
@@ -252,5 +254,8 @@ end
 if ended_entries[1] then
   queue.remove(q, unpack(ended_entries))
   queue.advance(q, unpack(ended_lanes))
+end
+if record_terms then
+  pcall(records.trim, record_terms)
 end
 return replies

@@ -5,7 +5,7 @@ local HOME = KEYS[1] -- the namespace's key prefix
 local QUEUE = KEYS[2] -- the queue's: HOME, or a private one below it
 local INPUT = cjson.decode(ARGV[1])
 local queue, timers, waits, records, stamps, letters = {}, {}, {}, {}, {}, {} -- filled by lib/
-local holdings, locks, schedules, signals = {}, {}, {}, {} -- likewise
+local holdings, indexes, locks, schedules, series, signals = {}, {}, {}, {}, {}, {} -- likewise
 
 -- A file of lib/ that keeps something for a run adds a function here. It gets the queue's prefix and the id of a
 -- run that is over, however it ended, and may be told of the same run twice.

@@ -1,4 +1,4 @@
 #!lua flags=no-writes
--- The ids of the run records, or of those about `subject`.
+-- The ids of the runs whose records are about `subject`.
 
 return records.find(INPUT.subject)

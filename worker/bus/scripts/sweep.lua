@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Repair a batch of lanes whose head was deleted by hand, and forget consumers that died long ago.
--- Returns the next cursor and the threads that were freed.
+-- Returns the next cursor, the threads that were freed, and whether the indexes are whole.
 
 local q = QUEUE
 
@@ -24,7 +24,8 @@ for lane, head in pairs(queue.fields(page[2])) do
   end
 end
 
-letters.mend_index(q)
+local letters_are_whole, timers_are_whole = letters.mend_index(q), timers.mend_index(q)
+local _, records_are_whole = pcall(records.mend_index) -- no worker may fail for the sake of a record
 
 if redis.call("EXISTS", q .. "heads") == 0 then
   redis.call("DEL", q .. "backlog", q .. "hurried") -- they are wrong if a thread's list was deleted by hand
@@ -39,4 +40,4 @@ for _, each in ipairs(page[1] == "0" and queue.STREAMS or {}) do
     end
   end
 end
-return { page[1], freed }
+return { page[1], freed, letters_are_whole and timers_are_whole and records_are_whole ~= false }

@@ -57,6 +57,17 @@ def feedback(
 
 
 @app.command()
+def usage(
+    by: Annotated[str, typer.Option(help="day, user, channel, handler or model.")] = "day",
+    days: Annotated[int, typer.Option(help="How many days, with today. Up to 400.")] = 30,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many rows.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the turns, tokens and cost of the agent."""
+    perform("operations.usage.list_all", by, days, limit, as_json)
+
+
+@app.command()
 def status(as_json: AsJson = False) -> None:
     """Show the workers, the backlog, parked runs and dead letters."""
     perform("operations.status.status", as_json)
@@ -64,7 +75,7 @@ def status(as_json: AsJson = False) -> None:
 
 @app.command()
 def audit(limit: Limit = 100, as_json: AsJson = False) -> None:
-    """List approvals, and the tool calls that a rule allowed or refused, newest first."""
+    """List approvals, operators' actions and the tool calls that a rule judged, newest first."""
     perform("operations.audit.list_all", limit, as_json)
 
 

@@ -45,13 +45,13 @@ async def show(settings: Settings, letter_id: str, as_json: bool) -> None:
 
 async def retry(settings: Settings, letter_ids: list[str], every: bool, fresh: bool) -> None:
     async with open_used_bus(settings) as bus:
-        async for id in dead_letters.retry(bus, _selection(letter_ids, every), fresh=fresh):
+        async for id in dead_letters.retry(bus, _selection(letter_ids, every), fresh=fresh, via="command"):
             print(f"{id} is queued again")
 
 
 async def drop(settings: Settings, letter_ids: list[str], every: bool) -> None:
     async with open_used_bus(settings) as bus:
-        async for id in dead_letters.drop(bus, _selection(letter_ids, every)):
+        async for id in dead_letters.drop(bus, _selection(letter_ids, every), via="command"):
             print(f"{id} is dropped")
 
 

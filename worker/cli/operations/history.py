@@ -5,6 +5,7 @@ from worker.core import data
 from worker.core.config.settings import Settings
 from worker.operations import conversations
 from worker.operations.connect import open_used_bus
+from worker.operations.run_names import thread_named
 
 _HINT = "; for that of a Slack thread, give slack:CHANNEL:TS or a link to one of its messages"
 
@@ -24,7 +25,7 @@ async def list_all(settings: Settings, limit: int, as_json: bool) -> None:
 
 
 async def show(settings: Settings, name: str, as_json: bool) -> None:
-    id = conversations.id_of(name)
+    id = thread_named(name)
     async with open_used_bus(settings) as bus:
         messages = await conversations.messages_of(bus, id)
     if as_json:
@@ -40,7 +41,7 @@ async def show(settings: Settings, name: str, as_json: bool) -> None:
 
 
 async def forget(settings: Settings, name: str) -> None:
-    id = conversations.id_of(name)
+    id = thread_named(name)
     async with open_used_bus(settings) as bus:
-        existed = await conversations.forget(bus, id)
+        existed = await conversations.forget(bus, id, via="command")
     print_text(f"{id} is forgotten" if existed else f'There is no conversation "{id}"{_HINT}.')

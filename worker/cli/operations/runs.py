@@ -1,6 +1,6 @@
 """`moonbus runs …`: why did the bot say that?"""
 
-from worker.cli.output import moment, print_json, print_text
+from worker.cli.output import counted, moment, print_json, print_text
 from worker.cli.paged_output import print_json_pages, print_table_pages
 from worker.core import data
 from worker.core.config.settings import Settings
@@ -16,6 +16,8 @@ _RECENT = 50
 _TEXTS = ("prompt", "arguments", "text", "result", "error")
 """Each gets a line of its own below its effect."""
 _IN_COLUMNS = ("path", "effect", "started", "seconds")
+_LEFT_OUT = ("depth", "attempt", "release", "waiting", "waited", "system")
+_NOTABLE_WAIT_SECONDS = 0.1
 
 
 async def list_all(
@@ -45,7 +47,7 @@ async def show(settings: Settings, name: str, as_json: bool) -> None:
 
 async def cancel(settings: Settings, prefix: str) -> None:
     async with open_used_bus(settings) as bus:
-        id, is_on_a_worker = await cancel_run(bus, prefix.strip())
+        id, is_on_a_worker = await cancel_run(bus, prefix.strip(), via="command")
     later = "; its worker stops it at its next journal write or lease renewal" if is_on_a_worker else ""
     print(f"{id} is cancelled{later}")
 
@@ -71,6 +73,7 @@ def _heading(run: dict[str, Json]) -> list[str]:
         "event": " ".join(str(run[name]) for name in ("type", "event_id", "thread", "user") if run[name]),
         "text": run["text"],
         "tokens": any(usage.values()) and f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out",
+        "time": _time_spent(run),
         "release": run["release"],
         "waits": _waits_for(run),
         "trace": run["trace_id"],
@@ -81,16 +84,26 @@ def _heading(run: dict[str, Json]) -> list[str]:
     return [f"{run['id']}  {run['handler']}  {run['state']}  ({took})", *lines, ""]
 
 
+def _time_spent(run: dict[str, Json]) -> str | None:
+    if not (attempts := len(run["attempts"])):
+        return None
+    work, waiting = duration(run["work_seconds"]), duration(run["waiting_seconds"])
+    return f"{work} of work in {counted(attempts, 'attempt')}, {waiting} of waiting"
+
+
 def _timeline(run: dict[str, Json]) -> list[str]:
     if not run["effects"]:
         return ["(There is no record of its effects.)"]
     lines = [f"{'AT':>9} {'TOOK':>9}  EFFECT"]
-    paths = [f"{effect['path']}/" for effect in run["effects"]]
     for effect in run["effects"]:
-        indent = "  " * sum(effect["path"].startswith(path) for path in paths)
+        indent = "  " * effect["depth"]
         at = duration(max(effect["started"] - run["started"], 0))
         took = "open" if effect["seconds"] is None else duration(effect["seconds"])
-        shown = {name: value for name, value in effect.items() if value != ""}
+        shown = {
+            name: value for name, value in effect.items() if value != "" and name not in _left_out(effect)
+        }
+        if effect["waited"] >= _NOTABLE_WAIT_SECONDS and not effect["waiting"]:
+            shown["waited"] = duration(effect["waited"]).replace(" ", "")
         details = [
             _one_line(value) if name in ("subject", "tool") else f"{name}={_one_line(value)}"
             for name, value in shown.items()
@@ -99,6 +112,11 @@ def _timeline(run: dict[str, Json]) -> list[str]:
         lines.append(f"{at:>9} {took:>9}  {indent}{' '.join([effect['effect'], *details])}")
         lines += [f"{'':21}{indent}  {name}: {_one_line(shown[name])}" for name in _TEXTS if name in shown]
     return [*lines, "(The record is full; later effects are left out.)"] if run["cut"] else lines
+
+
+def _left_out(effect: dict[str, Json]) -> tuple[str, ...]:
+    """A turn's prompt and tools stand once, above its steps."""
+    return (*_LEFT_OUT, "prompt", "tools") if effect["effect"] == "agent.step" else _LEFT_OUT
 
 
 def _one_line(value: Json) -> str:

@@ -31,7 +31,7 @@ async def list_all(settings: Settings, prefix: str, limit: int, as_json: bool) -
 
 async def drop(settings: Settings, ids: list[str]) -> None:
     async with open_used_bus(settings) as bus:
-        async for id in schedules.drop(bus, ids):
+        async for id in schedules.drop(bus, ids, via="command"):
             print_text(f"{id} is dropped")
 
 

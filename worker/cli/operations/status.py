@@ -17,7 +17,7 @@ _STATES = {
 
 async def status(settings: Settings, as_json: bool) -> None:
     async with open_used_bus(settings) as bus:
-        facts = await status_of(bus)
+        facts = await status_of(bus, exact=True)
     if as_json:
         return print_json(facts)
     events, workers, dead = facts["events"], facts["workers"], facts["dead_letters"]

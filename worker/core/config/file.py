@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 TABLES = (
     *("agents", "budgets", "connectors", "handlers", "hooks", "http"),
-    *("mcp", "profiles", "rights", "slack", "tools"),
+    *("mcp", "prices", "profiles", "rights", "slack", "tools"),
 )
 """All that moonbus reads. Others are ignored, so that a file can be shared with another program."""
 

@@ -4,11 +4,16 @@ import asyncio
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
+from redis.exceptions import RedisError
+
+from worker.bus.client import Bus
 from worker.core.data import Json
 from worker.core.errors import Failure, Retry
 from worker.core.foreign_json import Table, string, table
 from worker.core.telemetry.logs import log
+from worker.slack import acquaintance
 from worker.slack.bindings.groups import members_of
 from worker.slack.bindings.reading import read
 from worker.slack.identity import Identity
@@ -43,7 +48,9 @@ def with_names(text: str, names: dict[str, str]) -> str:
 
 
 class Directory:
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Transport, bus: Bus | None) -> None:
+        """With a `bus`, what Slack tells is also noted for operators."""
+        self._bus = bus
         self._transport = transport
         self._answers: dict[str, tuple[float, Table]] = {}
         """The expiry and Slack's answer for each id; the id "" is the bot. An empty answer is a failure."""
@@ -114,6 +121,10 @@ class Directory:
         except (Failure, Retry) as fault:
             log.debug("an id stays without its name", id=id, reason=str(fault))
         self._keep(id, answer)
+        if id and (bus := self._bus):
+            with suppress(RedisError):
+                for note in acquaintance.notes_of_look_up(bus, id, answer, _name_in(answer)):
+                    await bus.redis.set(note.key, note.value, ex=note.seconds)
 
     def _recall(self, id: str) -> Table | None:
         expires, answer = self._answers.get(id, (0, {}))

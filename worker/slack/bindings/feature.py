@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from worker.bus.client import Bus
 from worker.bus.endings import Ending
@@ -13,13 +12,13 @@ from worker.core.data import Json
 from worker.core.event import Event
 from worker.core.foreign_json import Table, table
 from worker.core.forgetting import Forgetting
-from worker.core.run import Action, Scope
+from worker.core.run import Scope
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
-from worker.effects.summaries import WITHOUT_RESULT, Facts, Summary, clip, excerpt
 from worker.files import store
 from worker.files.library import Library
 from worker.lua.program import Program
+from worker.slack import acquaintance
 from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
 from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.background import in_background
@@ -40,6 +39,7 @@ from worker.slack.bindings.pacing import SharedPacing
 from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.rate_limits import UpdateBudget
 from worker.slack.bindings.reading import read
+from worker.slack.bindings.summaries import OVERHEARD, SUMMARIES
 from worker.slack.bindings.tidying import Tidying
 from worker.slack.bindings.whereabouts import Whereabouts
 from worker.slack.charts.painter import Painter
@@ -56,10 +56,6 @@ _DEFAULT_HISTORY = 1000
 _Fetch = Callable[[Place, TimeRange], Awaitable[tuple[list[Table], bool]]]
 
 
-def _summary_of_post(address: Json, posted: Action | None) -> Facts:
-    return {"subject": excerpt(address)} | ({"text": clip(posted.arguments["text"])} if posted else {})
-
-
 class SlackFeature(Feature):
     lua_module = Path(__file__).with_name("slack.lua")
     redis_actions = (
@@ -68,19 +64,14 @@ class SlackFeature(Feature):
         store.REDIS_ACTIONS,
     )
     prepared_types = message_events.MESSAGES
-    summaries: ClassVar = {
-        "slack.post": Summary(_summary_of_post, lambda message: {"ts": message["ts"]}),
-        "slack.form": Summary(of_result=lambda answer: {"user": answer["user"]}),
-        "slack.thread": WITHOUT_RESULT,
-        **dict.fromkeys(("slack.read_file", "slack.twin", "slack.late_twin"), WITHOUT_RESULT),
-        "slack.history": WITHOUT_RESULT,
-    }
+    summaries = SUMMARIES
+    overheard_types = OVERHEARD
 
     def __init__(self, settings: Settings, bus: Bus, stand_in: StandIn | None = None) -> None:
         super().__init__(settings, bus)
         pacing = None if stand_in else SharedPacing(bus)
         transport = stand_in or WebApi(settings.slack_api_url, settings.slack_bot_token, pacing)
-        self._directory = Directory(transport)
+        self._directory = Directory(transport, None if stand_in else bus)
         self.groups = UserGroups(transport, rationed=not stand_in)
         self._posts = Posts(bus, transport, self._directory)
         self._edits = edit_queue.EditQueue(bus, self._posts, pacing)
@@ -152,6 +143,7 @@ class SlackFeature(Feature):
     async def forget_user(self, forgetting: Forgetting) -> None:
         await self.authors.forget_user(forgetting)
         await feedback.forget_user(forgetting)
+        forgetting.removed["names"] += await acquaintance.forget_name(self.bus, forgetting.user)
 
     async def close(self) -> None:
         await self.chat.listeners.close()

@@ -9,7 +9,7 @@ from worker.core.foreign_json import Table, string, table
 from worker.core.serving.refusals import Refusal, SparseLog, publishing
 from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
-from worker.slack import twins
+from worker.slack import acquaintance, twins
 from worker.slack.client import ApiError
 from worker.slack.format.readable import mentions
 from worker.slack.forms import modals
@@ -119,6 +119,8 @@ class Intake:
             notes: list[Note] = []
             if self._access.listens_in(delivery):
                 delivery, notes = await self._placed(delivery)
+                if not (delivery.is_own and notes):  # it would cost each reply of the bot's a round trip
+                    notes += acquaintance.notes_of_event(self._bus, delivery.event)
             if reason := await self._reason_to_drop(delivery):
                 for note in notes:
                     await self._bus.redis.set(note.key, note.value, ex=note.seconds)

@@ -3,42 +3,45 @@
 
 local USUAL_BUDGET = 256 * 1024 * 1024
 local FAILING_SECONDS = 60
-local TOTAL, CURSOR = "~total", "~cursor"
+local TOTAL = "~total"
 
 local function index(q, id, text, journal_bytes)
-  if redis.call("ZADD", q .. "dead:order", "NX", tonumber(text:match('"time":([%d.]+)}$', -40)) or 0, id) == 1 then
+  local time = text:match('"time":([%d.]+)}$', -40) or 0
+  if redis.call("ZADD", q .. "dead:order", "NX", time, id) == 1 then
     redis.call("HSET", q .. "dead:sizes", id, #text + journal_bytes)
     redis.call("HINCRBY", q .. "dead:sizes", TOTAL, #text + journal_bytes)
   end
+  letters.group(q, id, text, time)
 end
 
 local function unindex(q, id)
-  redis.call("HINCRBY", q .. "dead:sizes", TOTAL, 0 - tonumber(redis.call("HGET", q .. "dead:sizes", id) or 0))
-  redis.call("HDEL", q .. "dead:sizes", id)
-  redis.call("ZREM", q .. "dead:order", id)
+  if redis.call("ZREM", q .. "dead:order", id) == 1 then
+    redis.call("HINCRBY", q .. "dead:sizes", TOTAL, 0 - tonumber(redis.call("HGET", q .. "dead:sizes", id) or 0))
+    redis.call("HDEL", q .. "dead:sizes", id)
+  end
+  letters.ungroup(q, id)
 end
 
---- One step towards an index of exactly the letters that are there, which it may not be after version 0.1.0 or a
---- deletion by hand. Returns whether it is.
+--- Returns whether the index is whole. If not, it takes one step towards that.
 function letters.mend_index(q)
-  local count, indexed = redis.call("HLEN", q .. "dead"), redis.call("ZCARD", q .. "dead:order")
+  local count = redis.call("HLEN", q .. "dead")
   if count == 0 then
     redis.call("UNLINK", q .. "dead:order", q .. "dead:sizes")
-    return true
-  elseif count == indexed then
+  end
+  if count == redis.call("ZCARD", q .. "dead:order") and count == redis.call("HLEN", q .. "dead:grouped") then
     return true
   end
-  local cursor = redis.call("HGET", q .. "dead:sizes", CURSOR) or "0"
-  local scan, key = count > indexed and "HSCAN" or "ZSCAN", count > indexed and "dead" or "dead:order"
-  local page = redis.call(scan, q .. key, cursor, "COUNT", 200)
-  for id, text in pairs(queue.fields(page[2])) do
-    if count > indexed then
-      index(q, id, text, 0)
-    elseif redis.call("HEXISTS", q .. "dead", id) == 0 then
-      unindex(q, id)
-    end
+  local function add(id, text)
+    index(q, id, text, 0)
   end
-  redis.call("HSET", q .. "dead:sizes", CURSOR, page[1])
+  local function prune(id)
+    return redis.call("HEXISTS", q .. "dead", id) == 1 or unindex(q, id)
+  end
+  indexes.step(q .. "mending:dead", {
+    { "HSCAN", q .. "dead", add },
+    { "HSCAN", q .. "dead:grouped", prune },
+    { "ZSCAN", q .. "dead:order", prune },
+  })
   return false
 end
 
@@ -47,6 +50,7 @@ function letters.add(q, write)
   letters.mend_index(q)
   redis.call("HSET", q .. "dead", write.letter_id, write.letter)
   index(q, write.letter_id, write.letter, write.journal_bytes or 0)
+  series.add({ dead_letters = 1 })
   if write.event_type then
     redis.call("SET", q .. "failing:" .. write.event_type, "", "EX", FAILING_SECONDS)
   end
@@ -65,7 +69,5 @@ function letters.crowd_out(q, event_type)
   if redis.call("EXISTS", q .. "failing:" .. event_type) == 0 or redis.call("EXISTS", q .. "dead") == 0 then
     return false
   end
-  local info = redis.pcall("INFO", "memory") -- some hosts withhold it
-  local limit = type(info) == "string" and tonumber(info:match("\nmaxmemory:(%d+)")) or 0
-  return tonumber(redis.call("HGET", q .. "dead:sizes", TOTAL) or 0) > (limit > 0 and limit / 10 or USUAL_BUDGET)
+  return tonumber(redis.call("HGET", q .. "dead:sizes", TOTAL) or 0) > (queue.memory_share() or USUAL_BUDGET)
 end

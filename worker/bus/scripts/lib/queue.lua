@@ -29,6 +29,13 @@ function queue.seconds(time)
   return string.format("%.6f", time)
 end
 
+--- A tenth of Redis's `maxmemory`, if it has one and tells it. Some hosts withhold INFO.
+function queue.memory_share()
+  local info = redis.pcall("INFO", "memory")
+  local limit = type(info) == "string" and tonumber(info:match("\nmaxmemory:(%d+)")) or 0
+  return limit > 0 and limit / 10 or nil
+end
+
 function queue.job(id, thread, record)
   return { id = id, lane = thread or "job:" .. id, record = record }
 end
