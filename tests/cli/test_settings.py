@@ -58,6 +58,15 @@ async def test_a_wrong_file_is_one_line_with_the_place(bot, name, content, expec
     assert expected in await refusal(bot, "worker")
 
 
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [("Zoë", ".env:2: WHO has a character that the locale"), ("a\0b", ".env:2: no variable")],
+)
+async def test_a_value_that_the_environment_cannot_hold_is_one_line(bot, value, expected):
+    bot.write(".env", f"# Who greets.\nWHO={value}")
+    assert expected in await refusal(bot, "emit", "x", LC_ALL="C", PYTHONUTF8=0, PYTHONCOERCECLOCALE=0)
+
+
 async def test_a_wrong_password_stops_a_worker_at_once(bot, tmp_path):
     async with RedisServer(tmp_path / "redis", *VOLATILE) as redis:
         await redis.client.config_set("requirepass", "the-right-one")

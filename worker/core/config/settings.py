@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -167,17 +168,26 @@ class Settings(BaseSettings):
 def _load_env_file(path: Path) -> None:
     if not path.is_file():
         return
-    values = {}
-    for line in parse_stream(io.StringIO(read_text(path))):
-        if line.error or (line.key and line.value is None):
-            text = line.original.string  # it includes the blank lines before it
-            blank_lines = text.removesuffix(text.lstrip()).count("\n")
-            raise SetupError(f"{path}:{line.original.line + blank_lines}: expected NAME=value")
-        if line.key and line.value:
-            value = re.sub(r"^[“‘](.*)[”’]$", r"\1", line.value)
-            values[line.key] = values[line.key.upper()] = value
     taken = {name.upper() for name, value in os.environ.items() if value}
-    os.environ.update({name: value for name, value in values.items() if name.upper() not in taken})
+    for line in parse_stream(io.StringIO(read_text(path))):
+        text = line.original.string  # it includes the blank lines before it
+        blank_lines = text.removesuffix(text.lstrip()).count("\n")
+        place = f"{path}:{line.original.line + blank_lines}"
+        if line.error or (line.key and line.value is None):
+            raise SetupError(f"{place}: expected NAME=value")
+        if line.key and line.value and line.key.upper() not in taken:
+            _set_variable(line.key, re.sub(r"^[“‘](.*)[”’]$", r"\1", line.value), place)
+
+
+def _set_variable(name: str, value: str, place: str) -> None:
+    try:
+        os.environ[name] = os.environ[name.upper()] = value
+    except UnicodeEncodeError:
+        encoding = sys.getfilesystemencoding()
+        problem = f"{name} has a character that the locale's encoding ({encoding}) lacks"
+        raise SetupError(f"{place}: {problem}; start moonbus with PYTHONUTF8=1 or a UTF-8 locale") from None
+    except ValueError as error:
+        raise SetupError(f"{place}: no variable can hold this ({error})") from None
 
 
 def _find_config() -> Config:
