@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from worker.core.config.settings import Settings
 from worker.core.errors import Failure
+from worker.knowledge import front_matter
 from worker.knowledge.base import KnowledgeBase
 from worker.knowledge.documents import MAX_CHUNK, outline
 from worker.knowledge.index import Index
@@ -83,6 +84,58 @@ async def test_names_phrases_accents_and_unspaced_scripts_match(open_base):
     assert [result["snippet"] for result in await base.search("再起動")] == [
         "データベースを再起動してください。"
     ]
+
+
+LANGUAGES = {
+    "korean": ("데이터베이스가 느리면 인덱스를 확인한다", ["데이터베이스 인덱스", "인덱스가", "확인"]),
+    "korean-mixed": ("Kafka를 끄고 큐를 비운다", ["Kafka가", "큐", "큐가"]),
+    "chinese": ("磁盘满了就删除旧日志", ["删除日志"]),
+    "thai": ("ถ้าฐานข้อมูลช้าให้ตรวจสอบดัชนี", ["ฐานข้อมูล", "ดัชนี"]),
+    "khmer": ("សូមពិនិត្យមូលដ្ឋានទិន្នន័យ", ["ទិន្នន័យ"]),
+    "tamil": ("தரவுத்தளத்தை சரிபார்க்கவும்", ["தரவுத்தளம்"]),
+    "arabic": ("تحقق من الفهرس وبالخادم", ["فهرس", "الخادم"]),
+    "hebrew": ("בדוק את האינדקס בשרת", ["אינדקס", "שרת"]),
+    "turkish": ("Veritabanındaki dizinleri denetleyin", ["veritabanı", "dizin"]),
+    "russian": ("Проверьте индексы таблицы", ["индекс", "таблица"]),
+    "finnish": ("Tarkista tietokantapalvelimen levytila", ["tietokanta"]),
+}
+
+
+async def test_a_word_is_found_with_particles_or_endings_on_it_and_without_spaces(open_base):
+    for name, (sentence, _) in LANGUAGES.items():
+        write(f"handlers/knowledge/{name}.md", sentence)
+    base = open_base()
+    for name, (sentence, queries) in LANGUAGES.items():
+        for query in queries:
+            assert [(hit["title"], hit["snippet"]) for hit in await base.search(query)] == [(name, sentence)]
+    assert await found(base, "네트워크 장애 เครือข่าย الشبكة") == []
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "---\ntitle: Vacuum\n# a comment\ntags:\n  - autovacuum\n---\n",
+        '\n--- \n# a comment\n\ntitle: "Vacuum"\ntags: autovacuum\n...\n',
+        "+++\ntitle = 'Vacuum'\ntags = ['autovacuum']\n+++\n",
+        '{\n  "title": "Vacuum",\n  "tags": {\n    "autovacuum": 1\n  }\n}\n',
+        '{"title": "Vacuum", "tags": "autovacuum"}\n',
+        ';;;\n"title": "Vacuum", "tags": "autovacuum"\n;;;\n',
+        "<!-- Title: Vacuum -->\n<!--\nLabel: autovacuum\n-->\n",
+    ],
+)
+async def test_front_matter_gives_the_title_and_is_searched_but_never_quoted(open_base, front):
+    write(
+        "handlers/knowledge/a.md", f"{front}\nRun it by hand.\n\n---\n", encoding="utf-8-sig", newline="\r\n"
+    )
+    base = open_base()
+    [hit] = await base.search("autovacuum")
+    assert (hit["title"], hit["snippet"]) == ("Vacuum", "Run it by hand. ---")
+    assert (await base.get(hit["id"]))["front_matter"] == front
+
+
+@pytest.mark.parametrize("text", ["---\nDo this first.\n---\nThen that.", "---\nkey: open", '{"a": 1}\n'])
+def test_what_only_begins_like_front_matter_is_prose(text):
+    assert front_matter.of(text) == ""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -29,7 +29,8 @@ function context.search(query, options)
   })
 end
 
---- A whole document, with its `body` and its `chunks`; or nil, a message and "not_found".
+--- A whole document, with its `body` and its `chunks`; or nil, a message and "not_found". `front_matter` is the
+--- metadata with which the body begins, or "".
 ---
 ---     local hit = context.search("disk full")[1]
 ---     local runbook = hit and context.get(hit.id)

@@ -12,6 +12,7 @@ from pathlib import PurePath
 
 from worker.core.errors import SetupError
 from worker.core.files import read_text
+from worker.knowledge import front_matter
 from worker.knowledge.sources import Source, Stamp
 
 MAX_CHUNK = 2000
@@ -19,8 +20,6 @@ _MAX_TITLE = 200
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "moonbus:knowledge")
 
 # A scan by lines, since a full Markdown parse would take most of the indexing time.
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(.*?\n)\1[ \t]*(\n|$)", re.DOTALL)
-_TITLE_FIELD = re.compile(r"^title[ \t]*[:=](.+)", re.MULTILINE | re.IGNORECASE)
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t\xa0](.+)")
 _UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*$")
@@ -69,17 +68,14 @@ def read_document(source: Source, path: str, stamp: Stamp) -> Document:
 
 def outline(text: str) -> tuple[str, list[str], list[str]]:
     """The title (or ""), the headings and the chunks."""
-    title = ""
-    if front := _FRONT_MATTER.match(text):
-        field = _TITLE_FIELD.search(front[2])
-        title = field[1].strip().strip("\"'") if field else ""
-    lines = text.split("\n")
-    starts = dict(_headings(lines, first=front[0].count("\n") if front else 0))
-    edges = [0, *starts, len(lines)]
+    front = front_matter.of(text)
+    lines, first = text.split("\n"), len(front.split("\n")) - front.endswith("\n") if front else 0
+    starts = dict(_headings(lines, first))
+    edges = [0, first, *starts, len(lines)]
     sections = ("\n".join(lines[start:end]) for start, end in pairwise(edges))
     chunks = [chunk for section in sections for chunk in _cut(section) if chunk.strip()]
     headings = list(starts.values())
-    return title or next(iter(headings), ""), headings, chunks
+    return front_matter.title_in(front) or next(iter(headings), ""), headings, chunks
 
 
 def _headings(lines: list[str], first: int) -> Iterator[tuple[int, str]]:

@@ -4,12 +4,14 @@ import math
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
+from itertools import dropwhile
 from pathlib import Path
 
 from worker.core import data
 from worker.core.data import Json
+from worker.knowledge import front_matter
 from worker.knowledge.documents import Document
-from worker.knowledge.words import indexable, readable, terms_of
+from worker.knowledge.words import beginnings_of, indexable, terms_of, widened
 
 _SUMMARY = ("id", "title", "source", "source_id", "source_url", "content_type", "updated_at")
 _SNIPPET_WORDS = 48
@@ -44,7 +46,7 @@ class Index:
 
     def search(self, query: str, limit: int, sources: list[str] | None) -> list[dict[str, Json]]:
         """The best documents first. `sources` of None means all."""
-        terms = terms_of(query)
+        terms = [self._findable(term) for term in terms_of(query)]
         if not terms or not limit:
             return []
         scores: dict[int, float] = {}
@@ -54,33 +56,33 @@ class Index:
                     scores.setdefault(number, min([score, *scores.values()]))
             if len(scores) == limit:
                 break
-        rows = {
+        found = {
             number: self._db.execute(
-                "SELECT summary, chunks FROM documents WHERE number = ?", [number]
+                "SELECT summary, chunks, front_matter FROM documents WHERE number = ?", [number]
             ).fetchone()
             for number in scores
         }
-        snippets = self._snippets(
-            _any_of(terms), {number: data.loads(row[1]) for number, row in rows.items()}
-        )
+        prose = {number: _without(front, data.loads(chunks)) for number, (_, chunks, front) in found.items()}
+        snippets = self._snippets(_any_of(terms), prose)
         return [
-            data.loads(rows[number][0]) | {"score": score, "snippet": snippets[number]}
+            data.loads(found[number][0]) | {"score": score, "snippet": snippets[number]}
             for number, score in scores.items()
         ]
 
     def get(self, document_id: str) -> dict[str, Json] | None:
         row = self._db.execute(
-            "SELECT summary, chunks, body FROM documents WHERE id = ?", [document_id]
+            "SELECT summary, chunks, body, front_matter FROM documents WHERE id = ?", [document_id]
         ).fetchone()
         if row is None:
             return None
         chunks = [{"index": index, "text": text} for index, text in enumerate(data.loads(row[1]))]
-        return {**data.loads(row[0]), "body": row[2], "chunks": chunks}
+        return {**data.loads(row[0]), "body": row[2], "front_matter": row[3], "chunks": chunks}
 
     def _add(self, document: Document) -> None:
         summary = data.dumps({name: getattr(document, name) for name in _SUMMARY})
-        row = (document.id, document.source, summary, data.dumps(document.chunks), document.body)
-        number = self._db.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+        texts = (data.dumps(document.chunks), document.body, front_matter.of(document.body))
+        row = (document.id, document.source, summary, *texts)
+        number = self._db.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
         names = f"{document.title}\n{document.source_id.rpartition('.')[0]}"
         columns = map(indexable, (names, "\n".join(document.headings), document.body))
         self._db.execute(
@@ -109,6 +111,10 @@ class Index:
         if usual := _any_of(term for term in terms if term not in rare):
             yield ranked(f"{{title headings}}: ({usual})", candidates=_FILLERS)
             yield ranked(usual, candidates=_FILLERS)
+
+    def _findable(self, term: str) -> str:
+        """A word that no document has may be there with another ending."""
+        return next(filter(self._holders, (term, *beginnings_of(term))), term)
 
     def _count_holders(self, term: str) -> int:
         return int(self._db.execute("SELECT count(*) FROM words WHERE words MATCH ?", [term]).fetchone()[0])
@@ -139,13 +145,18 @@ class Index:
             passages = ((indexable(text), number) for number, texts in chunks.items() for text in texts)
             self._db.executemany("INSERT INTO passages VALUES (?, ?)", passages)
             worst_first = self._db.execute(
-                """SELECT number, snippet(passages, 0, '', '', '…', ?) FROM passages
+                """SELECT number, snippet(passages, 0, '', '', '…', ?), text FROM passages
                    WHERE passages MATCH ? ORDER BY bm25(passages) DESC, rowid DESC""",
                 (_SNIPPET_WORDS, expression),
             )
-            return snippets | {number: readable(snippet) for number, snippet in worst_first}
+            return snippets | {number: widened(snippet, text) for number, snippet, text in worst_first}
         finally:
             self._db.rollback()
+
+
+def _without(front: str, chunks: list[str]) -> list[str]:
+    """Front matter is searched, but is nothing to quote."""
+    return list(dropwhile(lambda chunk: chunk in front, chunks))
 
 
 def _any_of(terms: Iterable[str]) -> str:

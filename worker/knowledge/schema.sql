@@ -4,7 +4,8 @@ CREATE TABLE documents (
     source TEXT NOT NULL,
     summary TEXT NOT NULL, -- JSON: the fields of a search result
     chunks TEXT NOT NULL,  -- JSON
-    body TEXT NOT NULL
+    body TEXT NOT NULL,
+    front_matter TEXT NOT NULL
 );
 CREATE INDEX documents_of_source ON documents (source);
 
