@@ -110,6 +110,7 @@ async def test_a_table_goes_as_json_and_json_comes_back(site):
         ("http.get(url .. '/redirect')", "too_many_redirects", 6),
         ("http.get('hunter2')", "invalid", 0),
         ("http.get(url .. '/bomb')", "too_large", 1),
+        ("http.get(url .. '/echo', { max_bytes = 1 })", "too_large", 1),
         ("http.get(url .. '/silent?hunter2', { timeout = 0.5 })", "timeout", 1),
         ("http.get(url .. '/drop?hunter2')", "unavailable", 3),
         ("http.post(url .. '/drop')", "outcome_unknown", 1),

@@ -8,6 +8,7 @@ local http = {}
 ---@field query? table<string, string|number|boolean|any[]> a list repeats the name
 ---@field timeout? number seconds for the whole call, 30 if absent
 ---@field idempotent? boolean whether it may be repeated after a fault or a crash
+---@field max_bytes? integer a larger body gives `too_large`; 2 MB if absent, and at most
 
 ---@class http.Request : http.Options
 ---@field method? string
@@ -21,7 +22,7 @@ local http = {}
 ---@field body string
 ---@field json any the decoded body, if it is JSON
 
-local OPTIONS = { headers = "table", query = "table", timeout = "seconds", idempotent = "boolean" }
+local OPTIONS = { headers = "table", query = "table", timeout = "seconds", idempotent = "boolean", max_bytes = "count" }
 local REQUEST = { method = "string", url = "string!", body = "string|table" }
 for name, expected in pairs(OPTIONS) do
   REQUEST[name] = expected

@@ -49,6 +49,7 @@ class _Request:
     headers: dict[str, str]
     body: bytes | None
     repeatable: bool
+    max_bytes: int
 
     @property
     def name(self) -> str:
@@ -61,7 +62,7 @@ class _Request:
             headers = {name: value for name, value in headers.items() if name in _HARMLESS_HEADERS}
         if self.method != "HEAD" and (status == 303 or (status in (301, 302) and self.method == "POST")):
             headers = {name: value for name, value in headers.items() if name != "content-type"}
-            return _Request("GET", url, headers, None, repeatable=True)
+            return replace(self, method="GET", url=url, headers=headers, body=None, repeatable=True)
         return replace(self, url=url, headers=headers)
 
     async def send_once(
@@ -116,6 +117,8 @@ class HttpFeature(Feature):
             raise Misuse(f"{method[:40]!r} is not a method that can be used")
         if not 0 < seconds <= MAX_SECONDS:
             raise Misuse(f"timeout must be above 0 and at most {MAX_SECONDS} seconds")
+        if (max_bytes := arguments.get("max_bytes", MAX_BODY_BYTES)) > MAX_BODY_BYTES:
+            raise Misuse(f"max_bytes must be at most {MAX_BODY_BYTES:,}")
         repeatable = arguments.get("idempotent", method in ("GET", "HEAD") or call.repeatable)
         headers, body = _content(arguments, method, call.scope.key)
         query = _query(arguments.get("query") or {})
@@ -123,7 +126,7 @@ class HttpFeature(Feature):
         async def work() -> Json:
             # Checked in here, so that a replay gets the same answer after the list has changed.
             url = self.allowed.check(arguments["url"].strip()).extend_query(query)
-            request = _Request(method, url, headers, body, repeatable)
+            request = _Request(method, url, headers, body, repeatable, max_bytes)
             try:
                 async with asyncio.timeout(seconds):
                     return await self._follow(call.scope, request)
@@ -236,8 +239,8 @@ async def _read(request: _Request, response: aiohttp.ClientResponse) -> Json:
     body = bytearray()
     async for chunk in response.content.iter_chunked(64 * 1024):
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise Failure(f"{request.name}: the response is over {MAX_BODY_BYTES:,} bytes", "too_large")
+        if len(body) > request.max_bytes:
+            raise Failure(f"{request.name}: the response is over {request.max_bytes:,} bytes", "too_large")
     try:
         text = body.decode(response.charset or "utf-8", "replace")
     except (LookupError, UnicodeError):

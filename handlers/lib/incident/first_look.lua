@@ -1,8 +1,8 @@
 -- The first replies in an incident's thread: what is on record, which needs no model, then what the tools show.
 local agent, bus, context, json = require("agent"), require("bus"), require("context"), require("json")
 local log, slack, store, text = require("log"), require("slack"), require("store"), require("text")
-local deploys, format, notes = require("incident.deploys"), require("incident.format"), require("incident.notes")
-local records, settings = require("incident.records"), require("incident.settings")
+local chart, deploys, format = require("incident.chart"), require("incident.deploys"), require("incident.format")
+local notes, records, settings = require("incident.notes"), require("incident.records"), require("incident.settings")
 
 local first_look = {}
 
@@ -48,6 +48,13 @@ local function find_runbook(incident)
   return guess, "Closest runbook"
 end
 
+--- The start of its prose, after any front matter and title.
+local function opening_of(document)
+  local start = #(document.front_matter or "") + 1
+  local prose = text.trim(document.body:sub(start, start + 4000))
+  return text.truncate(text.trim((prose:gsub("^#[^\n]*", ""):gsub("^[^\n]+\n===+", ""))), 700)
+end
+
 local function runbook_lines(incident, document, label)
   local lines, url = {}, incident.alert.runbook_url
   if url then
@@ -55,8 +62,7 @@ local function runbook_lines(incident, document, label)
   end
   if document then
     table.insert(lines, ("**%s:** %s"):format(label, format.plain(document.title .. " (" .. document.source_id .. ")")))
-    local start = text.truncate(text.trim((document.body:gsub("^#[^\n]*", ""))), 700)
-    table.insert(lines, "> " .. start:gsub("\n", "\n> "))
+    table.insert(lines, "> " .. opening_of(document):gsub("\n", "\n> "))
   end
   return #lines > 0 and table.concat(lines, "\n") or "**Runbook:** none found"
 end
@@ -143,7 +149,8 @@ local function look(id, prompt)
   say(id, reading or problem .. (may_mend and "\n\nI have stopped trying." or ""))
 end
 
-function first_look.post(event)
+--- Gathers the facts. Posting them may have to wait, and each wait replays its run, so another run does that.
+function first_look.gather(event)
   local incident = records.get(event.data.id)
   local runbook, label = find_runbook(incident)
   local facts = table.concat({
@@ -152,13 +159,20 @@ function first_look.post(event)
     section("Deploys just before", deploys.before(incident)),
     section("Earlier incidents of this alert", earlier_lines(incident)),
   }, "\n\n")
-  say(incident.id, facts)
-
   local prompt = { "The alert: " .. text.truncate(json.encode(incident.alert), 4000) }
-  table.insert(prompt, "Its members:\n" .. table.concat(event.data.members, "\n"))
+  if event.data.members and event.data.members[1] then
+    table.insert(prompt, "Its members:\n" .. table.concat(event.data.members, "\n"))
+  end
   table.insert(prompt, facts)
   table.insert(prompt, runbook and "The whole runbook:\n" .. text.truncate(runbook.body, 6000))
-  look(incident.id, table.concat(prompt, "\n\n"))
+  bus.emit("incident.look", { id = incident.id, facts = facts, prompt = table.concat(prompt, "\n\n") })
+end
+
+function first_look.post(event)
+  local id = event.data.id
+  say(id, event.data.facts)
+  chart.order(records.get(id))
+  look(id, event.data.prompt)
 end
 
 --- Says it all again under a new root, without a second investigation.
@@ -166,6 +180,7 @@ function first_look.repost(incident)
   for _, message in ipairs(store.list("incident:look:" .. incident.id)) do
     slack.reply(incident.roots[1], message)
   end
+  chart.order(incident)
 end
 
 return first_look

@@ -167,6 +167,50 @@ function slack.upload(target, file)
   return kit.effect("slack.upload", arguments)
 end
 
+---@class slack.Series
+---@field points table[] Pairs of Unix seconds and a number, or a string of one. A missing value or "NaN" is a gap.
+---@field label? string
+
+---@class slack.Chart
+---@field title string
+---@field series slack.Series[] At most 10, of 2,000 points each.
+---@field note? string Small print under the title.
+---@field threshold? number Drawn as a level line.
+---@field mark? { time: number, label: string } Drawn as an upright line.
+---@field from? number The start of the time axis; by default the first point's time.
+---@field to? number Its end.
+---@field step? number The seconds from one point to the next. Where points are missing, the line breaks.
+
+local CHART = {
+  title = "text!",
+  series = "list!",
+  note = "text",
+  threshold = "number",
+  mark = "table",
+  from = "number",
+  to = "number",
+  step = "seconds",
+}
+
+--- Draws lines over time and shares the picture in the target's thread, exactly once. Besides Slack's, the codes
+--- are `unsupported` without the extra `charts`, `empty`, `too_large`, `busy` and `timeout`.
+---
+---     local now = os.time()
+---     slack.chart(event, { title = "Queue length", series = { { points = { { now - 60, 3 }, { now, 40 } } } } })
+---@param target slack.Target
+---@param chart slack.Chart
+---@return { id: string }? file, string? err, string? code
+function slack.chart(target, chart)
+  local arguments = kit.options("slack.chart", chart, CHART)
+  arguments.target = target_of("slack.chart", target)
+  arguments.mark = arguments.mark and kit.options("slack.chart", arguments.mark, { time = "number!", label = "text!" })
+  for index, series in ipairs(arguments.series) do
+    kit.check("slack.chart", "each series", series, "table")
+    arguments.series[index] = kit.options("slack.chart", series, { points = "list!", label = "text" })
+  end
+  return kit.effect("slack.chart", arguments)
+end
+
 --- The text of a shared text file or PDF: `limit` lines from the line `offset`, which counts from 1. One call gives
 --- at most 4,000,000 characters. If lines are left, the second result is the `offset` of the next.
 ---

@@ -1,12 +1,17 @@
 """Reads a chart as JSON from its standard input, and writes the PNG."""
 
 import json
+import os
 import sys
 
 from worker.slack.charts.chart import NO_MATPLOTLIB, Chart, Series
 
+_NICENESS = 5
+"""Too low takes CPU from the worker in a storm of alerts; too high starves the chart on a busy machine."""
+
 
 def main() -> None:
+    os.nice(_NICENESS)
     try:
         from worker.slack.charts.drawing import figure_of
     except ImportError:

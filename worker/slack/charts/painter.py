@@ -12,7 +12,7 @@ from worker.core.child_process import run_module
 from worker.core.errors import Failure
 from worker.slack.charts.chart import NO_MATPLOTLIB, Chart
 
-DRAWING_SECONDS = 60
+DRAWING_SECONDS = 120
 MAX_WAITING = 32
 """Too low refuses the charts of a burst of alerts; too high lets them hold a worker's slots for minutes."""
 

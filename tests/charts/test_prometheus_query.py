@@ -1,45 +1,12 @@
-"""The query tool against a real Prometheus on loopback, which scrapes itself."""
+"""The query tool against a real Prometheus."""
 
-import asyncio
 import json
-import shutil
 
-import aiohttp
 import pytest
 
-from tests.support.bot import eventually
 from tests.support.model import Answer
-from tests.support.redis_server import free_port
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not shutil.which("prometheus"), reason="needs Debian's package prometheus"),
-]
-
-
-@pytest.fixture
-async def prometheus(tmp_path):
-    address = f"127.0.0.1:{free_port()}"
-    job = {"job_name": "self", "scrape_interval": "1s", "static_configs": [{"targets": [address]}]}
-    (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-    options = ("--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}")
-    server = await asyncio.create_subprocess_exec("prometheus", *options, cwd=tmp_path)
-
-    async def has_history():
-        try:
-            async with aiohttp.request(
-                "GET", f"http://{address}/api/v1/query?query=up offset 5s"
-            ) as response:
-                return response.ok and (await response.json())["data"]["result"]
-        except aiohttp.ClientConnectionError:
-            return False
-
-    try:
-        await eventually(has_history)
-        yield address
-    finally:
-        server.kill()
-        await server.wait()
+pytestmark = pytest.mark.slow
 
 
 async def results_of(bot, model, *calls):
