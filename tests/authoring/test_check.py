@@ -51,6 +51,10 @@ def in_a_handler(line):
     }
 
 
+def filtered(conditions, event_type="slack.mention"):
+    return {"handlers/a.lua": f'local filter = {{ {conditions} }}\nbus.on("{event_type}", filter, print)'}
+
+
 @pytest.mark.parametrize(
     ("files", "place", "words"),
     [
@@ -59,6 +63,16 @@ def in_a_handler(line):
         (in_a_handler('agent.ask(nil, "", { profile = "defualt" })'), "handlers/a.lua:2", '"default"?'),
         (in_a_handler('agent.ask(nil, "", { agent = "triage" })'), "handlers/a.lua:2", "scripted agent"),
         (in_a_handler('http.request { url = "", timout = 1 }'), "handlers/a.lua:2", '"timeout"?'),
+        (in_a_handler('slak.reply(e, "x")'), "handlers/a.lua:2", '"slack"?'),
+        (in_a_handler("local name = 1 print(nmae:upper())"), "handlers/a.lua:2", '"name"?'),
+        (in_a_handler("for _ in ipair(e) do end"), "handlers/a.lua:2", '"ipairs"?'),
+        ({"handlers/lib/a.lua": "return function()\nstor.get 'k' end"}, "handlers/lib/a.lua:2", '"store"?'),
+        (filtered('chanel = "C1"'), "handlers/a.lua:2", '"channel"?'),
+        (filtered('["action.idd"] = "ack"', "slack.*"), "handlers/a.lua:2", '"id"?'),
+        (filtered('["alert.severty"] = "page"', "alert.firing"), "handlers/a.lua:2", '"severity"?'),
+        (filtered(r'match = "^(ack|silence) \\d+"'), "handlers/a.lua:2", 'no "|"'),
+        (filtered(r"match = [[^deploy (\w+)]]"), "handlers/a.lua:2", '"%d"'),
+        (filtered('match = "(?i)^help"'), "handlers/a.lua:2", '"[Aa]"'),
         ({"handlers/a.lua": 'bus.on("app_mention", print)'}, "handlers/a.lua:1", '"slack.mention"?'),
         ({"handlers/a.lua": 'bus.on("slak.mention", print)'}, "handlers/a.lua:1", '"slack.mention"?'),
         ({"handlers/a.lua": 'bus.cron("0 25 * * *", print)'}, "handlers/a.lua:1", "not a schedule"),
@@ -97,6 +111,17 @@ def test_a_fault_is_reported_once(checked, files, place, words):
     ("files", "place", "words"),
     [
         ({"handlers/a.lua": "\nfunction hook_user_promt() end"}, "handlers/a.lua:2", '"hook_user_prompt"?'),
+        (in_a_handler('io.open("f")'), "handlers/a.lua:2", 'unknown name "io"'),
+        (in_a_handler('os.getenv("HOME")'), "handlers/a.lua:2", "the sandbox does not have it"),
+        (in_a_handler("local count = 1 print(cuont)"), "handlers/a.lua:2", '"count"?'),
+        (in_a_handler('_G["slak"] = slack slak.reply(e, "x")'), "handlers/a.lua:2", '"slack"?'),
+        (filtered('chanel = "C1"', "our.own"), "handlers/a.lua:2", '"channel"?'),
+        (filtered("is_dn = false"), "handlers/a.lua:2", '"is_dm"?'),
+        (filtered('ref = "main"', "github.push"), "handlers/a.lua:2", '["data.ref"]'),
+        (filtered('match = "^yes|no$"'), "handlers/a.lua:2", 'no "|"'),
+        (filtered('match = "INC%-%d{3}"'), "handlers/a.lua:2", "no counts"),
+        (filtered('match = "^go( now)?"'), "handlers/a.lua:2", "never a group"),
+        (filtered(r"match = [[C:\d+]]"), "handlers/a.lua:2", '"%d"'),
         ({"handlers/a.lua": 'bus.on("gihub.push", print)'}, "handlers/a.lua:1", '"github.push"?'),
         (
             in_a_handler('bus.emit("job.done") end) bus.on("job.dome", function()'),
@@ -149,6 +174,32 @@ def test_sound_code_gets_no_complaint(checked):
         0,
         ["ok: 5 handlers, 0 schedules, 0 tools in handlers"],
     )
+
+
+def test_unusual_names_fields_and_patterns_that_work_get_no_complaint(checked):
+    source = """
+        stor, helpers = {}, {}
+        function helpers:run(...) return self.x, stor.y, later(...) end
+        function later() for slak, tex in pairs({}) do goto agen ::agen:: slak.a(tex.b) end end
+        local a <const>, buss <close> = 1, nil
+        first, helpers.second = 1, 2
+        if io then io.write(first.x, buss.x, a) end
+        pando_register_tool({ name = "x" })
+        bus.on("slack.mention", { bot_id = false, ["data.subtype"] = "x", ["files.1.name"] = "a" }, print)
+        bus.on("alert.*", { ["alert.labels.severty"] = "x" }, print)
+        bus.on("our.own", { service = "api" }, print)
+        local patterns = { "^(%w+)|(%w+)$", "<(.-)|(.-)>", "%(yes%|no%)", "[(a|b)?]", "%b()?", "^(?%w+)" }
+        for _, match in ipairs(patterns) do
+          bus.on("slack.message", { match = match }, print)
+        end
+    """
+    assert checked({"handlers/a.lua": source}) == (0, ["ok: 9 handlers, 0 schedules, 1 tool in handlers"])
+
+
+def test_the_shipped_handlers_and_those_of_earlier_versions_get_no_complaint(checked, bot):
+    for folder in (ROOT / "handlers", *(ROOT / "tests/golden").glob("release-*/handlers")):
+        bot.env["MOONBUS_HANDLERS"] = folder
+        assert [line for line in checked({})[1] if "unknown name" in line or "bus.on" in line] == []
 
 
 @pytest.mark.slow

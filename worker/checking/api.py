@@ -11,7 +11,8 @@ from worker.lua.sources import parts_of
 from worker.runtime.features import LUA_MODULES
 
 TESTS = "t"
-"""The name under which the test API is listed as a module: `t`, and the function `test`."""
+"""The name under which the test API is listed as a module: `t`, and the functions below."""
+DEFINERS = ("test", "eval")
 
 _FOLDER = Path(lua.__file__).parent
 _BLOCK = re.compile(r"((?:^---.*\n)+)(.*)", re.MULTILINE)
@@ -80,16 +81,23 @@ def options_of(type_name: str) -> list[str] | None:
     """The only keys that a table of this type may have, or None if it may have any."""
     if type_name.startswith("{") and type_name.endswith("}"):
         return [field.partition(":")[0].strip().rstrip("?") for field in _split(type_name[1:-1], ",")]
-    for comment in (each for module in modules().values() for each in module.types):
-        if comment.name != type_name:
-            continue
-        for alias in comment.tagged("alias"):
-            return options_of(alias.partition(" ")[2])
-        if "[string] any" in comment.tagged("field"):
-            return None
-        parent = comment.tagged("class")[0].partition(" : ")[2]
-        return [*(options_of(parent) or []), *(field.name.rstrip("?") for field in comment.typed("field"))]
-    return None
+    if not (comment := _type_named(type_name)):
+        return None
+    for alias in comment.tagged("alias"):
+        return options_of(alias.partition(" ")[2])
+    return None if "[string] any" in comment.tagged("field") else list(fields_of(type_name))
+
+
+def fields_of(type_name: str) -> dict[str, str]:
+    """The type of each named field of a class, with those that it inherits. Empty if it is no class."""
+    if not ((comment := _type_named(type_name)) and (declared := comment.tagged("class"))):
+        return {}
+    own = {field.name.rstrip("?"): field.type for field in comment.typed("field") if field.name != "[string]"}
+    return fields_of(declared[0].partition(" : ")[2]) | own
+
+
+def _type_named(name: str) -> Comment | None:
+    return next((each for module in modules().values() for each in module.types if each.name == name), None)
 
 
 def _source_of(module: Path) -> str:
@@ -103,7 +111,7 @@ def _read(name: str, source: str) -> ModuleReference:
         function = _FUNCTION.fullmatch(subject)
         if declared := re.search(r"^---@(?:class|alias) (\S+)", block, re.MULTILINE):
             types.append(Comment(declared[1], lines))
-        elif function and (function[1].startswith(f"{name}.") or (name, function[1]) == (TESTS, "test")):
+        elif function and (function[1].startswith(f"{name}.") or (name == TESTS and function[1] in DEFINERS)):
             members.append(Comment(function[1], lines, function[2]))
         elif constant := re.match(rf"({name}\.\w+) =", subject):
             members.append(Comment(constant[1], lines))

@@ -12,9 +12,9 @@ BUILT_IN = (
     *("slack.mention", "slack.message", "slack.bot_message", "slack.edit", "slack.delete"),
     *("slack.reaction", "slack.command", "slack.action", "alert.firing", "alert.resolved", "run.failed"),
 )
-_CLOSED = ("slack", "alert")
+CLOSED = ("slack", "alert")
 """Families whose every member is in `BUILT_IN`."""
-_OPEN = ("github", "pagerduty", "webhook")
+OPEN = ("github", "pagerduty", "webhook")
 _SLACKS_OWN = {"app_mention": "slack.mention", "reaction_added": "slack.reaction"}
 
 
@@ -23,14 +23,14 @@ def unknown_types(handlers: Collection[Registration], emitted: Collection[str]) 
     for handler in handlers:
         wanted = handler.value["pattern"]
         family, dot, name = wanted.partition(".")
-        if matching([*BUILT_IN, *emitted], wanted) or family in _OPEN:
+        if matching([*BUILT_IN, *emitted], wanted) or family in OPEN:
             continue
         fault = f'{handler.file}:{handler.line}: bus.on: unknown event type "{wanted}"'
         if ours := _SLACKS_OWN.get(wanted.removeprefix("slack.")):
             yield Fault(f'{fault} (did you mean "{ours}"?)')
-        elif family in _CLOSED or _near(wanted, BUILT_IN):
+        elif family in CLOSED or _near(wanted, BUILT_IN):
             yield Fault(fault + (did_you_mean(wanted, BUILT_IN) or f"; ours are {', '.join(BUILT_IN)}"))
-        elif meant := _near(family, (*_CLOSED, *_OPEN)):
+        elif meant := _near(family, (*CLOSED, *OPEN)):
             yield Fault(f'{fault} (did you mean "{meant}{dot}{name}"?)', is_certain=False)
         elif meant := _near(wanted, emitted):
             yield Fault(f'{fault} (did you mean "{meant}", which a handler emits?)', is_certain=False)

@@ -10,7 +10,7 @@ from worker.agent.bindings.feature import AgentFeature
 from worker.agent.bindings.lua_hooks import misnamed_hooks
 from worker.agent.models.address import ModelSetupError
 from worker.bus.client import Bus
-from worker.checking import api, code, config, event_types
+from worker.checking import api, code, config, event_types, filters, variables
 from worker.checking.faults import Fault, key_in
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
@@ -43,6 +43,11 @@ class Inspection:
         calls = [(file, call) for file, outline in outlines.items() for call in outline.calls(public)]
         for file, call in calls:
             self.faults += code.misused_api(file, call)
+        shared = self.program.shared_names()
+        for file, outline in outlines.items():
+            self.faults += variables.undefined(file, outline, shared, public)
+        for handler in self.program.registered("handler"):
+            self.faults += filters.idle_conditions(handler)
         emits = [call.arguments for _, call in calls if (call.module, call.function) == ("bus", "emit")]
         emitted = {arguments[0].string or "" for arguments in emits if arguments}
         self.faults += event_types.unknown_types(self.program.registered("handler"), emitted)
@@ -105,7 +110,8 @@ class Inspection:
 
     def _check_names(self, agent: AgentFeature, calls: list[tuple[str, CallSite]]) -> None:
         keys = table(self._settings.config.values.get("handlers"))
-        tests = sources.name_of(self._folder / "tests", self._folder) + "/"  # they may define their own
+        # These may define their own.
+        tests = tuple(sources.name_of(self._folder / name, self._folder) + "/" for name in ("tests", "evals"))
         for file, call in calls:
             for fault in () if file.startswith(tests) else code.unknown_names(file, call, agent.known, keys):
                 if self._is_whole or "did you mean" in fault.text:

@@ -17,6 +17,9 @@ local bus = {} -- bus.waiting.lua adds to it
 ---@field thread_ts string The root's ts, also for a root.
 ---@field user string
 ---@field is_dm boolean
+---@field is_shared boolean The channel is shared with another organisation.
+---@field bot_id string Of a message that a bot wrote, with `bot_name`.
+---@field bot_name string
 ---@field mentions string[]
 ---@field files slack.File[] Those of a message, and of the messages that it forwards.
 ---@field participating boolean The bot has posted in this thread.
@@ -24,19 +27,30 @@ local bus = {} -- bus.waiting.lua adds to it
 ---@field is_follow_up boolean A `slack.message` in an `asked` thread that mentions nobody else.
 ---@field conversation string For `agent.ask`: the thread, or in a direct message the running exchange.
 ---@field edited boolean Of a `slack.mention` that an edit made one.
----@field is_stop boolean The message says only "stop".
+---@field is_stop boolean It says only "stop", in a thread or a direct message, and there was no turn to stop.
+---@field previous_text string Of `slack.edit`.
 ---@field command string Of `slack.command`, with `args`.
 ---@field args string[]
----@field action any Of `slack.action`, `{ id, value }`; of `github.*`, a string.
+---@field action Action|string Of `slack.action`; of `github.*`, a string.
 ---@field message slack.Message Of `slack.action`.
----@field reaction string Of `slack.reaction`, with `added`.
+---@field response_url string Of `slack.command` and `slack.action`.
+---@field reaction string Of `slack.reaction`, with the next three.
 ---@field added boolean
+---@field item_user string Who wrote the message.
+---@field on_own_message boolean The bot wrote it.
+---@field repository string Of `github.*`, such as "acme/api".
+---@field incident string Of `pagerduty.*`: PagerDuty's id of the incident.
 ---@field schedule string The id of the `bus.schedule` that published it.
 ---@field alert Alert Of `alert.firing` and `alert.resolved`.
 ---@field [string] any
 
+---@class Action
+---@field id string
+---@field value? string|string[]
+
 ---@class Alert
 ---@field source "alertmanager"|"grafana"|"pagerduty"
+---@field origin? string The `?source=` of the webhook's URL.
 ---@field key string
 ---@field episode string Lasts through repeats, and is new after a resolve or a long silence.
 ---@field status "firing"|"resolved"
@@ -149,8 +163,12 @@ function bus.on(pattern, filter, fn)
     kit.fail("bus.on", 'the event type must be a name or glob without spaces, such as "alert.*"')
   end
   kit.check("bus.on", "the handler", fn, "function")
-  local conditions = conditions_of(kit.check("bus.on", "the filter", filter, "table?") or {})
-  kit.register("handler", { pattern = pattern, fn = handler(fn, conditions) }, "bus.on")
+  filter = kit.check("bus.on", "the filter", filter, "table?") or {}
+  local on = { pattern = pattern, fn = handler(fn, conditions_of(filter)), match = filter.match, fields = {} }
+  for field, wanted in pairs(filter) do -- for `moonbus check`: whether an event that lacks the field is refused
+    on.fields[field] = not condition(field, wanted)({})
+  end
+  kit.register("handler", on, "bus.on")
 end
 
 --- Runs `fn` on a schedule, once across all workers. Only while a file loads. `spec` has five fields, or six

@@ -14,6 +14,12 @@ _TOKEN = re.compile(
 )
 _OPENING = {"(", "{", "[", "function", "do", "if", "repeat"}
 _CLOSING = {")", "}", "]", "end", "until"}
+_KEYWORDS = frozenset(
+    (
+        *("and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if"),
+        *("in", "local", "nil", "not", "or", "repeat", "return", "then", "true", "until", "while"),
+    )
+)
 
 
 class Token(NamedTuple):
@@ -37,6 +43,13 @@ class CallSite(NamedTuple):
     function: str
     line: int
     arguments: list[Value]
+
+
+class Variable(NamedTuple):
+    name: str
+    line: int
+    must_exist: bool
+    """It is indexed or called there, which raises if it is nil."""
 
 
 class Outline:
@@ -63,12 +76,54 @@ class Outline:
                 continue
             yield CallSite(token.text, self._text(at + 2), token.line, arguments)
 
+    def variables(self) -> Iterator[Variable]:
+        """Each place that names one."""
+        for at in self._places_of_variables():
+            token, following = self._tokens[at], self._text(at + 1)
+            is_method = following == ":" and self._text(at + 2) != ":"
+            yield Variable(
+                token.text, token.line, is_method or following.startswith(tuple("([{\"'")) or following == "."
+            )
+
+    def bound_names(self) -> set[str]:
+        """All that the file may declare or assign, in whichever scope."""
+        names = {"self"}
+        for at in range(len(self._tokens)):
+            names.update(self._declared_at(at))
+        listed = {
+            at for bracket in self._ends if self._text(bracket) in "({" for _, at in self._spans(bracket)
+        }
+        for at in self._places_of_variables():
+            is_target = self._text(at + 1) == "=" or (self._text(at + 1) == "," and at + 1 not in listed)
+            if is_target or (self._text(at - 1), self._text(at + 1)) == ("function", "("):
+                names.add(self._text(at))
+        return names
+
     def line_of(self, name: str) -> int:
         """Where a name first stands, bare or in quotes."""
         return next((token.line for token in self._tokens if token.text.strip("\"'") == name), 1)
 
     def _text(self, at: int) -> str:
         return self._tokens[at].text if 0 <= at < len(self._tokens) else ""
+
+    def _places_of_variables(self) -> Iterator[int]:
+        keys = {at for bracket in self._ends if self._text(bracket) == "{" for at, _ in self._spans(bracket)}
+        for at, token in enumerate(self._tokens):
+            before, after = self._text(at - 1), self._text(at + 1)
+            is_key = at in keys and after == "="
+            is_attribute = (before, after) == ("<", ">") and token.text in ("const", "close")
+            is_other = is_key or is_attribute or before in (".", ":", "goto") or token.text in _KEYWORDS
+            if token.kind == "name" and not is_other:
+                yield at
+
+    def _declared_at(self, at: int) -> Iterator[str]:
+        """The locals or parameters that the keyword at `at` brings in."""
+        if self._text(at) in ("local", "for"):
+            yield from self._names_from(at + 1 + (self._text(at + 1) == "function"))
+        elif self._text(at) == "function":
+            yield from self._names_from(
+                next(n for n in range(at, len(self._tokens)) if self._text(n) == "(") + 1
+            )
 
     def _spans(self, bracket: int) -> Iterator[tuple[int, int]]:
         """What stands between the commas of a bracket."""
@@ -105,11 +160,8 @@ class Outline:
         """The names that are bound more often than a module of that name is required."""
         balance: Counter[str] = Counter()
         for at, token in enumerate(self._tokens):
-            if token.text in ("local", "for"):
-                balance.update(self._names_from(at + 1 + (self._text(at + 1) == "function")))
-            elif token.text == "function":
-                bracket = next(n for n in range(at, len(self._tokens)) if self._text(n) == "(")
-                balance.update(self._names_from(bracket + 1))
+            if token.text in ("local", "for", "function"):
+                balance.update(self._declared_at(at))
             elif token.text == "require":
                 balance[self._text(at + 1 + (self._text(at + 1) == "(")).strip("\"'")] -= 1
             elif self._text(at + 1) == "=" and self._text(at - 1) not in ("local", ",", ".", "{"):
@@ -117,10 +169,12 @@ class Outline:
         return set(+balance)
 
     def _names_from(self, at: int) -> Iterator[str]:
-        yield self._text(at)
-        while self._text(at + 1) == ",":
-            at += 2
+        while True:
             yield self._text(at)
+            at += 4 if self._text(at + 1) == "<" else 1  # past a <const> or <close>
+            if self._text(at) != ",":
+                return
+            at += 1
 
 
 def _tokens(source: str) -> Iterator[Token]:

@@ -87,6 +87,7 @@ class Program:
         self._read = read
         self._state = State(modules)
         self.memory_used = self._state.memory_used
+        self.shared_names = self._state.shared_names
         self._registered: dict[str, list[Registration]] = {}
         self._files: list[str] = []
         for name, path in sources.libraries(folder, files.glob).items():
@@ -115,7 +116,7 @@ class Program:
         return File(sources.name_of(path, self.folder), defined, returned)
 
     def load_tests(self, path: Path) -> None:
-        """Load one more file like a handler's, in which `test` registers a "test". Raises `SetupError`."""
+        """Load one more file like a handler's, in which `test` and `eval` register. Raises `SetupError`."""
         name = sources.name_of(path, self.folder)
         self._load(self._state.discarding(self._state.compile(name, _TEST_PRELUDE + sources.read(path))))
         self._files.append(name)

@@ -107,6 +107,11 @@ class State:
             found = self._files["functions_of"](file)
             return {name: Function(function) for name, function in sorted(found.items())}
 
+    def shared_names(self) -> set[str]:
+        """What every file has without defining it, such as `pairs`, `os` and `os.time`."""
+        with self._mutex:
+            return set(self._files["shared_names"]().split())
+
     def functions_changed(self, file: str) -> bool:
         """Whether `functions_of` differs from when this was last asked."""
         with self._mutex:

@@ -58,7 +58,12 @@ async def tell_of_parked_runs(settings: Settings) -> None:
 
 
 def _distinct(faults: list[Fault]) -> list[Fault]:
-    """A misspelt option at a file's top level is found both by loading and by reading."""
+    """A misspelt option at a file's top level is found both by loading and by reading.
+
+    A line with a fault gets no warning, which would mostly be that fault's echo.
+    """
+    faulty = {_place(fault) for fault in faults if fault.is_certain}
+    faults = [fault for fault in faults if fault.is_certain or _place(fault) not in faulty]
     return list({fault.text.partition(" (did you")[0].partition("; ")[0]: fault for fault in faults}.values())
 
 

@@ -169,6 +169,18 @@ function files.functions_of(name)
   return functions
 end
 
+--- What every file has without defining it, such as "pairs", "os" and "os.time", with spaces between.
+function files.shared_names()
+  local names = { "_G", "load", "require" }
+  for name, value in next, base do
+    names[#names + 1] = name
+    for member in next, shapes.content(value) or {} do
+      names[#names + 1] = name .. "." .. member
+    end
+  end
+  return table.concat(names, " ")
+end
+
 local function lacks_any(these, those)
   for name, value in pairs(those) do
     if these[name] ~= value then
