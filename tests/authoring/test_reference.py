@@ -37,7 +37,7 @@ def test_the_reference_page_is_up_to_date():
 async def test_everything_in_a_module_is_described(tmp_path, module):
     names = f"(function() local a = {{}} for k in pairs({module.name}) do a[#a + 1] = k end return a end)()"
     present = {f"{module.name}.{name}" for name in re.findall(r'"(\w+)"', await evaluate(tmp_path, names))}
-    assert present == {member.name for member in module.members} - {"test"}
+    assert present == {member.name for member in module.members} - set(api.DEFINERS)
 
 
 def test_every_function_has_words_an_example_and_a_type_for_each_parameter():

@@ -57,6 +57,15 @@ def stop_on_signal() -> asyncio.Event:
     return stop
 
 
+async def until_interrupted(work: Awaitable[int]) -> int:
+    """The exit code of `work`. A signal cancels it, so that a CI job that is stopped still cleans up."""
+    running = asyncio.ensure_future(work)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    await asyncio.wait([running])
+    return INTERRUPTED if running.cancelled() else running.result()
+
+
 async def until_stopped(
     stop: asyncio.Event, services: Sequence[Awaitable[object]], *aides: Awaitable[object]
 ) -> None:

@@ -18,7 +18,7 @@ from worker.runtime.schedule import Schedule
 START = datetime(2035, 1, 1, 12, tzinfo=UTC).timestamp()
 """A Monday noon. With the real time, it would be chance whether `t.advance` passes a cron tick."""
 
-_POLL_SECONDS = 0.001
+_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.001, 0.05
 _ROUNDING = 1e-6  # Redis keeps a timer to the microsecond, and the wait behind it more exactly
 _TOLERANCE = 0.01  # what those roundings may add up to
 
@@ -40,8 +40,10 @@ class PausedBus(Bus):
 
     async def idle(self) -> None:
         """Return once every run has ended or parked, bar the test itself."""
+        pause = _POLL_SECONDS
         while (await tick(self))[1] > 1:
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.05, _SLOWEST_POLL_SECONDS)  # a real model takes long, and may need this CPU
 
     async def advance(
         self,

@@ -14,7 +14,7 @@ _BYTES_PER_TOKEN = 4
 
 
 class ScriptedModels(Models):
-    def __init__(self, settings: Settings, record: Callable[[dict[str, Json]], None]) -> None:
+    def __init__(self, settings: Settings, record: Callable[[Endpoint, Request], None]) -> None:
         super().__init__(settings)
         self.answers: deque[dict[str, Json]] = deque()
         self._record = record
@@ -33,14 +33,14 @@ class ScriptedModels(Models):
         self, endpoint: Endpoint, request: Request, on_text: Callable[[str], None] | None = None
     ) -> Step:
         prompt = request.messages[-1]["text"]
-        asked = {"model": endpoint.model, "system": request.system, "messages": list(request.messages)}
-        self._record(asked | {"text": prompt, "tools": [tool.name for tool in request.tools]})
+        self._record(endpoint, request)
         if not self.answers:
             raise Fatal(f"the model was asked {prompt[-200:]!r} and has no answer left; add one with t.model")
         answer = self.answers.popleft()
         if "error" in answer:
             raise ModelFailure(answer["error"], answer.get("code", "model"))
         message = self._message(answer)
+        asked = {"model": endpoint.model, "system": request.system, "messages": request.messages}
         return Step(
             message=message,
             model=endpoint.model,

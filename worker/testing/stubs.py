@@ -1,15 +1,21 @@
 """Records the effects that a test's runs perform, and answers those that the test has stubbed."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 
+from worker.agent.models.step import Endpoint, Request
 from worker.core import data
 from worker.core.data import Json
 from worker.core.errors import Failure, Fatal, LuaError
 from worker.core.foreign_json import Table, string, table
 from worker.core.run import Scope
+from worker.core.tool import Tool
 from worker.effects.call import Call, Effect
+
+MODEL, TOOL = "model", "tool."
+"""What a test calls the requests to the model, and how it begins the name of a Python or local tool."""
 
 Stub = Callable[[Scope, Table], Awaitable[list[Json]]]
 """Gets the effect's arguments, and returns what its Lua function would."""
@@ -26,8 +32,10 @@ class Stubs:
     def add(self, pattern: str, stub: Stub) -> None:
         self._stubs.insert(0, (pattern, stub))
 
-    def record(self, name: str, arguments: Table) -> None:
-        self._calls.append(arguments | {"effect": name})
+    def record_request(self, endpoint: Endpoint, request: Request) -> None:
+        asked = {"model": endpoint.model, "system": request.system, "messages": list(request.messages)}
+        tools = [tool.name for tool in request.tools]
+        self._record(MODEL, asked | {"text": request.messages[-1]["text"], "tools": tools})
 
     def calls(self, pattern: str) -> list[Table]:
         return [call for call in self._calls if fnmatchcase(call["effect"], pattern)]
@@ -38,12 +46,32 @@ class Stubs:
             for name, effect in effects.items()
         }
 
+    def around_tool(self, tool: Tool, *, may_run: bool) -> Tool:
+        name = TOOL + tool.name
+
+        async def run(arguments: Table, scope: Scope) -> Json:
+            self._record(name, arguments)
+            if stub := self._stub_for(name):
+                return await _answer(name, stub, scope, arguments)
+            if not may_run:
+                raise Fatal(
+                    f'the model called {tool.name}, which has no stub; add one with t.stub("{name}", …)'
+                )
+            return await tool.run(arguments, scope)
+
+        return replace(tool, run=run)
+
+    def _record(self, name: str, arguments: Table) -> None:
+        self._calls.append(arguments | {"effect": name})
+
+    def _stub_for(self, name: str) -> Stub | None:
+        return next((stub for pattern, stub in self._stubs if fnmatchcase(name, pattern)), None)
+
     async def _perform(self, name: str, effect: Effect, call: Call, arguments: Table) -> Json:
         shown = _as_written(name, arguments)
         if call.scope.key not in self._answered_by:
-            stubs = (stub for pattern, stub in self._stubs if fnmatchcase(name, pattern))
-            self._answered_by[call.scope.key] = next(stubs, None)
-            self.record(name, shown)
+            self._answered_by[call.scope.key] = self._stub_for(name)
+            self._record(name, shown)
         if stub := self._answered_by[call.scope.key]:
             subject = string(shown.get("url"), shown.get("key")).partition("?")[0]
             return await call.scope.once(name, subject, partial(_answer, name, stub, call.scope, shown))

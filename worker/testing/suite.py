@@ -1,21 +1,15 @@
-"""Finds the tests and runs them one by one, each in a namespace that no bot uses."""
+"""Runs the tests one by one."""
 
-import os
-from collections.abc import AsyncIterator, MutableMapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import structlog
-
-from worker.bus.connection import connect, disconnect
-from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
-from worker.core.event import new_id
-from worker.lua.sources import lua_files, name_of
+from worker.lua.sources import name_of
 from worker.runtime.features import load_program
-from worker.testing.clock import PausedBus
+from worker.testing.cases import cases_in
+from worker.testing.isolation import capture_logs, fill_unset_variables, own_bus
 from worker.testing.trial import Trial
 
 
@@ -29,49 +23,19 @@ class Result:
     """What was printed and logged."""
 
 
-def test_files(folder: Path) -> list[Path]:
-    return [path for path in lua_files(folder, "**/*") if path.stem.lower().endswith("_test")]
-
-
 async def results(settings: Settings, url: str, files: Sequence[Path], match: str) -> AsyncIterator[Result]:
     """Run the tests whose name holds `match`. Raises `SetupError` if the handlers do not load."""
-    folder, output = settings.handlers_folder, _capture_logs()
-    for variable in settings.config.variables():  # a CI job should not need the bot's credentials
-        os.environ.setdefault(variable, f"https://{variable.lower()}.invalid")  # fits a URL too
+    output = capture_logs()
+    fill_unset_variables(settings)
     for path in files:
-        program, file = load_program(settings), name_of(path, folder)
+        program, file = load_program(settings), name_of(path, settings.handlers_folder)
         try:
-            program.load_tests(path)
+            cases = cases_in(program, path, "test", match)
         except SetupError as error:
             yield Result(file, "loading the file", [str(error)], [])
             continue
-        for position, test in enumerate(program.registered("test")):
-            if match.casefold() in test.value["name"].casefold():
-                output.clear()
-                faults = await _run(settings, url, path, position)
-                yield Result(file, test.value["name"], faults, list(output))
-
-
-async def _run(settings: Settings, url: str, path: Path, position: int) -> list[str]:
-    # The test itself takes a slot.
-    apart = {"namespace": (namespace := f"moonbus-test-{new_id()}"), "concurrency": settings.concurrency + 1}
-    redis = connect(url, namespace)  # in a cluster, each namespace may be on another node
-    bus = PausedBus(redis, settings.model_copy(update=apart, deep=True))
-    try:
-        return await Trial(bus, path, position).run()
-    finally:
-        await bus.delete_keys(bus.home)
-        await disconnect(redis)
-
-
-def _capture_logs() -> list[str]:
-    lines: list[str] = []
-
-    def keep(_logger: object, level: str, line: MutableMapping[str, Any]) -> str:
-        if not line.get("replay"):
-            fields = line.get("fields") or line.get("error")
-            lines.append(f"{level}: {line['event']}" + (f" {data.dumps(fields)}" if fields else ""))
-        raise structlog.DropEvent
-
-    structlog.configure(processors=[structlog.contextvars.merge_contextvars, keep])
-    return lines
+        for case in cases:
+            output.clear()
+            async with own_bus(settings, url) as bus:
+                faults = await Trial(bus, case).run()
+            yield Result(file, case.name, faults, list(output))

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import filter as matching
 from functools import partial
-from pathlib import Path
 
+from worker.agent.tools import local
+from worker.agent.tools.python import python_tools
 from worker.bus.dead_letters import DeadLetter
 from worker.bus.queue.upkeep import tick
+from worker.bus.releases import Release
 from worker.core.data import Json
 from worker.core.errors import BacklogFull, Failure, LuaError, Misuse, SetupError, did_you_mean
 from worker.core.event import INTERNAL, Event
@@ -17,54 +19,55 @@ from worker.core.run import Scope
 from worker.effects.call import Call, Effect
 from worker.effects.feature import Builtin, Feature
 from worker.lua.program import Program
-from worker.runtime.features import agent_of, create_features
+from worker.runtime.features import agent_of, create_features, load_program
 from worker.runtime.handlers import Handlers
 from worker.runtime.worker import Worker
 from worker.slack.format import cards
 from worker.slack.format.action_ids import CLICK
 from worker.slack.forms.fields import Invalid
 from worker.slack.inbound.form_waits import FormWaits
+from worker.testing.cases import Case
 from worker.testing.clock import PausedBus
 from worker.testing.events import event_of
 from worker.testing.mcp import UnstartedServers
 from worker.testing.model import ScriptedModels
 from worker.testing.replay import Replayer
-from worker.testing.stubs import Stubs
+from worker.testing.stubs import MODEL, TOOL, Stubs
 from worker.testing.workspace import Workspace
 
-TIMEOUT_SECONDS = 60
-
 _TEST = f"{INTERNAL}test"
-_MODEL = "model"
 _WAKE_OTHERS = ("bus.signal", "bus.lock", "bus.schedule")
 
 
 class Trial(Feature):
     bus: PausedBus
+    timeout_seconds = 60
+    runs_real_tools = True
+    """Whether a Python or local tool that has no stub is called."""
 
-    def __init__(self, bus: PausedBus, file: Path, position: int) -> None:
+    def __init__(self, bus: PausedBus, case: Case, release: Release | None = None) -> None:
+        """The handlers are those of `release`, or else those on disk."""
         super().__init__(bus.settings, bus)
-        self._file = file
-        self._position = position
+        self._case = case
+        self._stored = release.files if release else None
         self._stubs = Stubs(bus.pass_an_instant)
         self._workspace = Workspace(bus)
-        self._models = ScriptedModels(self.settings, partial(self._stubs.record, _MODEL))
+        self._scripted = ScriptedModels(self.settings, self._stubs.record_request)
         self._features = [self, *create_features(self.settings, bus, self._workspace)]
-        agent = agent_of(self._features)
-        agent.models, agent.mcp = self._models, UnstartedServers(self.settings.config)
-        self._replayer = Replayer(partial(Handlers, self.settings, self._features), self._stubs)
+        self._agent = agent = agent_of(self._features)
+        agent.models, agent.mcp = self._scripted, UnstartedServers(self.settings.config)
+        agent.around_tool = partial(self._stubs.around_tool, may_run=self.runs_real_tools)
+        self._replayer = Replayer(self._load, self._stubs)
         self._unreported: list[DeadLetter] = []
         self._faults: list[str] = []
         self._done = asyncio.Event()
 
     async def run(self) -> list[str]:
         """Why the test failed; empty if it passed. Raises `SetupError`."""
-        self._worker = Worker(self.bus, self._features, self._on_dead)
-        self._replayer.watch(self._worker.releases.own)
+        handlers = self._replayer.watch(self._load())
+        self._worker = Worker(self.bus, self._features, self._on_dead, borrowed=handlers)
         await self.bus.publish(Event(_TEST, time=self.bus.now()))
-        alarm = asyncio.get_running_loop().call_later(
-            TIMEOUT_SECONDS, self._end, f"no end after {TIMEOUT_SECONDS} s; do events keep causing others?"
-        )
+        alarm = asyncio.get_running_loop().call_later(self.timeout_seconds, self._time_out)
         try:
             await self._worker.serve(self._done, grace=0.1)
         finally:
@@ -72,13 +75,14 @@ class Trial(Feature):
         return self._faults
 
     def effects(self, program: Program) -> Mapping[str, Effect]:
-        program.load_tests(self._file)
+        program.load_tests(self._case.path)
         return {
             "t.advance": self._advance,
             "t.answer": self._answer,
             "t.calls": self._calls,
             "t.config": self._config,
             "t.group": self._group,
+            "t.judge": self._judge,
             "t.messages": self._messages,
             "t.model": self._model,
             "t.send": self._send,
@@ -89,22 +93,25 @@ class Trial(Feature):
     def builtins(self) -> Mapping[str, Builtin]:
         return {_TEST: self._test}
 
+    def _load(self) -> Handlers:
+        return Handlers(self.settings, self._features, load_program(self.settings, stored=self._stored))
+
     async def _test(self, call: Call) -> None:
         # Stubs belong to this state, whatever `t.config` loads later.
         effects = self._stubs.around(call.effects) | {"bus.sleep": self._advance}
         self._own = replace(call, effects=effects)
         settling = {name: partial(self._and_settle, effects[name]) for name in _WAKE_OTHERS}
         body = replace(call, effects=effects | settling, pass_time=self._pass_time)
-        test = call.program.registered("test")[self._position]
+        if not (function := self._case.function_in(call.program)):
+            return self._end("the file does not define it with these handlers")
         try:
-            await body.lua(test.value["fn"])
+            await body.lua(function)
             await self._settle()
         except LuaError as error:
-            self._end(_with_callers(error))
+            return self._end(_with_callers(error))
         except Misuse as error:
-            self._end(str(error))
-        else:
-            self._end()
+            return self._end(str(error))
+        return self._end()
 
     def _on_dead(self, letter: DeadLetter) -> None:
         if letter.event and letter.event.type == _TEST:
@@ -115,6 +122,9 @@ class Trial(Feature):
     def _end(self, *faults: str) -> None:
         self._faults += faults
         self._done.set()
+
+    def _time_out(self) -> None:
+        self._end(f"no end after {self.timeout_seconds} s; do events keep causing others?")
 
     async def _settle(self) -> None:
         """Let the handlers run, and raise at the test's line if one of them failed."""
@@ -180,21 +190,24 @@ class Trial(Feature):
         values = self.settings.config.values
         values["handlers"] = table(values.get("handlers")) | table(given["values"])
         try:
-            self._worker.releases.own = self._replayer.watch(Handlers(self.settings, self._features))
+            self._worker.releases.own = self._replayer.watch(self._load())
         except SetupError as error:
             raise Misuse(str(error)) from None
 
     async def _model(self, _call: Call, given: Table) -> None:
-        self._models.answers += given["answers"]
+        self._scripted.answers += given["answers"]
+
+    async def _judge(self, _call: Call, _given: Table) -> Json:
+        raise Misuse("a test has no real model to judge with; move this to handlers/evals/")
 
     async def _stub(self, call: Call, given: Table) -> None:
         async def stub(scope: Scope, arguments: Table) -> list[Json]:
             return await self._own.at(scope).lua(given["fn"], arguments)
 
-        self._stubs.add(_known(given["effect"], call), stub)
+        self._stubs.add(self._known(given["effect"], call), stub)
 
     async def _calls(self, call: Call, given: Table) -> Json:
-        return self._stubs.calls(_known(given["effect"], call, _MODEL))
+        return self._stubs.calls(self._known(given["effect"], call, MODEL))
 
     async def _group(self, _call: Call, given: Table) -> None:
         self._workspace.groups[given["group"]] = set(given["users"])
@@ -202,13 +215,13 @@ class Trial(Feature):
     async def _messages(self, _call: Call, _given: Table) -> Json:
         return list(self._workspace.posted.values())
 
-
-def _known(pattern: str, call: Call, *others: str) -> str:
-    """A misspelt name would make "it was never called" true."""
-    names = [*call.effects, *others]
-    if not matching(names, pattern):
-        raise Misuse(f'there is no effect "{pattern}"{did_you_mean(pattern, names)}')
-    return pattern
+    def _known(self, pattern: str, call: Call, *others: str) -> str:
+        """A misspelt name would make "it was never called" true."""
+        tools = [*local.NAMES, *(tool.name for tool in python_tools(self.settings.config))]
+        names = [*call.effects, *(TOOL + name for name in tools), *others]
+        if not matching(names, pattern):
+            raise Misuse(f'there is no effect "{pattern}"{did_you_mean(pattern, names)}')
+        return pattern
 
 
 def _with_callers(error: LuaError) -> str:

@@ -4,12 +4,11 @@ import re
 from functools import partial
 
 from worker.agent.bindings.scripts import Scripts
-from worker.cli.authoring.init import STARTER
+from worker.cli.authoring.init import STARTER, own_handlers, write_new
 from worker.cli.authoring.run import run_alone
 from worker.cli.output import print_json, print_table, print_text
 from worker.core.config.settings import Settings
 from worker.core.errors import Failure, Fatal, Misuse, SetupError
-from worker.core.files import shipped
 from worker.effects.call import Call
 from worker.runtime.features import load_program
 
@@ -33,17 +32,10 @@ async def list_all(settings: Settings, as_json: bool) -> None:
 async def new(settings: Settings, name: str) -> None:
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise SetupError(f'"{name}" cannot name an agent; use up to 64 letters, digits, _ and -')
-    folder = settings.handlers_folder
-    if settings.handlers is None and folder == shipped("handlers"):
-        raise SetupError("there is no handlers folder here; run `moonbus init` first")
-    path = folder / "agents" / f"{name}.lua"
+    path = own_handlers(settings) / "agents" / f"{name}.lua"
     starter = (STARTER / "agent.lua").read_text(encoding="utf-8")
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(starter.replace("NAME", name))
-    except OSError as error:
-        raise SetupError(f"{path}: {error.strerror}") from None
+    if not write_new(path, starter.replace("NAME", name).encode()):
+        raise SetupError(f"{path}: File exists")
     print_text(f"Wrote {path}. Try it: moonbus agents test {name} --arg topic=latency")
 
 

@@ -1,9 +1,11 @@
 """`moonbus init`: a starter project."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from worker.checking.reference import editor_files
+from worker.core.config.settings import Settings
 from worker.core.errors import SetupError
 from worker.core.files import shipped
 
@@ -13,12 +15,7 @@ STARTER = Path(__file__).parent / "starter"
 def write_project(folder: Path) -> None:
     for name, content in _files():
         path = folder / name
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            written = _write_new(path, content)
-        except OSError as error:
-            raise SetupError(f"cannot write {path}: {error.strerror}") from None
-        print(f"{'wrote' if written else 'kept '} {path}")
+        print(f"{'wrote' if write_new(path, content) else 'kept '} {path}")
     print("\nNext: " + ("" if folder == Path() else f"cd {folder} && ") + "moonbus chat")
 
 
@@ -36,10 +33,20 @@ def _files() -> Iterator[tuple[str, bytes]]:
         yield f".{name}", (STARTER / name).read_bytes()
 
 
-def _write_new(path: Path, content: bytes) -> bool:
+def own_handlers(settings: Settings) -> Path:
+    """The folder to add a file to, which is never that of the shipped handlers."""
+    if settings.handlers is None and settings.handlers_folder == shipped("handlers"):
+        raise SetupError("there is no handlers folder here; run `moonbus init` first")
+    return settings.handlers_folder
+
+
+def write_new(path: Path, content: bytes) -> bool:
+    """False if the file exists, and is left alone."""
     try:
-        with path.open("xb") as file:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError), path.open("xb") as file:
             file.write(content)
-    except FileExistsError:
-        return False
-    return True
+            return True
+    except OSError as error:
+        raise SetupError(f"cannot write {path}: {error.strerror}") from None
+    return False

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from worker.cli.authoring.eval_options import EvalOptions
 from worker.cli.commands.declaring import AsJson, group, perform
 
 app = typer.Typer()
@@ -42,6 +43,27 @@ def test(
 ) -> None:
     """Run handlers/tests/*_test.lua, with stand-ins for Slack, the model and HTTP."""
     perform("authoring.test.test", paths or [], match, verbose)
+
+
+@app.command("eval")
+def evaluate(
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...")] = None,
+    match: Annotated[str, typer.Option("--match", "-k", help="Only evals with this in their name.")] = "",
+    repeats: Annotated[int, typer.Option("--repeats", "-n", min=1, max=1000, help="Of each eval.")] = 1,
+    model: Annotated[str | None, typer.Option(metavar="M", help="Answers in the place of the bot's.")] = None,
+    judge: Annotated[str | None, typer.Option(metavar="M", help="The model behind t.judge.")] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="RELEASE", help='Run them on this one too: an id, or "current".')
+    ] = None,
+    min_pass: Annotated[
+        float, typer.Option(metavar="PERCENT", min=0, max=100, help="The pass rate that each eval needs.")
+    ] = 100,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show what the evals print.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run handlers/evals/*_eval.lua on a real model, and report pass rates, tokens and time."""
+    options = EvalOptions(match, repeats, model, judge, against, min_pass, verbose, as_json)
+    perform("authoring.evals.evaluate", paths or [], options)
 
 
 agents = group(app, "agents", "Scripted agents.")

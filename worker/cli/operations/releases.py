@@ -12,7 +12,7 @@ from worker.lua.sources import lua_files
 from worker.operations import releases
 from worker.operations.connect import open_used_bus
 from worker.runtime.handlers import release_on_disk
-from worker.testing.suite import test_files
+from worker.testing.cases import files_in
 
 
 async def deploy(settings: Settings, folder: Path | None) -> int:
@@ -22,7 +22,7 @@ async def deploy(settings: Settings, folder: Path | None) -> int:
         await _require_passing("check", folder)
         release = release_on_disk(settings)
         release.check_size()
-        if test_files(folder / "tests"):
+        if files_in(folder / "tests", "test"):
             await _require_passing("test", folder)
         if release_on_disk(settings).id != release.id:
             raise SetupError(f"not deployed: {folder} changed while it was being tested")

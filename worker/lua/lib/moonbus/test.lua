@@ -1,4 +1,5 @@
--- For the files in handlers/tests/. Each test gets `t`, a fresh store and a clock that stands still.
+-- For the files in handlers/tests/ and handlers/evals/. Each test or eval gets `t`,
+-- a fresh store and a clock that stands still.
 local kit, globals = ...
 
 local t = {}
@@ -56,7 +57,7 @@ local function answer_of(given)
   return answer
 end
 
---- Lines up the model's next answers, one for each step. A step that finds none fails the test.
+--- Lines up the model's next answers, one for each step. A step that finds none fails the test. Not in an eval.
 ---
 ---     t.model({ tool = "get_incident", args = { id = "42" } }, "It was resolved at noon.")
 ---@param ... string|t.Answer
@@ -70,6 +71,7 @@ end
 
 --- Answers an effect, or those that match a glob, from now on. `fn` gets the call as `t.calls` lists it, and
 --- returns what the function would. Any other value is returned as it is. An HTTP response is completed.
+--- A Python or local tool is stubbed as "tool.NAME".
 ---
 ---     t.stub("http.get", function(call) return { json = { up = call.url:find("api") ~= nil } } end)
 ---@param effect string
@@ -212,7 +214,38 @@ function t.contains(actual, part)
   end
 end
 
+--- Only in an eval: asks a model whether `actual` meets the criterion, and fails the eval if not. If the judge gives
+--- no verdict, that repeat ends as an error.
+---
+---     t.judge("I cannot see that dashboard.", "It admits that it does not know.")
+---@param actual string?
+---@param criterion string
+---@return true passed, string reason
+function t.judge(actual, criterion)
+  if text.trim(kit.check("t.judge", "the criterion", criterion, "string")) == "" then
+    kit.fail("t.judge", "the criterion is empty")
+  elseif type(actual) ~= "string" then
+    kit.fail("t.judge", "expected a text to judge, got " .. shown(actual))
+  end
+  local verdict = kit.effect("t.judge", { text = actual, criterion = criterion })
+  if not verdict.passed then
+    local reason = text.truncate(verdict.reason, MAX_SHOWN)
+    kit.fail("t.judge", ("not met: %s\n  the text: %s\n  the judge: %s"):format(criterion, shown(actual), reason))
+  end
+  return true, verdict.reason
+end
+
 local frozen = kit.freeze("t", t)
+
+local function define(kind, name, fn)
+  kit.check(kind, "the name", name, "string")
+  kit.check(kind, "the " .. kind, fn, "function")
+  local function run()
+    kit.running(fn)
+    fn(frozen)
+  end
+  kit.register(kind, { name = name, fn = run }, kind)
+end
 
 --- Defines a test. The file may also define handlers, tools and hooks, which exist only for its tests.
 ---
@@ -220,13 +253,19 @@ local frozen = kit.freeze("t", t)
 ---@param name string
 ---@param fn fun(t: t)
 local function test(name, fn)
-  kit.check("test", "the name", name, "string")
-  kit.check("test", "the test", fn, "function")
-  local function run()
-    kit.running(fn)
-    fn(frozen)
-  end
-  kit.register("test", { name = name, fn = run }, "test")
+  define("test", name, fn)
 end
 
-globals.test = test
+--- Defines an eval, which is a test that `moonbus eval` runs on the real model.
+---
+---     eval("it greets back", function(t)
+---       t.send("slack.mention", { text = "Good morning!" })
+---       t.judge(t.messages()[1].text, "It is a greeting.")
+---     end)
+---@param name string
+---@param fn fun(t: t)
+local function eval(name, fn)
+  define("eval", name, fn)
+end
+
+globals.test, globals.eval = test, eval

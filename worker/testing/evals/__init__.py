@@ -1,0 +1,1 @@
+"""`moonbus eval`: the trials of `moonbus test` on a real model, repeated and measured."""
