@@ -23,8 +23,8 @@ def console(port: Annotated[int, typer.Option(min=1, max=65535, help="Where it l
 
 @app.command()
 def dev() -> None:
-    """Gateway and worker in one process, reloading on save."""
-    perform("serve.dev")
+    """Gateway, worker, console and playground in one process, reloading on save."""
+    perform("dev.dev")
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from worker.core.foreign_json import Table
 
@@ -15,6 +15,9 @@ class Archive:
         self._capacity = capacity
         self._clock = clock
         self._last_microsecond = 0
+
+    def __iter__(self) -> Iterator[Table]:
+        return iter(self._messages.values())
 
     def new_ts(self) -> str:
         self._last_microsecond = max(self._last_microsecond + 1, round(self._clock() * 1_000_000))
@@ -35,7 +38,7 @@ class Archive:
 
     def in_channel(self, channel: str) -> list[Table]:
         """Oldest first, replies included."""
-        return [message for message in self._messages.values() if message["channel"] == channel]
+        return [message for message in self if message["channel"] == channel]
 
     def replies(self, arguments: Table) -> Table:
         """The answer to `conversations.replies`."""
