@@ -55,6 +55,11 @@ def _clock(seconds: float) -> str:
     return _utc(seconds, "%b %-d, %Y")
 
 
+def _roughly(seconds: float) -> str:
+    amount, unit = duration(seconds).split()
+    return f"{float(amount):.0f} {unit}"
+
+
 def _readable(value: Json) -> str:
     """Text as it is, and data as indented JSON, also if it came as the text of an object."""
     if isinstance(value, str):
@@ -81,6 +86,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "compact": _compact,
     "cost": _cost,
     "duration": duration,
+    "roughly": _roughly,
     "utc": _utc,
     "clock": _clock,
     "readable": _readable,

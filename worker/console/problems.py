@@ -9,6 +9,7 @@ from worker.core.errors import SetupError, TooNew
 from worker.core.secrets import mask
 from worker.core.serving.refusals import Refusal
 from worker.core.telemetry.logs import log
+from worker.operations.errors import Missing
 
 _RETRY_SECONDS = 5
 
@@ -28,6 +29,8 @@ async def explain_problems(request: web.Request, handler: Handler) -> web.Stream
         raise
     except Refusal as refusal:
         return _problem(request, refusal.status, "That was refused", refusal.reason)
+    except Missing as error:
+        return _problem(request, 404, "That is not here, or not any more", str(error))
     except (SetupError, TooNew) as error:
         return _problem(request, 400, "That did not work", str(error))
     except RedisError as error:
@@ -45,4 +48,4 @@ async def explain_problems(request: web.Request, handler: Handler) -> web.Stream
 def _problem(request: web.Request, status: int, title: str, reason: str) -> web.Response:
     if "application/json" in request.headers.get("Accept", ""):
         return web.json_response({"error": mask(reason)}, status=status)
-    return page(request, "problem.html", status, title=title, reason=reason)
+    return page(request, "problem.html", status, title=title, reason=reason, status=status)

@@ -1,6 +1,7 @@
 """Turns a template and plain data into a page. All data passes the `Screen` on the way."""
 
 import time
+from collections import ChainMap
 from collections.abc import Sequence
 
 from aiohttp import web
@@ -16,7 +17,7 @@ from worker.core.config.settings import Settings
 from worker.core.data import Json
 
 BUS = web.AppKey("bus", Bus)
-MADE_UP = web.AppKey("made_up", dict[str, str])
+MADE_UP = web.AppKey("made_up", ChainMap[str, str])
 TEMPLATES = web.AppKey("templates", Environment)
 
 

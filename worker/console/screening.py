@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from worker.core.data import Json
-from worker.core.secrets import MASK, SECRET_NAME, mask
+from worker.core.secrets import mask, mask_fields
 
 HIDDEN = "[private]"
 
@@ -34,7 +34,8 @@ _OF_ITS_LISTS = {
     "files": _names("type size"),
     "facts": _OF_A_ROW,
 }
-_DEEPEST = 40
+_FOREIGN = ("event", "data", "calls")
+"""Others choose the keys in these. There, a key may be a secret or name one, and `private` is just a word."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,20 +43,15 @@ class Screen:
     shows_private: bool
     open_channels: Collection[str]
 
-    def passed(self, value: Json, depth: int = _DEEPEST) -> Json:
-        if isinstance(value, str):
-            return mask(value)
-        if not isinstance(value, dict | list | tuple):
-            return value
-        if not depth:
-            return "…"
+    def passed(self, value: Json) -> Json:
+        if isinstance(value, list | tuple):
+            return [self.passed(item) for item in value]
         if not isinstance(value, dict):
-            return [self.passed(item, depth - 1) for item in value]
+            return mask(value) if isinstance(value, str) else value
         if value.get("private") is True and not self._may_show(value):
             value = _only(_OF_A_ROW, value) | {"hidden": True}
         return {
-            mask(name): MASK if _is_secret(name, item) else self.passed(item, depth - 1)
-            for name, item in value.items()
+            name: mask_fields(item) if name in _FOREIGN else self.passed(item) for name, item in value.items()
         }
 
     def _may_show(self, row: dict[str, Json]) -> bool:
@@ -70,7 +66,3 @@ def _hidden(name: str, value: Json) -> Json:
     if name in _OF_ITS_LISTS and isinstance(value, list):
         return [_only(_OF_ITS_LISTS[name], item) if isinstance(item, dict) else HIDDEN for item in value]
     return value if value in (None, "", []) else HIDDEN
-
-
-def _is_secret(name: str, value: Json) -> bool:
-    return isinstance(value, str) and bool(value and SECRET_NAME.search(name))

@@ -1,6 +1,6 @@
 """An entry of the console's menu, with the pages behind it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class Section:
     """Its own files: `templates/X` there is the template `NAME/X`, and `static/X` is `/static/NAME/X`."""
     queue: Bus | None = None
     """A private queue, which the other pages then show beside the shared one."""
-    made_up: Mapping[str, str] = field(default_factory=dict)
+    made_up: MutableMapping[str, str] = field(default_factory=dict)
     """The names of its channels and people, by id. They are not real, so nothing of theirs is hidden."""
 
     @property

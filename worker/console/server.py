@@ -3,15 +3,16 @@
 import errno
 import os
 import socket
+from collections import ChainMap
 from pathlib import Path
 from typing import Self
 
 from aiohttp import web
 
 from worker.bus.client import Bus
-from worker.console import streams
+from worker.console import queues, streams
 from worker.console.guard import Guard, add_safety_headers
-from worker.console.pages import overview
+from worker.console.pages import conversations, dead_letters, overview, releases, runs, usage, waiting
 from worker.console.problems import explain_problems
 from worker.console.rendering import BUS, MADE_UP, TEMPLATES, load_templates
 from worker.console.section import Section
@@ -20,7 +21,9 @@ from worker.core.serving.listener import Listener
 
 PORT = 9470
 
-_SECTIONS = (overview.SECTION,)
+_SECTIONS = tuple(
+    each.SECTION for each in (overview, runs, waiting, dead_letters, conversations, releases, usage)
+)
 _MAX_CONNECTIONS = 256
 _MAX_UNANSWERED_BYTES = 48 * 1024 * 1024
 _DRAIN_SECONDS = 0.5
@@ -49,7 +52,8 @@ class Console:
         application.middlewares.extend([self._guard.admit, explain_problems])
         application.on_response_prepare.append(add_safety_headers)
         application[BUS] = bus
-        application[MADE_UP] = {id: name for section in sections for id, name in section.made_up.items()}
+        application[queues.PRIVATE] = [section.queue for section in sections if section.queue]
+        application[MADE_UP] = ChainMap(*(section.made_up for section in sections))
         application[TEMPLATES] = load_templates(bus.settings, sections)
         application[streams.OPEN] = set()
 

@@ -1,20 +1,17 @@
 """An entry of the audit trail: who did or tried what, and what came of it. `bus/audit.py` reads them."""
 
-import re
 from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias
 
 from worker.core import data
 from worker.core.data import Json
 from worker.core.run import Action
-from worker.core.secrets import MASK, mask
+from worker.core.secrets import mask, mask_fields
 
 FORMAT = 1
 MOST_PER_KIND = 10_000
 KEPT_SECONDS = 400 * 86400
 _LONGEST_TEXT = 1000
-_DEEPEST = 20
-_SECRET_NAME = re.compile(r"(passw(or)?d|secret|token|api[_-]?key|authorization|private[_-]?key)$", re.I)
 
 Kind: TypeAlias = Literal["decision", "refusal", "use"]
 """Each has its own room, so that a flood of refusals or calls never pushes out what a person decided."""
@@ -46,19 +43,6 @@ class AuditEntry:
 def _as_text(value: Json) -> str | None:
     if value is None:
         return None
-    text = mask(value) if isinstance(value, str) else data.dumps(_masked(value, _DEEPEST))
+    # Strings are masked before JSON escapes them, after which a secret may not be recognised.
+    text = mask(value) if isinstance(value, str) else data.dumps(mask_fields(value))
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
-
-
-def _masked(value: Json, depth: int) -> Json:
-    """Strings are masked before JSON escapes them, after which a secret may not be recognised."""
-    if not isinstance(value, dict | list):
-        return mask(value) if isinstance(value, str) else value
-    if not depth:
-        return "…"
-    if isinstance(value, list):
-        return [_masked(item, depth - 1) for item in value]
-    return {
-        mask(key): MASK if _SECRET_NAME.search(key) else _masked(item, depth - 1)
-        for key, item in value.items()
-    }

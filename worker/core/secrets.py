@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from worker.core.data import Json
+
 MASK = "[secret]"
 SECRET_NAME = re.compile(r"(passw(or)?d|secret|token|api[_-]?key|authorization|private[_-]?key)$", re.I)
 """Matches the name of a field whose value is a secret, whether or not it is a known one."""
@@ -49,3 +51,17 @@ def mask_all(value: object) -> object:
     if isinstance(value, list | tuple):
         return [mask_all(item) for item in value]
     return mask(str(value))
+
+
+def mask_fields(value: Json, depth: int = 20) -> Json:
+    """For others' data: also masks each field whose name tells of a secret, and cuts deep nesting off."""
+    if not isinstance(value, dict | list):
+        return mask(value) if isinstance(value, str) else value
+    if not depth:
+        return "…"
+    if isinstance(value, list):
+        return [mask_fields(item, depth - 1) for item in value]
+    return {
+        mask(key): MASK if SECRET_NAME.search(key) else mask_fields(item, depth - 1)
+        for key, item in value.items()
+    }

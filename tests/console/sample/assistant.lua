@@ -27,7 +27,7 @@ agent.tool({
   name = "roll_back",
   description = "Go back to a service's previous version.",
   parameters = service,
-  approval = true,
+  approval = { approvers = { "U0BOB" } },
   run = function(args)
     store.incr("rollbacks")
     bus.sleep(1)
@@ -35,9 +35,12 @@ agent.tool({
   end,
 })
 
-bus.on("slack.mention", function(event)
+local function answer(event)
   agent.ask(event.conversation, event.text, { thread = event, reply_to = event, feedback = true })
-end)
+end
+
+bus.on("slack.mention", answer)
+bus.on("slack.message", { is_follow_up = true }, answer)
 
 slack.command("/bot scale", function(event)
   slack.form(event, { title = "Scale a service", fields = { { name = "pods", label = "Pods", type = "number" } } })
