@@ -52,6 +52,7 @@ slack.command("/bot incidents", { description = "List the open incidents" }, lis
 bus.on("slack.mention", actions.on_mention)
 bus.on("slack.action", { ["action.id"] = root.BUTTON_IDS }, actions.on_click)
 bus.on("incident.action", actions.perform)
+bus.on("run.failed", { ["data.event.type"] = "incident.action" }, actions.on_failure)
 bus.on("incident.news", lifecycle.announce)
 bus.on("incident.escalation", overdue.escalate)
 bus.on("incident.escalations", overdue.escalate_together)

@@ -286,3 +286,12 @@ test("a wrong setting is refused with its name", function(t)
     t.contains(select(2, pcall(t.config, { incidents = settings })), problem)
   end
 end)
+
+test("an action that dies says so in the thread", function(t)
+  set_up(t, { alertmanager = "http://alertmanager:9093" })
+  t.stub("http.request", { json = { 7 } })
+  local root = fire(t)
+  t.contains(select(2, pcall(tell, t, root, "silence")), "a handler failed")
+
+  t.contains(last(t.messages()).text, "I could not finish `silence`: whoever runs this bot finds it as dead letter")
+end)

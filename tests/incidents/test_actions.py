@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from tests.support import slack_events
-from tests.support.bot import eventually
 from tests.support.model import Hold
 from tests.support.slack import Fault
 from tests.support.webhooks import member
@@ -15,17 +14,6 @@ async def declare(team, line, channel="C0OPS"):
     url = team.slack.response_url()
     await team.send(slack_events.command(f"/bot declare {line}", channel=channel, response_url=url))
     return team.slack.posts[0] if team.slack.posts else None
-
-
-async def settled(team):
-    """A run that waits for the incident's lock is parked, which `idle` does not wait for."""
-    await eventually(lambda: _has_no_lock(team))
-    await team.bot.idle()
-
-
-async def _has_no_lock(team):
-    await team.bot.idle()
-    return not await team.bot.redis.keys(team.bot.key("lock:*"))
 
 
 async def test_the_buttons_acknowledge_resolve_and_reopen_and_the_timeline_names_who_did(team):
@@ -66,7 +54,7 @@ async def test_writes_that_come_at_once_all_count_and_one_of_two_presses_does(te
     await asyncio.gather(*map(team.deliver, mentions + clicks))
     slow_edit.release()
     await growing
-    await settled(team)
+    await team.bot.idle()
 
     assert all(part in root.text for part in ("· low ·", "2 firing", "acknowledged by", "lead: Carol"))
     assert sum("Acknowledged by" in post.text for post in team.slack.posts) == 1
@@ -110,6 +98,18 @@ async def test_a_name_that_is_taken_gets_a_number_and_a_lost_answer_makes_no_sec
     await team.ask(root, "channel")
     (channel,) = team.slack.members
     assert team.slack.channel_names[f"{name}-2"] == channel and channel in root.raw["text"]
+
+
+async def test_two_requests_for_a_channel_make_one_although_the_first_waits_for_the_lock(team):
+    root = await declare(team, "Slow")
+    slow_edit = team.slack.hold("chat.update")
+    for word in ("ack", "channel", "channel"):
+        await team.deliver(team.slack.add(slack_events.mention(word, thread_ts=root.ts)))
+        await slow_edit.reached.wait()
+    await team.slack.until(lambda: team.slack.whispers)  # the held edit frees the lock after two seconds
+    slow_edit.release()
+    await team.bot.idle()
+    assert len(team.slack.members) == 1
 
 
 async def test_an_app_without_the_scope_still_declares_and_says_what_it_lacks(team):

@@ -46,10 +46,10 @@ async def test_a_response_url_is_masked_in_the_log(office, host):
     assert "s3cr3t" not in office.process.output
 
 
-async def test_a_click_reaches_its_handler_which_can_take_the_button_away(office, slack):
-    await office.call(
-        "post", CHANNEL, "Disk full", {"buttons": [{"text": "Ack", "id": "ack", "value": "db1"}]}
-    )
+@pytest.mark.parametrize("at_once", [False, True])
+async def test_a_click_reaches_its_handler_which_can_take_the_button_away(office, slack, at_once):
+    button = {"text": "Ack", "id": "ack", "value": "db1", "at_once": at_once}
+    await office.call("post", CHANNEL, "Disk full", {"buttons": [button]})
     (post,) = slack.posts
     await office.press(post, "Ack", "U0BOB")
     await office.idle()

@@ -30,6 +30,10 @@ class Workspace(Terminal):
     def show(self, output: Output) -> None:
         """Nobody watches a test. It reads `posted` and `cards` instead."""
 
+    def save(self, filename: str, content: bytes) -> str:
+        """A test writes no file."""
+        return filename
+
     async def call(self, method: str, arguments: Table) -> Table:
         if method == "conversations.create":
             return self._create_channel(string(arguments.get("name")))

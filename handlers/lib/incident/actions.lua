@@ -101,7 +101,7 @@ function PERFORM.unsilence(incident, by, action)
   return lifecycle.change(incident, changes.silence, by)
 end
 
-function PERFORM.channel(incident, by, action)
+local function open_room(incident, by, action)
   if incident.room then
     invite(action, incident.room, by)
     return nil, ("%s already has the channel <#%s>."):format(incident.id, incident.room)
@@ -117,6 +117,13 @@ function PERFORM.channel(incident, by, action)
   lifecycle.change(incident, changes.room, by, channel)
   invite(action, channel, by)
   return not incident.lead or incident.lead.user == by.user or invite(action, channel, incident.lead)
+end
+
+--- A run that parks frees its lane, so the lane alone would let a second request make a second channel.
+function PERFORM.channel(incident, by, action)
+  return bus.lock("incident:channel:" .. incident.id, function()
+    return open_room(records.get(incident.id), by, action)
+  end)
 end
 
 --- Hands an action to a run of its own, since it may have to wait for the incident's lock.
@@ -162,6 +169,11 @@ function actions.perform(event)
   if not is_done then
     slack.whisper(action.to, note)
   end
+end
+
+function actions.on_failure(event)
+  local action = event.data.event.data
+  fail(action, ("finish `%s`"):format(action.name), "whoever runs this bot finds it as dead letter " .. event.data.id)
 end
 
 return actions

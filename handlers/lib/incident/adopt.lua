@@ -86,7 +86,9 @@ local function open_namesakes(name, channel)
 end
 
 local function resolve(record, event)
-  return record and lifecycle.change(record, changes.resolve, { name = format.line(event.bot_name or "its bot", 80) })
+  if record and record.host then
+    lifecycle.change(record, changes.resolve, { name = format.line(event.bot_name or "its bot", 80) })
+  end
 end
 
 local function repeated(record, event, title)

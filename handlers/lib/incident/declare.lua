@@ -44,20 +44,15 @@ local function open(event, values)
   local incident = records.new({
     name = format.line(values.title, 200),
     channel = event.is_dm and settings.channel or event.channel,
-    alert = { title = format.line(values.title, 250), labels = {} },
+    alert = { title = format.line(values.title, 250), description = "Declared by " .. by.name, labels = {} },
     severity = values.severity,
     lead = values.lead and people.get(values.lead),
     reporter = event.user,
-    started_at = now,
-    heard_at = now,
     updated_at = now,
     skips_first_look = true,
   })
-  incident.alert.description = "Declared by " .. by.name
   records.note(incident, now, "Declared", "declare", by)
-  local opened, err = records.lock(incident.group, function()
-    return lifecycle.open(incident)
-  end)
+  local opened, err = lifecycle.open(incident)
   return opened and incident, err
 end
 
@@ -88,7 +83,7 @@ function declare.command(event, args)
   if not values and err then
     local has_ended = code == "timeout" or code == "withdrawn" -- and the form's message says so
     return has_ended or slack.whisper(event, "I cannot post the form here: " .. format.plain(err))
-  elseif not values or text.trim(values.title) == "" then
+  elseif not values or text.trim(values.title) == "" or values.title:lower() == "help" then
     local levels = table.concat(severities.OFFERED, ", ")
     return slack.whisper(event, ("Usage: `/bot declare %s`. The levels are %s."):format(declare.USAGE, levels))
   end

@@ -44,7 +44,7 @@ local function host_of(thread, channel)
 end
 
 local function create(fields, channel, host)
-  local now, description = os.time(), fields.description and format.line(fields.description, 1000)
+  local description = fields.description and format.line(fields.description, 1000)
   local alert = { title = format.line(fields.title, 250), description = description, labels = {} }
   alert.severity = fields.severity and format.line(fields.severity, 40)
   local record = records.new({
@@ -53,18 +53,16 @@ local function create(fields, channel, host)
     name = format.line(fields.name or fields.title, 200),
     channel = channel,
     alert = alert,
-    started_at = now,
-    heard_at = now,
     skips_first_look = not fields.first_look,
   })
-  records.note(record, now, "The incident was opened")
+  records.note(record, record.started_at, "The incident was opened")
   local opened, err, code = lifecycle.open(record, storm.is_raging(channel))
   return opened and record.id, err, code
 end
 
 --- Opens an incident and returns its id. With `thread` it lives in that Slack thread, and a thread that has an
 --- incident already keeps it: that one is reopened if need be. Otherwise it gets a root in `channel`.
----@param fields { title: string, severity?: string, channel?: string, thread?: string|table, description?: string }
+--- The first look, if `first_look` asks for one, lists earlier incidents of the same `name`, by default the title.
 ---@return string? id, string? err, string? code
 function incident.open(fields)
   check("open", fields, OPEN)

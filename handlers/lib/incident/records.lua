@@ -1,4 +1,4 @@
--- Incidents in the store, and who may see them. Whoever saves one holds `records.lock`, so no two writes cross.
+-- Incidents in the store, and who may see them. Whoever changes one holds `records.lock`, so no two writes cross.
 local bus, slack, store = require("bus"), require("slack"), require("store")
 local format = require("incident.format")
 
@@ -70,6 +70,7 @@ end
 function records.new(incident)
   incident.version, incident.id = records.VERSION, "INC-" .. store.incr("incident:count")
   incident.group, incident.status, incident.opened_at = incident.group or incident.id, "firing", os.time()
+  incident.started_at, incident.heard_at = incident.started_at or os.time(), os.time()
   incident.channel = store.get("incident:channel:" .. incident.channel) or incident.channel
   incident.roots, incident.events = {}, {}
   records.tie(incident, incident.group)

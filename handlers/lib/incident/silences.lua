@@ -7,6 +7,7 @@ local silences = {}
 
 local RULE_LABELS = { "alertname", "rulename" } -- Grafana's DatasourceNoData has the second
 local TIMEOUT = 10
+local NOT_THE_API = "that address does not answer like Alertmanager's API"
 
 local function source_of(incident)
   return incident.group:match("^alert:(%a+):")
@@ -85,10 +86,10 @@ local function find(api, incident)
   if not response then
     return nil, err
   elseif type(response.json) ~= "table" then
-    return nil, "that address does not answer like Alertmanager's API"
+    return nil, NOT_THE_API
   end
   for _, silence in ipairs(response.json) do
-    if silence.comment:sub(1, #comment) == comment and silence.status.state ~= "expired" then
+    if (silence.comment or ""):sub(1, #comment) == comment and silence.status.state ~= "expired" then
       return silence
     end
   end
@@ -101,7 +102,8 @@ local function write(api, incident, silence)
     local response
     response, err, code = call({ method = "POST", url = api .. "silences", body = silence })
     if code ~= "outcome_unknown" and code ~= "timeout" then
-      return response and true, err
+      local is_made = response and type(response.json) == "table" and response.json.silenceID
+      return is_made and true or nil, err or NOT_THE_API
     end
     local found = find(api, incident)
     if found and found.endsAt:sub(1, 19) == silence.endsAt:sub(1, 19) then
