@@ -1,6 +1,8 @@
 """`moonbus demo`: an invented incident from alert to postmortem, with the shipped bot and a real model."""
 
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 from rich.console import Console
 from rich.panel import Panel
@@ -16,15 +18,23 @@ from worker.slack.terminal.screen import Output
 from worker.slack.terminal.terminal import Terminal
 
 _CHANNEL = "CINCIDENTS"
+_GRAPH = "http://prometheus.example.com/graph?g0.expr=checkout:errors:ratio_rate5m+%3E+0.02"
 _NEVER = 86400  # the play, not a timer, says when people pause
 
 
 async def demo(settings: Settings) -> int:
     stage = _Stage()
     pauses = {"quiet_seconds": _NEVER, "max_wait_seconds": _NEVER}
-    with shipped_bot(settings, {"incident_channel": _CHANNEL, "incidents": pauses}) as alone:
+    with shipped_bot(
+        settings, {"incident_channel": _CHANNEL, "incidents": pauses, "prometheus": {}}
+    ) as alone:
+        shutil.copy(Path(__file__).with_name("demo_prometheus.lua"), alone.handlers_folder / "prometheus.lua")
         shutil.copytree(script.RUNBOOKS, alone.handlers_folder / "knowledge")
         return await rehearse(alone, stage.terminal, stage.play)
+
+
+def _with_expression(alert: Event) -> Event:
+    return replace(alert, fields=alert.fields | {"alert": alert.fields["alert"] | {"url": _GRAPH}})
 
 
 class _Stage:
@@ -40,7 +50,7 @@ class _Stage:
     def show(self, output: Output) -> None:
         if output.is_remark:
             return
-        title = "moonbus edits its message" if output.ts in self._posted else "moonbus"
+        title = "moonbus edits its message" if output.ts and output.ts in self._posted else "moonbus"
         self._posted.append(output.ts)
         self._console.print(Panel(rendered(output.text), title=title, title_align="left"))
 
@@ -48,7 +58,7 @@ class _Stage:
         began = script.beginning()
         self._console.rule("A deploy, then an alert. The incident and its people are invented.")
         await send(script.deploy(began))
-        await send(script.alert(FIRING, began))
+        await send(_with_expression(script.alert(FIRING, began)))
         self._console.rule("People talk in the thread")
         for user, text in script.chat():
             await send(self._say("slack.message", user, text))
