@@ -17,16 +17,16 @@ assert(type(settings.url) == "string", "[handlers.prometheus] needs a url")
 
 local prometheus = {}
 
-local MAX_BYTES = 300000 -- of an answer; reading much more would use up a run's Lua time
 local MAX_SERIES, POINTS = 20, 20 -- for the model
 local CHART_SERIES, CHART_POINTS = 10, 120
-local CHART_CANDIDATES = 30 -- asked for when all series are too many
+local CHART_BYTES = 300000 -- of an answer, which the journal keeps until the run ends
+local CHART_CANDIDATES = 30 -- asked for when all series are more than that
 
-local function fetch(path, query, url)
+local function fetch(path, query, url, max_bytes)
   query.timeout = "20s"
   local headers = { authorization = settings.token and "Bearer " .. settings.token }
   local address = (url or settings.url):gsub("/+$", "") .. "/api/v1/" .. path
-  local response, err, code = http.get(address, { query = query, headers = headers, max_bytes = MAX_BYTES })
+  local response, err, code = http.get(address, { query = query, headers = headers, max_bytes = max_bytes })
   if not response then
     return nil, code == "too_large" and "the result is too large; aggregate it, or use topk()" or err, code
   end
@@ -78,7 +78,7 @@ end
 local function course_of(promql, span, options)
   local function ask(expression)
     local terms = { query = expression, start = span.from, ["end"] = span.to, step = span.step }
-    return fetch("query_range", terms, options.url)
+    return fetch("query_range", terms, options.url, CHART_BYTES)
   end
   local answer, err, code = ask(promql)
   if code == "too_large" then -- the line breaks end any comment

@@ -56,7 +56,7 @@ def read_chart(given: Table) -> Chart:
         series=series,
         span=(start, end) if start < end else (start - 60, end + 60),
         threshold=threshold if math.isfinite(threshold) else None,
-        mark=(_time(mark["time"]), _line(mark["label"])) if mark else None,
+        mark=(mark["time"], _line(mark["label"])) if mark else None,
     )
 
 
