@@ -1,10 +1,11 @@
-"""Every Lua example in the README and the docs runs, in `moonbus test`.
+"""Every Lua example in the README and the docs runs, in `moonbus test` or `moonbus eval`.
 
 A block that starts with a comment such as `-- handlers/oncall.lua` is that file, and the tests further down
 its page see it. Any other block is a file's top level if it defines something, and else a handler's body.
 """
 
 import re
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -14,6 +15,7 @@ BLOCK = re.compile(r"^( *)```lua\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 DEFINES = re.compile(
     r"^(bus\.(on|cron)|slack\.command|agent\.tool|function |_G\[|rawset|pando_register)", re.MULTILINE
 )
+IS_AN_EVAL = re.compile(r"^(eval\(|t\.judge)", re.MULTILINE)
 HARNESS = """\
 local example = require("example_harness")
 local require, agent, bus, slack =
@@ -59,8 +61,11 @@ async def test_every_example_in_the_docs_runs(bot):
         "handlers/lib/example_harness.lua", Path(__file__).with_name("example_harness.lua").read_bytes()
     )
     bot.write("handlers/knowledge/disk.md", "# Disk full\n\nWhen the api runs out of disk, rotate the logs.")
+    shutil.copytree(ROOT / "handlers/lib/incident", bot.folder / "handlers/lib/incident")
     names = []
     for name, code, earlier_files in examples():
+        if IS_AN_EVAL.search(code):
+            continue
         if re.search(r"^test\(", code, re.MULTILINE):  # the docs' tests count on the starter's answers
             earlier_files.append((ROOT / "handlers" / "thread_reply.lua").read_text())
         names.append(f"handlers/tests/{name}_test.lua")
@@ -70,3 +75,15 @@ async def test_every_example_in_the_docs_runs(bot):
     assert len(names) > 60
     assert set(names) <= set(result.lines)
     assert not re.search("a hook failed|a filter failed|never fire", result.stdout)
+
+
+async def test_every_eval_in_the_docs_runs(bot, model):
+    bot.ship("thread_reply.lua")
+    model.default = lambda seen: '{"reason": "It does.", "verdict": "pass"}' if seen.schema else "It is down."
+    found = {name: code for name, code, _ in examples() if IS_AN_EVAL.search(code)}
+    for name, code in found.items():
+        bot.write(
+            f"handlers/evals/{name}_eval.lua",
+            code if "eval(" in code else f'eval("", function(t) {code} end)',
+        )
+    assert len((await bot.moonbus("eval", "--json")).json()) == len(found) > 2

@@ -44,7 +44,7 @@ async def test_documented_and_real_fields_are_the_same(bot, slack, model):
         payloads.command("/bot anything"),
         payloads.click("ack", "1", answer.raw),
     ):
-        await office.send(payload)
+        assert (await payloads.SlackSender(office.process.url).send(payload)).status == 200
     for route, payload, headers in (
         ("alertmanager?source=prod", webhooks.group(webhooks.member(status="resolved")), None),
         ("pagerduty", webhooks.incident("incident.acknowledged"), None),

@@ -95,14 +95,14 @@ async def test_todays_evals_run_on_an_earlier_release_which_never_holds_them(bot
     bot.write("handlers/answer.lua", HANDLER.replace("SYSTEM", "Be polite."))
     bot.write("handlers/lib/new.lua", "return {}")
     bot.write("handlers/evals/b_eval.lua", 'require("new") eval("with a new library", function() end)')
-    model.default, keys = lambda seen: seen.system, await bot.keys()
+    model.default, keys = lambda seen: seen.system, set(await bot.keys())
 
     report = (await bot.moonbus("eval", "-n", 2, "--against", release["id"][:6])).stdout
     (line,) = (line.split() for line in report.splitlines() if line.endswith("  polite"))
     assert (line[0], line[1], line[4]) == ("ok", "2/2", "0/2")
     assert f'2× on release {release["id"]}: handlers/evals/b_eval.lua:1: require: no module "new"' in report
     assert "these files: 4 of 4 passed (100%)" in report
-    assert await bot.keys() == keys
+    assert all(key.startswith("calls:") for key in set(await bot.keys()) - keys)  # reading the release
 
 
 async def test_an_eval_among_the_tests_and_a_judge_in_a_test_are_refused(bot):
