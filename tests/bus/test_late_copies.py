@@ -9,6 +9,9 @@ import pytest
 from tests.support.bot import eventually
 from tests.support.late_copies import UnreliableNetwork
 from tests.support.model import call
+from worker.bus.client import Bus
+from worker.core.config.settings import Settings
+from worker.operations import usage
 
 WORKFLOW = """
     agent.tool { name = "count", run = function() return store.incr("in a tool") end }
@@ -122,6 +125,8 @@ async def test_any_writes_may_be_held_up_and_repeated_in_any_order(bot, model, r
         await bot.moonbus("dead", "drop", "--all")
     assert {key: await bot.stored(key) / FLOWS for key in EXPECTED} == EXPECTED
     assert [await bot.redis.llen(bot.key(f"history:t{number}")) for number in range(FLOWS)] == [1] * FLOWS
+    [used] = await usage.rows(Bus(bot.redis, Settings(MOONBUS_NAMESPACE=bot.namespace)), "user")
+    assert (used["turns"], used["output_tokens"]) == (FLOWS, 3 * FLOWS)
 
 
 async def test_a_late_copy_of_a_command_undoes_nothing_that_came_after_it(bot, model, redis_server):

@@ -8,7 +8,7 @@ from itertools import islice
 from worker.core import data
 from worker.core.data import Json
 from worker.core.run import Action
-from worker.core.secrets import mask
+from worker.core.secrets import MASK, SECRET_NAME, mask
 from worker.core.telemetry.span_types import Attributes
 
 TEXT_CHARACTERS = 1000
@@ -104,4 +104,7 @@ def _pruned(value: Json, room: int, depth: int) -> Json:
     if isinstance(value, list):
         return [_pruned(item, room, depth - 1) for item in value[:_MOST_MEMBERS]]
     members = islice(value.items(), _MOST_MEMBERS)
-    return {clip(key, room): _pruned(item, room, depth - 1) for key, item in members}
+    return {
+        clip(key, room): MASK if SECRET_NAME.search(key) else _pruned(item, room, depth - 1)
+        for key, item in members
+    }
