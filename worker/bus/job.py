@@ -37,8 +37,12 @@ class Job:
             record["trace"] = self.trace
         return data.dumps(record)
 
+    @property
+    def lane(self) -> str:
+        return self.event.thread or f"job:{self.id}"
+
     def for_script(self) -> dict[str, str]:
-        return {"id": self.id, "lane": self.event.thread or f"job:{self.id}", "record": self.encode()}
+        return {"id": self.id, "lane": self.lane, "record": self.encode()}
 
     @classmethod
     def decode(cls, id: str, text: str) -> Self:

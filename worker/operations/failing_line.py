@@ -18,7 +18,7 @@ def failing_line(error: str, files: Mapping[str, str]) -> dict[str, Json] | None
             name for name in files if path.endswith(name) and _begins_a_name(path, len(path) - len(name))
         ]
         name = max(names, key=len, default=None)
-        lines = re.split(r"\r\n|\r|\n", files[name].removesuffix("\n")) if name else []
+        lines = re.split(r"\r\n|\r|\n", files[name].rstrip("\r\n")) if name else []
         if 1 <= number <= len(lines):
             near = range(max(number - _AROUND, 1), min(number + _AROUND, len(lines)) + 1)
             return {"file": name, "line": number, "lines": [(n, lines[n - 1][:_LONGEST_LINE]) for n in near]}

@@ -157,12 +157,14 @@ class Attempt:
             async with running.until_cancelled():
                 stop = await self._perform(handler, timeline.root(branches))
         except Parked:
-            await _park(journal, Job(event, handler.name), branches)
+            timeline.move_to(successor := Job(event, handler.name))
+            await _park(journal, successor, branches)
             return "parked", None
         except (Exception, Retry, Fatal) as error:
             if self._comes_back(error):
                 raise
-            letter = self._letter(Job(event, handler.name).for_script(), handler.name, error)
+            timeline.move_to(successor := Job(event, handler.name))
+            letter = self._letter(successor.for_script(), handler.name, error)
             await journal.write(
                 "fail_run", successor=letter.job, journal_bytes=journal.size, **letter.for_script()
             )

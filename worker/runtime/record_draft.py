@@ -31,6 +31,8 @@ class RecordDraft:
         self, journal: Journal, event: Event, terms: Facts, trace_id: str | None, *, is_overheard: bool
     ) -> None:
         """A run on an event that `is_overheard` leaves no record unless something comes of it."""
+        self.lane = journal.lease.lane
+        """Where to look for the run first while it is not over."""
         self._journal = journal
         self._event = event
         self._terms = terms
@@ -118,7 +120,7 @@ class RecordDraft:
             "event_id": event.id,
             "type": event.type,
             "thread": event.thread,
-            "lane": None if event.thread else lease.lane,
+            "lane": None if event.thread else self.lane,
             "channel": excerpt(Asker.of(event).channel),
             "user": excerpt(event.fields.get("user")),
             "text": excerpt(event.fields.get("text"), TEXT_CHARACTERS),

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Self
 
+from worker.bus.job import Job
 from worker.bus.journal.branches import Branches
 from worker.bus.journal.entries import Entry, Journal
 from worker.bus.journal.scope import JournalScope
@@ -47,6 +48,11 @@ class Timeline:
         scope = _WatchedScope(self._journal, branches, self._event)
         scope.timeline = self
         return scope
+
+    def move_to(self, successor: Job) -> None:
+        """The run will go on in another job, if at all."""
+        if self._record:
+            self._record.lane = successor.lane
 
     def end(self, state: str, error: str | None = None) -> None:
         if self._record:

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Bring the index `INPUT.name` a batch closer to the truth. Returns 1 once it is whole.
+-- Bring the index `INPUT.name` a batch closer to the truth. Returns false once it is whole, or else `indexes.rounds`.
 
 local owners = { letters = letters, records = records, timers = timers }
-return owners[INPUT.name].mend_index(QUEUE) and 1 or 0
+return not owners[INPUT.name].mend_index(QUEUE) and indexes.rounds
