@@ -10,6 +10,7 @@ import uvloop
 
 from bench import (
     bounds,
+    console,
     durable,
     files,
     growth,
@@ -49,6 +50,7 @@ PARTS = {
         people_first,
         storm,
         files,
+        console,
     )
 }
 

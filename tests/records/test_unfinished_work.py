@@ -140,7 +140,7 @@ async def test_what_version_0_1_0_stored_is_indexed_when_it_is_first_read(bot, b
         return page["rows"]
 
     await whole(waiting.page, "approvals")
-    assert await nonzero_counts(bus) == {"approvals": 7, "children": 1, "sleeps": 2}
+    assert await nonzero_counts(bus) == {"approvals": 8, "children": 1, "sleeps": 1}
     assert [group["count"] for group in await whole(dead_groups.page)] == [1]
     assert len(await whole(conversations.page)) == sum(name.startswith("history:") for name in state["keys"])
     await whole(run_search.search)

@@ -7,6 +7,7 @@ from itertools import islice
 
 from worker.core import data
 from worker.core.data import Json
+from worker.core.errors import Misuse
 from worker.core.run import Action
 from worker.core.secrets import MASK, SECRET_NAME, mask
 from worker.core.telemetry.span_types import Attributes
@@ -60,11 +61,16 @@ class Summary:
     """Gives the channel that it reads or writes in, from the same. That decides who may see the record."""
 
     def links(self, subject: Json, result: Json) -> tuple[Sequence[str], str]:
+        """Either may need the result, and a test's stub has a subject and result of its own making."""
         subjects: Sequence[str] = ()
+        channel = ""
         if self.subjects:
-            with suppress(LookupError, TypeError):  # it needs the result
+            with suppress(LookupError, TypeError):
                 subjects = self.subjects(subject, result)
-        return subjects, self.channel(subject, result) if self.channel else ""
+        if self.channel:
+            with suppress(LookupError, TypeError, Misuse):
+                channel = self.channel(subject, result)
+        return subjects, channel
 
     def outcome(self, result: Json) -> Facts:
         try:

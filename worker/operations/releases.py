@@ -98,14 +98,14 @@ async def stored(bus: Bus, name: str) -> Release:
     return await _fetch(store, id)
 
 
-async def deploy(bus: Bus, release: Release, *, via: str = "command") -> Switch:
+async def deploy(bus: Bus, release: Release, *, via: str) -> Switch:
     release.check_size()
     switch = await _pin(ReleaseStore(bus), release.id, release)
     await _audit(bus, "deploy", via, release=switch.id, before=switch.before)
     return switch
 
 
-async def rollback(bus: Bus, prefix: str | None, *, via: str = "command") -> Switch:
+async def rollback(bus: Bus, prefix: str | None, *, via: str) -> Switch:
     """Pin the release that was current before this one, or the one named."""
     store = ReleaseStore(bus)
     if prefix:
@@ -124,7 +124,7 @@ async def rollback(bus: Bus, prefix: str | None, *, via: str = "command") -> Swi
     return switch
 
 
-async def revoke(bus: Bus, prefix: str, *, via: str = "command") -> dict[str, Json]:
+async def revoke(bus: Bus, prefix: str, *, via: str) -> dict[str, Json]:
     """Have its runs go on with the current release. Returns its row of the listing."""
     row = await _named(bus, prefix)
     await ReleaseStore(bus).run("revoke", id=row["id"])
@@ -132,7 +132,7 @@ async def revoke(bus: Bus, prefix: str, *, via: str = "command") -> dict[str, Js
     return row
 
 
-async def unpin(bus: Bus, *, via: str = "command") -> str | None:
+async def unpin(bus: Bus, *, via: str) -> str | None:
     """Returns the release that is current then."""
     current = (await ReleaseStore(bus).run("unpin")).get("current")
     await _audit(bus, "unpin", via, current=current)

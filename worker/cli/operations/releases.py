@@ -26,12 +26,12 @@ async def deploy(settings: Settings, folder: Path | None) -> int:
             await _require_passing("test", folder)
         if release_on_disk(settings).id != release.id:
             raise SetupError(f"not deployed: {folder} changed while it was being tested")
-        return _report(await releases.deploy(bus, release))
+        return _report(await releases.deploy(bus, release, via="command"))
 
 
 async def rollback(settings: Settings, id: str | None) -> int:
     async with open_used_bus(settings) as bus:
-        return _report(await releases.rollback(bus, id))
+        return _report(await releases.rollback(bus, id, via="command"))
 
 
 async def list_all(settings: Settings, limit: int, as_json: bool) -> None:
@@ -59,14 +59,14 @@ async def show(settings: Settings, id: str, as_json: bool) -> None:
 
 async def revoke(settings: Settings, id: str) -> None:
     async with open_used_bus(settings) as bus:
-        release = await releases.revoke(bus, id)
+        release = await releases.revoke(bus, id, via="command")
     runs = counted(release["runs"], "run")
     print_text(f"Release {release['id']} is revoked. {runs} will go on with the current release instead.")
 
 
 async def unpin(settings: Settings) -> None:
     async with open_used_bus(settings) as bus:
-        current = await releases.unpin(bus)
+        current = await releases.unpin(bus, via="command")
     print_text("No release is pinned." + (f" Release {current} is current." if current else ""))
 
 
