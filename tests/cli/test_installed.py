@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -28,6 +29,11 @@ async def test_init_and_chat_work_when_installed(tmp_path, bot, model, source):
     if source == "wheel":
         await command(python, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
         (package,) = tmp_path.glob("*.whl")
+        of_the_console = {str(file.relative_to(ROOT)) for file in ROOT.glob("worker/console/**/*.*")}
+        with zipfile.ZipFile(package) as wheel:
+            assert [
+                name for name in of_the_console - set(wheel.namelist()) if not name.endswith(".pyc")
+            ] == []
     await command(python, "-m", "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", package)
 
     moonbus, env = python.with_name("moonbus"), bot.environment(PYTHONPATH=None, REDIS_URL=None)

@@ -29,4 +29,5 @@ async def add_awkward_content(office):
     await office.bot.send(
         "forge", {"words": public, "password": "opensesame", "private": True}, thread=MARKUP
     )
+    await office.bot.redis.xadd(office.bot.key("inbox"), {"not an event": MARKUP})
     await office.idle()

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from tests.console.sample_bot import TROUBLE, roll_checkout_back, sample_office
+from tests.console.sample_bot import TROUBLE, ask, roll_checkout_back, sample_office
 from tests.support.bot import ROOT
 from tests.support.browser import chromium, watched_page
 from tests.support.console import Console
 from tests.support.redis_server import VOLATILE, RedisServer
+from tests.support.slack_events import mention
 
 PICTURE = ROOT / "docs/images/console.png"
 
@@ -21,8 +22,9 @@ async def main(folder):
         RedisServer(folder / "redis", *VOLATILE) as redis,
         sample_office(folder / "bot", redis, MOONBUS_NAMESPACE="example-shop") as office,
         chromium() as browser,
-        watched_page(browser, viewport={"width": 1200, "height": 700}, device_scale_factor=1.5) as page,
+        watched_page(browser, viewport={"width": 1200, "height": 660}, device_scale_factor=1.5) as page,
     ):
+        await ask(office, mention("Hello"), "Hello.")  # the first turn loads the model's library
         await roll_checkout_back(office, pace=0.12, thinking_seconds=6)
         await (await Console.start(office.bot)).open(page, "/runs")
         await page.get_by_role("link", name=TROUBLE).click()
@@ -30,7 +32,7 @@ async def main(folder):
         await page.mouse.move(0, 0)
         picture = Image.open(io.BytesIO(await page.screenshot(caret="initial")))
     PICTURE.parent.mkdir(exist_ok=True)
-    picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(PICTURE, optimize=True)
+    picture.quantize(256, dither=Image.Dither.NONE).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.async_api import expect
 
-from tests.console.crawling import crawl, follow, link_to, one_of_each_kind, words_of
+from tests.console.crawling import follow, link_to, one_of_each_kind, words_of
 from tests.console.sample_bot import TROUBLE
 from tests.support.browser import NARROW, WIDE, assert_accessible, watched_page
 
@@ -19,10 +19,12 @@ async def test_no_link_is_broken(every_page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("viewport", "scheme"), [(WIDE, "light"), (NARROW, "dark")], ids=["wide", "narrow"])
-async def test_every_kind_of_page_is_accessible(browser, console, idle_console, viewport, scheme):
+async def test_every_kind_of_page_is_accessible(browser, console, every_page, idle_console, viewport, scheme):
+    # axe would take minutes over a thousand steps that are all alike.
+    modest = {path: answer for path, answer in every_page.items() if len(answer.text) < 100_000}
     async with watched_page(browser, viewport=viewport, color_scheme=scheme) as page:
-        for each in (console, idle_console):
-            for path in one_of_each_kind(await crawl(each)).values():
+        for each, paths in ((console, one_of_each_kind(modest).values()), (idle_console, MENU)):
+            for path in paths:
                 await each.open(page, path)
                 await page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
                 await assert_accessible(page)

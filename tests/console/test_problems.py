@@ -13,6 +13,7 @@ from tests.support.console import Console
     [
         ("/runs/0123456789abcdef0123", 404, "records are kept for"),
         ("/runs/nonsense/cancel", 404, "not here"),
+        ("/runs/%ff%00", 404, "not here"),
         ("/dead/gone", 404, "no dead letter"),
         ("/conversations/show?id=gone", 404, "no conversation"),
         ("/releases/0123456789ab", 404, "no release"),

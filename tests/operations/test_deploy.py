@@ -11,6 +11,7 @@ from prometheus_client import REGISTRY
 import worker.core.telemetry.metrics  # noqa: F401 (registers them)
 from tests.support.bot import ROOT
 from tests.support.programs import promtool
+from worker.console.server import PORT as CONSOLE_PORT
 from worker.core.config.settings import Settings
 
 DEPLOY = ROOT / "deploy"
@@ -70,6 +71,18 @@ def test_pods_are_probed_and_scraped_on_the_port_that_the_process_opens(name):
     }
     used.add(int(pod["metadata"]["annotations"]["prometheus.io/port"]))
     assert (container["args"], used) == ([name], {Settings.model_fields["metrics_port"].default})
+
+
+def test_the_console_is_reached_on_its_port_and_only_from_inside():
+    deployment, service = yaml.safe_load_all((DEPLOY / "kubernetes/console.yaml").read_text())
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    env = {each["name"]: each["value"] for each in container["env"]}
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    assert ports == {"http": CONSOLE_PORT, "metrics": int(env["MOONBUS_METRICS_PORT"])}
+    assert "type" not in service["spec"]
+    composed = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["console"]
+    assert composed["ports"] == [f"127.0.0.1:{CONSOLE_PORT}:{CONSOLE_PORT}"]
+    assert env["MOONBUS_CONSOLE_HOST"] == composed["environment"]["MOONBUS_CONSOLE_HOST"] == "0.0.0.0"
 
 
 def test_the_image_is_built_from_all_that_the_package_needs():

@@ -1,15 +1,16 @@
 """How the templates write numbers, times, data and addresses."""
 
+import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
-
-import orjson
 
 from worker.core import data
 from worker.core.data import Json
 from worker.core.durations import duration
+from worker.core.secrets import mask_fields
 
 
 def address(*parts: str, **query: object) -> str:
@@ -62,12 +63,12 @@ def _roughly(seconds: float) -> str:
 
 def _readable(value: Json) -> str:
     """Text as it is, and data as indented JSON, also if it came as the text of an object."""
-    if isinstance(value, str):
-        try:
-            value = data.parse(value.encode()) if value.startswith("{") else value
-        except ValueError:
-            return str(value)
-    return value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError):
+            value = mask_fields(data.parse(value))  # its escapes may have hidden a secret from the screen
+    if isinstance(value, dict | list):
+        return json.dumps(value, indent=2, ensure_ascii=False)
+    return value if isinstance(value, str) else data.dumps(value)
 
 
 def _line(value: Json, room: int = 200) -> str:

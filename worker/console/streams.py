@@ -10,6 +10,7 @@ from worker.core import data
 from worker.core.data import Json
 from worker.core.secrets import mask_all
 from worker.core.serving.refusals import Refusal
+from worker.core.telemetry.logs import log
 
 OPEN = web.AppKey("streams", set[int])
 
@@ -45,8 +46,9 @@ async def _until_either_ends(*parts: Coroutine[None, None, None]) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    for task in ended:
-        task.result()
+    for error in (task.exception() for task in ended):
+        if error and not isinstance(error, ConnectionError):  # it is too late for a page that says so
+            log.error("a live stream of the console failed", exc_info=error)
 
 
 async def _send(response: web.StreamResponse, values: AsyncGenerator[Json]) -> None:
