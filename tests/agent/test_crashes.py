@@ -101,8 +101,8 @@ async def test_a_worker_that_lost_its_run_while_frozen_asks_no_model_when_it_wak
     rig = await own_rig({}, "lease_seconds = 1")
     rig.model.default = "ok"
     (frozen,) = rig.bot.processes
-    asking = await rig.start('agent.ask(nil, "once")')
-    await eventually(lambda: rig.keys("journal:*"))  # it now imports the SDK, which takes seconds
+    asking = await rig.start('agent.ask(nil, "once", { model = "anthropic:stand-in" })')
+    await eventually(lambda: rig.keys("journal:*"))  # it now imports a second SDK, which takes seconds
     frozen.signal(signal.SIGSTOP)
     other = await rig.bot.start("worker")
     await asking()

@@ -128,6 +128,14 @@ async def test_a_worker_names_its_model_and_warns_of_others_without_importing_an
     assert "lupa" in imported and not imported & {"openai", "anthropic", "pydantic_ai", "huggingface_hub"}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("work", "asks"), [('agent.ask(nil, "Well?")', True), ('store.incr("n")', False)])
+async def test_a_ready_worker_has_the_sdk_loaded_if_its_handlers_ask(bot, work, asks):
+    bot.write("handlers/tick.lua", f'bus.on("tick", function() {work} end)')
+    worker = await bot.start("worker", PYTHONPROFILEIMPORTTIME=1)
+    assert ("openai" in {line.rpartition("|")[2].strip() for line in worker.output.splitlines()}) == asks
+
+
 async def test_without_the_local_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
     with pytest.raises(SetupError, match='the "local" extra'):

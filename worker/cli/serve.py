@@ -29,14 +29,19 @@ async def gateway(settings: Settings) -> None:
 
 
 async def worker(settings: Settings, burst: bool) -> None:
+    from worker.cli.warm_up import warming_up
     from worker.runtime.features import create_features
     from worker.runtime.worker import Worker
 
     stop = stop_on_signal()
     async with open_bus(settings, patient=not burst) as bus:
         service = make_ready(Worker(bus, create_features(settings, bus)))
-        async with probes(bus, service.faults):
-            await until_stopped(stop, [service.serve(stop)], *([service.drained()] if burst else []))
+        if burst:
+            async with probes(bus, service.faults):
+                await until_stopped(stop, [service.serve(stop)], service.drained())
+        else:
+            async with warming_up(service.releases.own) as loading, probes(bus, service.faults, loading):
+                await service.serve(stop)
 
 
 def make_ready(service: "Worker") -> "Worker":
