@@ -38,12 +38,12 @@ class Playground:
         self.bus = Bus(queue.redis, self.settings, queue.private)
         self.workspace = workspace
         self.people = People(workspace, self.bus)
-        self.sample = Sample(workspace, self.people, self.bus)
         self.load_fault: Table | None = None
         self.reloaded_at = 0.0
         features = create_features(self.settings, self.bus, PlaygroundApi(workspace))
         agent_of(features).borrow_from(agent_of(beside))
         self._worker = Worker(self.bus, features, self.on_dead)
+        self.sample = Sample(workspace, self.people, self.bus, self._worker)
         self._listening: asyncio.Task[None] | None = None
         workspace.directory.learn_from(self.settings.config.values)
 

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
+from redis.exceptions import RedisError
+
 from worker.bus.client import Bus
 from worker.console.playground.directory import BOT_NAME
 from worker.console.playground.people import People
@@ -15,24 +17,27 @@ from worker.core.serving.refusals import Refusal, publishing
 from worker.core.telemetry.logs import log
 from worker.gateway.webhooks.alert import FIRING, RESOLVED
 from worker.operations.sample_incident import script
+from worker.runtime.worker import Worker
 from worker.slack.terminal.archive import is_reply
 from worker.slack.terminal.terminal import BOT
 
 _LINE_SECONDS = 1.2
-_ROOT_SECONDS = 5
-_SUMMARY_SECONDS = 90
-"""The shipped bot waits for a pause of 20 seconds, and a small local model then needs as long again."""
+_ROOT_SECONDS = 10
+_PAUSE_SECONDS = 22
+"""The shipped bot sums up after a pause of 20."""
+_MODEL_SECONDS = 120
 
 
 class Sample:
     """It sends only what the outside world would, so it works with any handlers that take alerts."""
 
-    def __init__(self, workspace: Workspace, people: People, bus: Bus) -> None:
+    def __init__(self, workspace: Workspace, people: People, bus: Bus, worker: Worker) -> None:
         self.scene: str | None = None
         """What is going on in the play, while it lasts."""
         self._workspace = workspace
         self._people = people
         self._bus = bus
+        self._worker = worker
         self._began: float | None = None
         self._play: asyncio.Task[None] | None = None
 
@@ -53,7 +58,8 @@ class Sample:
         await self._publish(script.alert(FIRING, began))
         self._began = began
         self._workspace.announce()
-        if found := await self._wait_for(root, _ROOT_SECONDS):
+        await self._wait_for(root, _ROOT_SECONDS)
+        if found := root():
             return found
         raise Failure(
             f"the alert was sent, but no handler has posted about it in {_ROOT_SECONDS} seconds;"
@@ -88,10 +94,7 @@ class Sample:
             for name, text in script.chat():
                 await say(name, text)
             self._show("They pause, so that the bot can sum up what is known.")
-            answers = self._workspace.answers
-            await self._wait_for(
-                lambda: root if self._workspace.answers > answers else None, _SUMMARY_SECONDS
-            )
+            await self._let_the_bot_speak()
             self._show("The alert resolves, and Ada asks for a postmortem.")
             await asyncio.sleep(_LINE_SECONDS)
             await self._resolve()
@@ -100,6 +103,12 @@ class Sample:
             log.warning(f"the sample incident ends early: {problem}")
         finally:
             self._show(None)
+
+    async def _let_the_bot_speak(self) -> None:
+        answers = self._workspace.answers
+        await self._wait_for(lambda: self._workspace.answers > answers, _PAUSE_SECONDS)
+        with suppress(TimeoutError, RedisError):
+            await asyncio.wait_for(self._worker.drained(), _MODEL_SECONDS)
 
     async def _resolve(self) -> None:
         if self._began is not None:
@@ -111,12 +120,11 @@ class Sample:
         async with publishing("playground"):
             await self._bus.publish(event)
 
-    async def _wait_for(self, find: Callable[[], Table | None], seconds: float) -> Table | None:
+    async def _wait_for(self, is_so: Callable[[], object], seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while not find():
+                while not is_so():
                     await self._workspace.changed.wait()
-        return find()
 
     def _show(self, scene: str | None) -> None:
         self.scene = scene

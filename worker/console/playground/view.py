@@ -84,11 +84,11 @@ class View:
         items: list[Table] = []
         for root, replies in reversed(self._threads()):
             room = MOST_ITEMS if self.thread else MOST_INLINE_REPLIES
-            thread = [self._entry(root, drawn, is_reply=False)]
+            thread = [self._entry(root, drawn, in_thread=False)]
             if earlier := len(replies[:-room]):
                 href = None if self.thread else self.link(self.channel.id, root["ts"])
                 thread.append(_item("earlier", f"earlier-{root['ts']}", count=earlier, href=href))
-            thread += [self._entry(each, drawn, is_reply=True) for each in replies[-room:]]
+            thread += [self._entry(each, drawn, in_thread=True) for each in replies[-room:]]
             if replies and not self.thread:
                 thread.append(
                     _item("reply", f"reply-{root['ts']}", href=self.link(self.channel.id, root["ts"]))
@@ -125,10 +125,10 @@ class View:
             (replies[root] if root else roots).append(each)
         return [(root, replies[root["ts"]]) for root in roots if self.thread in (None, root["ts"])]
 
-    def _entry(self, message: Table, drawn: dict[str, tuple[Table, Table]], *, is_reply: bool) -> Table:
+    def _entry(self, message: Table, drawn: dict[str, tuple[Table, Table]], *, in_thread: bool) -> Table:
         source, item = drawn.get(ts := message["ts"], ({}, {}))
-        if source is not message or item["is_reply"] != is_reply:
-            about = {"ts": ts, "is_reply": is_reply, "run": message.get("run"), **_moment(float(ts))}
+        if source is not message or item["in_thread"] != in_thread:
+            about = {"ts": ts, "in_thread": in_thread, "run": message.get("run"), **_moment(float(ts))}
             kind = message.get("kind", "message")
             about |= self._message(message) if kind == "message" else message["about"]
             item = _item(kind, f"m-{ts}", **about)

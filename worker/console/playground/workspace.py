@@ -22,7 +22,8 @@ class Workspace:
         self.archive = Archive(MOST_MESSAGES)
         self.files = LocalFiles()
         self.notes: deque[Table] = deque(maxlen=MOST_NOTES)
-        """What no handler can read back: private notes, which are `only_for` one person, and failures."""
+        """What no handler can read back: private notes, which are `only_for` one person, and the
+        playground's own remarks, such as a failure, which have a `kind` and are `about` something."""
         self.modals: dict[str, Table] = {}
         """The one that each person has open."""
         self.read_until: dict[tuple[str, str], str] = {}
