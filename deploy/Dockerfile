@@ -18,7 +18,7 @@ ENV PATH=/opt/moonbus/bin:$PATH MOONBUS_HOST=0.0.0.0 MPLCONFIGDIR=/tmp/matplotli
 USER 10001:10001
 # Mount handlers/ and moonbus.toml here. Without them, the shipped handlers run.
 WORKDIR /bot
-EXPOSE 3000 9464
+EXPOSE 3000 9464 9470
 HEALTHCHECK --interval=15s --timeout=5s --start-period=30s \
   CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 9464); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["moonbus"]
