@@ -31,7 +31,7 @@ test("runs", function(t) t.send("slack.example")
 
 
 def examples():
-    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))):
         text, files = page.read_text(), []
         for block in BLOCK.finditer(text):
             line, code = text.count("\n", 0, block.start()) + 1, textwrap.dedent(block[2])
