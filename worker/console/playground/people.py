@@ -126,7 +126,9 @@ class People:
         await self._event(before["channel"], {"type": "message"} | change)
 
     async def _event(self, channel: str, event: Table) -> None:
-        place = {"channel": channel, "channel_type": "im" if is_dm(channel) else "channel"}
+        place = {"channel": channel}
+        if channel in self._workspace.directory.made_up:  # Redis notes it, and a real one may be private
+            place["channel_type"] = "im" if is_dm(channel) else "channel"
         moment = {"event_ts": event.get("ts") or self._workspace.archive.new_ts()}
         payload = {"type": "event_callback", "team_id": TEAM, "event_id": f"Ev{new_id()}"}
         authorizations = [{"team_id": TEAM, "user_id": BOT, "is_bot": True}]
