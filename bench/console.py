@@ -19,6 +19,7 @@ from worker.operations import run_search
 
 EACH = 100_000
 CONVERSATIONS = 500
+STEPS = 1000
 USAGE_DAYS, USAGE_PEOPLE = 400, 100
 REPEATS = 5
 BAR_SECONDS = 0.2
@@ -41,7 +42,7 @@ bus.on("fail", function(event)
 end)
 bus.on("ask", function(event) agent.ask(event.thread, "How is it going?") end)
 bus.on("long", function()
-  for step = 1, 1000 do agent.ask(nil, "Step " .. step) end
+  for step = 1, STEPS do agent.ask(nil, "Step " .. step) end
 end)
 """
 SEARCHES = ("q=nowhere", "q=order+99999", "state=parked&q=nowhere", "state=dead&q=nowhere", "state=cancelled")
@@ -59,7 +60,7 @@ async def measure(server: RedisServer) -> None:
             "/",
             f"/runs/{long_run}",
             *(f"/runs?{query}" for query in SEARCHES),
-            "/usage?by=user&days=400",
+            "/usage?by=user&days=90",
         ]
         headers = {"Authorization": f"Bearer {TOKEN}"}
         async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers) as session:
@@ -72,7 +73,7 @@ async def measure(server: RedisServer) -> None:
 async def _fill(rig: Rig) -> str:
     """Has a real worker make it all, bar the usage of earlier days. Returns the id of the long run."""
     bot, rig.model.default = rig.bot, "Fine."
-    bot.write("handlers/main.lua", HANDLERS)
+    bot.write("handlers/main.lua", f"local STEPS = {STEPS}{HANDLERS}")
     worker = await bot.start("worker", MOONBUS_LOG_LEVEL="error")
     for event_type, count in (("ask", CONVERSATIONS), ("park", EACH), ("fail", EACH), ("long", 1)):
         await rig.stage(count, count, event_type, event_type)

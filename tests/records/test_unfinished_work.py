@@ -7,8 +7,22 @@ import pytest
 
 from tests.compatibility import snapshot
 from tests.support.bot import ROOT, eventually
+from tests.support.redis_acl import LOGIN, add_user, denials
 from tests.support.slack_events import command
-from worker.operations import audit, conversations, dead_groups, overview, releases, run_search, runs, waiting
+from worker.core.config.settings import Settings
+from worker.operations import (
+    audit,
+    conversations,
+    dead_groups,
+    forgetting,
+    overview,
+    releases,
+    run_search,
+    runs,
+    usage,
+    waiting,
+)
+from worker.operations.connect import open_bus
 from worker.operations.errors import Missing
 from worker.operations.failing_line import failing_line
 from worker.operations.status import status_of
@@ -128,6 +142,46 @@ async def test_a_search_meets_each_run_once_whether_or_not_it_has_a_record(furni
     last = (await every_row(run_search.search, bus, state="parked"))[0]["id"]
     assert [await count(text=last), await count(text=last[:8])] == [1, 1]
     assert (await overview.verdict(bus, await status_of(bus)))["level"] == "trouble", "no worker runs"
+
+
+@pytest.mark.slow
+async def test_the_least_rights_and_a_full_redis_are_enough_for_every_query(furnished, own_redis, model):
+    bot, model.default = furnished, "Fine."
+    await add_user(own_redis, bot.namespace)
+    url = own_redis.url.replace("://", f"://{LOGIN}")
+    for event_type in ("ask", "hold", "hold", "charge"):
+        await bot.send(event_type, thread=event_type)
+    await bot.burst(REDIS_URL=url)
+    await bot.redis.config_set("maxmemory", 1)
+    async with open_bus(Settings(REDIS_URL=url, MOONBUS_NAMESPACE=bot.namespace)) as bus:
+        status = await status_of(bus)
+        assert "redis" in [reason["about"] for reason in (await overview.verdict(bus, status))["reasons"]]
+        assert (
+            (await overview.series(bus, 10, 10))[0]["answers"]
+            == (await usage.rows(bus, "day"))[0]["turns"]
+            == 1
+        )
+        assert len(await every_row(run_search.search, bus, text="main.lua")) == 4
+        assert (
+            len(await every_row(waiting.page, bus, "locks"))
+            == len(await every_row(conversations.page, bus))
+            == 1
+        )
+        [group] = await every_row(dead_groups.page, bus)
+        await dead_groups.drop(bus, group["id"], until=group["last"], via="console")
+        assert await last_action(bus) == ("dead.drop", "console")
+    await bot.redis.config_set("maxmemory", 0)
+    assert await denials(own_redis) == []
+
+
+async def test_records_that_an_earlier_version_swapped_one_for_one_are_found_and_forgotten(bot, bus):
+    golden = json.loads((ROOT / "tests/golden/run-record-v1.json").read_text())
+    for number, id in enumerate(("a" * 20, "b" * 20)):
+        await bot.redis.delete(bot.key("runs"), bot.key("run:" + "a" * 20))
+        await bot.redis.hset(bot.key(f"run:{id}"), mapping=golden)
+        await bot.redis.zadd(bot.key("runs"), {id: number})
+        assert [run["id"] for run in await runs.named(bus, "slack:C0OPS:1700000000.000100")] == [id]
+    assert (await forgetting.forget_user(bus, "U0ALICE", "command"))["removed"]["run records"] == 1
 
 
 async def test_what_version_0_1_0_stored_is_indexed_when_it_is_first_read(bot, bus):
