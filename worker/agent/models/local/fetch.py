@@ -11,6 +11,7 @@ from worker.core.errors import SetupError
 _REPOSITORY = re.compile(r"(?P<id>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<choice>.+))?")
 _PREFERRED = ("q4_k_m", "q8_0", "q4")
 _LATER_SHARD = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$")
+_WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors")
 
 
 def gguf_file(model: str) -> Path:
@@ -72,14 +73,17 @@ def _download(repository: str, choice: str | None, folder: Path) -> Path:
         files = list_repo_files(repository)
         if shards := choose(files, choice):
             return min(map(fetch, shards))
-        if not {"config.json", "tokenizer.json", "model.safetensors"} <= set(files):
+        weights = sorted(filter(_WEIGHTS.fullmatch, files))
+        if not (weights and {"config.json", "tokenizer.json"} <= set(files)):
             raise SetupError("the repository has no GGUF file; name one that has")
         config = read_config(fetch("config.json"))  # before the large download
-        sources = [fetch(name) for name in ("tokenizer.json", "tokenizer_config.json", "model.safetensors")]
+        fetch("tokenizer.json")
+        fetch("tokenizer_config.json")
+        sources = list(map(fetch, weights))
     except SetupError:
         raise
     except Exception as error:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise SetupError(f"cannot be downloaded; check its name and the network ({reason})") from None
-    convert(config, sources[0].parent, folder / "partial.gguf")
+    convert(config, sources, folder / "partial.gguf")
     return (folder / "partial.gguf").replace(folder / "model.gguf")

@@ -58,19 +58,26 @@ def _configured(params: Any, file: Path, key: str) -> Any:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Its threads wait for each other, so a thread without a core of its own slows all of them.
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores, max(2, cores // 2), 8)
-    if _drops_tools(file):
-        params.chat_template = Path(__file__).with_name("chatml_tools.jinja").read_text(encoding="utf-8")
+    if template := _own_template(file):
+        params.chat_template = Path(__file__).with_name(template).read_text(encoding="utf-8")
         params.sampling.temp = 0.2  # at the usual 0.8 such a model rambles
     return params
 
 
-def _drops_tools(file: Path) -> bool:
-    """Whether the model has a ChatML template that leaves tools out without a word."""
+def _own_template(file: Path) -> str | None:
+    """The name of our chat template for a model whose own would lose tools or tool calls without a word."""
     with file.open("rb") as stream:
         head = stream.read(32 * 1024 * 1024)  # `gguf` takes seconds to parse a vocabulary
-    _, found, rest = head.partition(b"\x17\0\0\0\0\0\0\0tokenizer.chat_template\x08\0\0\0")
-    template = rest[8 : 8 + int.from_bytes(rest[:8], "little")]
-    return bool(found) and b"<|im_start|>" in template and b"tool" not in template
+    if _string_in(head, b"general.architecture") == b"smollm3":
+        return "smollm3.jinja"
+    template = _string_in(head, b"tokenizer.chat_template")
+    return "chatml_tools.jinja" if b"<|im_start|>" in template and b"tool" not in template else None
+
+
+def _string_in(head: bytes, key: bytes) -> bytes:
+    """A value of a GGUF file's header; empty if it has none."""
+    rest = head.partition(len(key).to_bytes(8, "little") + key + b"\x08\0\0\0")[2]
+    return rest[8 : 8 + int.from_bytes(rest[:8], "little")]
 
 
 def _redirect_output(descriptor: int) -> None:
