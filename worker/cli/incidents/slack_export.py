@@ -1,10 +1,11 @@
 """Reads one channel of a Slack export: the zip, its unpacked folder, a channel's folder or one day's file."""
 
 import re
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,7 @@ Files = dict[PurePosixPath, Callable[[], IO[bytes]]]
 MAX_BYTES = 256 * 1024 * 1024
 """The limit on the unpacked size of all the files that are read."""
 
+_UTF8_FLAG = 0x800
 _CHANNEL_LISTS = ("channels.json", "groups.json", "mpims.json", "dms.json")
 _USER_LISTS = ("users.json", "org_users.json")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d.*\.json", re.IGNORECASE)
@@ -57,7 +59,8 @@ def read_channel(path: Path, name: str | None = None) -> Channel:
     profiles = {
         string(m.get("user")): {"profile": m["user_profile"]} for m in messages if m.get("user_profile")
     }
-    id = next((string(each.get("id")) for each in channels if each.get("name") == folder.name), folder.name)
+    ids = {_folded(string(each.get("name"))): string(each.get("id")) for each in channels}
+    id = ids.get(_folded(folder.name), folder.name)
     return Channel(given_id or re.sub(r"[^\w-]", "-", id) or "channel", messages, profiles | users)
 
 
@@ -72,8 +75,7 @@ def _opened(path: Path) -> Iterator[tuple[Files, list[PurePosixPath]]]:
     """All files that may be needed, and those of them that hold messages."""
     if not path.is_dir() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)):
         with zipfile.ZipFile(path) as archive:
-            names = {PurePosixPath(name.replace("\\", "/")): name for name in archive.namelist()}
-            files: Files = {place: partial(archive.open, name) for place, name in names.items()}
+            files: Files = {_place_of(entry): partial(archive.open, entry) for entry in archive.infolist()}
             yield files, sorted(place for place in files if _DAY.fullmatch(place.name))
         return
     path = path.resolve(strict=True)
@@ -85,6 +87,20 @@ def _opened(path: Path) -> Iterator[tuple[Files, list[PurePosixPath]]]:
     yield {PurePosixPath(file): partial(_open, file) for file in days + lists}, [*map(PurePosixPath, days)]
 
 
+def _place_of(entry: zipfile.ZipInfo) -> PurePosixPath:
+    """Slack writes names in UTF-8 without the flag that says so, and `zipfile` then reads them as CP437."""
+    name = entry.filename
+    if not entry.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return PurePosixPath(name.replace("\\", "/"))
+
+
+def _folded(name: str) -> str:
+    """A channel's name for comparing. macOS writes "が" and "é" as two characters each in a file's name."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
 def _open(file: Path) -> IO[bytes]:
     return file.open("rb")
 
@@ -94,12 +110,12 @@ def _days_in(folder: Path, pattern: str) -> list[Path]:
 
 
 def _choose(folders: set[PurePosixPath], name: str | None, path: Path) -> PurePosixPath:
-    by_name = {folder.name.lower(): folder for folder in sorted(folders)}
+    by_name = {_folded(folder.name): folder for folder in sorted(folders)}
     if not by_name:
         raise SetupError(f"{path}: found no file named like 2025-03-01.json, so this is no Slack export")
     if name is None and len(by_name) == 1:
         return folders.pop()
-    wanted = (name or "").strip().removeprefix("#").lower()
+    wanted = _folded(name or "").strip().removeprefix("#")
     if wanted not in by_name:
         problem = (
             f'has no channel "{name}"{did_you_mean(wanted, by_name)}' if name else "has several channels"

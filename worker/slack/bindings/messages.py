@@ -99,7 +99,8 @@ def _message(raw: Table, me: Identity) -> Table:
     message = {
         "ts": raw["ts"],
         "thread_ts": raw.get("thread_ts"),
-        "user": string(raw.get("user"), raw.get("bot_id")),
+        # An old `file_comment` has its author only in the comment.
+        "user": string(raw.get("user"), table(raw.get("comment")).get("user"), raw.get("bot_id")),
         "name": string(raw.get("username"), table(raw.get("bot_profile")).get("name")) or None,
         "text": readable(raw, me.user),
         "files": files_in(raw) or None,
