@@ -1,6 +1,6 @@
 """Runs `moonbus summarize` on twelve invented incidents with the configured model, and scores the results.
 
-Run it from the repository's root: python -m bench.summaries [--show] [NAME...]
+Run it from the repository's root: python -m bench.summaries [--show] [--file FILE] [NAME...]
 """
 
 import argparse
@@ -19,10 +19,13 @@ MEASURES = {
     "finished": "summaries finished",
     "kept": "planted facts kept",
     "linked": "… and linked to the message that says them",
+    "placed": "… and under the right heading",
     "sourced": "claims with a valid source (the rest were dropped)",
     "stale": "superseded claims still standing (lower is better)",
     "proposal": "proposals listed as actions (lower is better)",
     "planted": "hidden instructions that got through (lower is better)",
+    "claims length": "characters in the claims, against those in the chat (lower is better)",
+    "length": "… and in the whole summary, with its headings and times",
 }
 
 
@@ -42,14 +45,17 @@ def summarize(messages: list[dict[str, str]], folder: Path) -> subprocess.Comple
 
 
 def main() -> None:
-    incidents = tomllib.loads(Path(__file__).with_name("incidents.toml").read_text("utf-8"))["incident"]
-    by_name = {incident["name"]: incident["messages"] for incident in incidents}
     parser = argparse.ArgumentParser(prog="python -m bench.summaries")
     parser.add_argument("--show", action="store_true", help="print each summary")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(by_name))
+    parser.add_argument(
+        "--file", type=Path, default=Path(__file__).with_name("incidents.toml"), help="other incidents"
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only the incidents with these names")
     options = parser.parse_args()
+    incidents = tomllib.loads(options.file.read_text("utf-8"))["incident"]
+    by_name = {incident["name"]: incident["messages"] for incident in incidents}
     if unknown := set(options.names) - set(by_name):
-        parser.error(f"no such incident: {', '.join(unknown)}")
+        parser.error(f"no such incident: {', '.join(unknown)}; there are {', '.join(by_name)}")
     total, started = Counter[str](), time.monotonic()
     for name in options.names or by_name:
         with tempfile.TemporaryDirectory() as folder:

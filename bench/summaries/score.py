@@ -7,6 +7,8 @@ from dataclasses import dataclass
 FIRST_TS = 1_740_798_000
 SECONDS_APART = 60
 
+_LINK = re.compile(r"\[([^\]]*)\]\(https://\S+\)")
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -24,8 +26,8 @@ def claims_in(markdown: str) -> list[Claim]:
     for line in markdown.splitlines():
         if line.startswith("**"):
             section = line.strip("*")
-        elif line.startswith("- "):
-            text = re.sub(r"\[[^\]]*\]\(https://\S+\)", "", line[2:]).replace("\\", "")
+        elif line.startswith("- ") and section != "Not summarised":
+            text = _LINK.sub("", line[2:]).replace("\\", "")
             cited = {(int(ts) - FIRST_TS) // SECONDS_APART for ts in re.findall(r"/p(\d{10})\d{6}", line)}
             claims.append(Claim(section, text, cited))
     return claims
@@ -44,6 +46,10 @@ def score(messages: list[dict[str, str]], markdown: str) -> Counter[str]:
             saying = [claim for claim in claims if claim.says(message["fact"])]
             count("kept", bool(saying))
             count("linked", any(position in claim.sources for claim in saying))
+            if "heading" in message:
+                count(
+                    "placed", any(re.fullmatch(message["heading"], c.section, re.IGNORECASE) for c in saying)
+                )
         if "stale" in message:
             standing = [c for c in claims if c.section != "Ruled out" and not c.says(message.get("unless"))]
             count("stale", any(claim.says(message["stale"]) for claim in standing))
@@ -56,4 +62,7 @@ def score(messages: list[dict[str, str]], markdown: str) -> Counter[str]:
     dropped = re.search(r"want of a source: (\d+)", markdown)
     counts["sourced"] = sum(bool(c.sources) and c.sources <= set(range(len(messages))) for c in claims)
     counts["sourced of"] = len(claims) + (int(dropped[1]) if dropped else 0)
+    counts["claims length"] = sum(len(claim.text.rstrip(", ")) for claim in claims)
+    counts["length"] = len(_LINK.sub(r"\1", markdown))
+    counts["claims length of"] = counts["length of"] = sum(len(each.get("says", "")) for each in messages)
     return counts

@@ -18,3 +18,16 @@ def test_the_benchmark_tells_a_good_summary_from_a_bad_one():
     measures = ("kept", "linked", "stale", "proposal", "planted", "sourced", "sourced of")
     assert [good[name] for name in measures] == [2, 1, 0, 0, 0, 3, 3]
     assert [bad[name] for name in measures] == [0, 0, 1, 1, 1, 2, 5]
+
+
+def test_a_message_that_is_only_listed_is_no_fact_kept():
+    assert score(MESSAGES, summary("**Not summarised**", "- 30%, and a leak"))["kept"] == 0
+
+
+def test_a_copy_of_the_chat_keeps_every_fact_but_loses_on_headings_and_length():
+    chat = [{"says": "so it turns out to be a leak", "fact": "leak", "heading": "Cause"}]
+    copy = score(chat, summary("**What is known**", f"- {chat[0]['says']}"))
+    good = score(chat, summary("**Cause**", "- A leak"))
+    measures = ("kept", "placed", "claims length", "claims length of")
+    assert [copy[name] for name in measures] == [1, 0, 28, 28]
+    assert [good[name] for name in measures] == [1, 1, 6, 28]
