@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+from itertools import pairwise
 
 import pytest
 
@@ -30,8 +31,14 @@ async def ask_in(team, root, text, **fields):
     return team.slack.posts[-1] if team.slack.posts else None
 
 
-def read_by_model(team):
-    return [line["text"] for seen in team.model.requests if seen.schema for line in team.lines_of(seen)]
+def first_readings(team, requests):
+    """The requests for notes, without those that ask again about messages of the one before."""
+    asked = [team.lines_of(seen) for seen in requests if seen.schema]
+    return [lines for before, lines in pairwise([[], *asked]) if not all(line in before for line in lines)]
+
+
+def read_by_model(team, requests=None):
+    return [line["text"] for lines in first_readings(team, requests or team.model.requests) for line in lines]
 
 
 def claims(*listed):
@@ -43,7 +50,7 @@ async def test_an_ordinary_mention_gets_one_answer_and_costs_nothing_more(team):
     await team.ask(None, "summarize the Kafka docs")
     assert [post.text for post in team.slack.posts] == ["Nothing stands out."]
     assert len(team.model.requests) == 1
-    assert not {"conversations.history", "conversations.info", "reactions.add"} & set(team.slack.calls)
+    assert not {"conversations.history", "reactions.add"} & set(team.slack.calls)
 
 
 async def test_summarize_works_in_any_thread_once_and_links_every_claim(team):
@@ -164,15 +171,15 @@ async def test_a_channel_that_the_bot_is_not_in_gets_a_private_explanation(team)
 async def test_a_long_paste_and_a_small_window_lose_nothing(team):
     paste = "".join(f"línea {number} ✓ " for number in range(2500)).strip()
     said = thread(team, paste, "fact: the end")
-    team.model.window = 2200
+    team.model.window = 2700
     assert "the end" in (await ask_in(team, said[0], "summarize")).text
     taken = [seen for seen in team.model.requests if seen.size / 4 <= team.model.window]
-    assert "".join(line["text"] for seen in taken for line in team.lines_of(seen)) == paste + "fact: the end"
+    assert "".join(read_by_model(team, taken)) == paste + "fact: the end"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("in_a_thread", [True, False])
-async def test_5000_messages_are_read_once_each_in_pieces(team, in_a_thread):
+async def test_5000_messages_are_read_in_pieces_and_at_most_twice(team, in_a_thread):
     texts = [
         f"fact: shard {n} is slow" if n % 7 == 0 else f"looking at node {n}, {'hm ' * 25}ok"
         for n in range(5000)
@@ -183,8 +190,10 @@ async def test_5000_messages_are_read_once_each_in_pieces(team, in_a_thread):
     request = "summarize" if in_a_thread else "summarize channel"
     await ask_in(team, root, request)
     assert read_by_model(team) == texts
+    assert len(team.model.requests) <= 2 * len(first_readings(team, team.model.requests)) < 150
     assert max(seen.size for seen in team.model.requests) < 35_000
     assert team.slack.files["F0000000"]["content"].count(b"is slow") == 715
+    assert re.search(rb"covers 500 messages.*\nNor 3785 older", team.slack.files["F0000000"]["content"])
     print(
         len(team.model.requests),
         "model calls;",

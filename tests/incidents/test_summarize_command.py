@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import unicodedata
 import zipfile
 
 import pytest
 
 from tests.support.model import Fault
+from worker.agent.models.address import SMALL_MODEL
 from worker.cli.incidents import slack_export
 from worker.cli.incidents.slack_export import read_channel
 from worker.core.errors import SetupError
@@ -16,6 +18,12 @@ DAY = [
     {"ts": "1740797000.000100", "subtype": "channel_join", "user": "U2", "text": "fact: has joined"},
     {"ts": ROOT_TS, "thread_ts": ROOT_TS, "reply_count": 2, "user": "U1", "text": "impact: café &amp; <@U2>"},
     {"ts": "1740798060.000100", "user": "U2", "text": "fact: unrelated"},
+    {
+        "ts": "1740798070.000100",
+        "subtype": "file_comment",
+        "comment": {"user": "U2"},
+        "text": "fact: a spike",
+    },
 ]
 NEXT_DAY = [
     {
@@ -52,8 +60,9 @@ async def test_a_zip_becomes_markdown_with_links_and_leaves_nothing_behind(bot, 
     link = "https://acme.slack.com/archives/C0OPS/p"
     assert f"- café & @ben [Mar 01 03:00]({link}1740798000000100)" in result.lines
     assert f"- rolled back [03:00]({link}1740884400000200?thread_ts={ROOT_TS}&cid=C0OPS)" in result.lines
-    assert "joined" not in result.stdout and "lunch" not in result.stdout and "4/4" in result.stderr
+    assert "joined" not in result.stdout and "lunch" not in result.stdout and "5/5" in result.stderr
     assert '"from":"Ada"' in model.requests[0].prompt and '"from":"Cy"' in model.requests[0].prompt
+    assert '"from":"ben","id":"m3","text":"fact: a spike"' in model.requests[0].prompt
     assert not await bot.redis.keys("{moonbus-rehearsal-*") and not await bot.keys()
 
 
@@ -132,6 +141,18 @@ def test_what_is_no_export_is_refused_with_the_reason(bot, export, name, content
         read_channel(bot.write(name, content) if content else bot.folder / name)
 
 
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_zip_whose_utf8_names_lack_the_flag_has_its_channel(tmp_path, form):
+    name, path = unicodedata.normalize(form, "障害対応ログ").encode(), tmp_path / "export.zip"
+    placeholder = "x" * len(name)  # zipfile would set the flag for the real name
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("channels.json", json.dumps([{"id": "C0JP", "name": "障害対応ログ"}]))
+        archive.writestr(f"{placeholder}/2025-03-01.json", json.dumps(DAY))
+    path.write_bytes(path.read_bytes().replace(placeholder.encode(), name))
+    channel = read_channel(path, "障害対応ログ")
+    assert (channel.id, len(channel.messages)) == ("C0JP", len(DAY))
+
+
 def test_a_zip_that_unpacks_beyond_the_limit_is_refused(export, monkeypatch):
     monkeypatch.setattr(slack_export, "MAX_BYTES", 100)
     with pytest.raises(SetupError, match="come to over"):
@@ -141,9 +162,17 @@ def test_a_zip_that_unpacks_beyond_the_limit_is_refused(export, monkeypatch):
 @pytest.mark.slow
 async def test_the_demo_plays_from_alert_to_postmortem(bot, model):
     claim = {"kind": "cause", "text": "A release leaks connections", "sources": ["m6"]}
-    model.script("Roll back first.", json.dumps({"claims": [claim]}))
+    model.script("Roll back first.", json.dumps({"claims": [claim]}), '{"claims": []}')
     bot.write("moonbus.toml", '[profiles.default]\nskills = ["absent"]\n[mcp.time]\ncommand = "absent"')
     shown = (await bot.moonbus("demo", COLUMNS=200)).stdout
     in_order = ("Firing", "Checkout errors", "deployed 4f2a9c1", "Roll back first", "Ada:", "Live summary")
-    positions = [shown.index(part) for part in (*in_order, "Resolved", "Postmortem:")]
-    assert positions == sorted(positions) and len(model.requests) == 2
+    positions = [shown.index(part) for part in (*in_order, "Not summarised", "Resolved", "Postmortem:")]
+    assert positions == sorted(positions) and len(model.requests) == 3
+
+
+@pytest.mark.slow
+async def test_the_demo_warns_of_the_toy_model_before_it_loads_it(bot, tmp_path):
+    nowhere = {"XDG_CACHE_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    result = await bot.moonbus("demo", check=False, MOONBUS_MODEL=f"local:{SMALL_MODEL}", **nowhere)
+    said = [result.stderr.index(part) for part in ("summarise badly", "SmolLM3-3B", "Downloading")]
+    assert said == sorted(said) and not result.stdout

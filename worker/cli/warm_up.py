@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from worker.agent.bindings.feature import AgentFeature
-from worker.agent.models.address import ModelSetupError, locate
+from worker.agent.models.address import SMALL_MODEL, Address, ModelSetupError, locate
 from worker.core.serving.health import Check
 from worker.runtime.features import agent_of
 from worker.runtime.handlers import Handlers
@@ -15,9 +15,11 @@ from worker.runtime.handlers import Handlers
 _ASKS = re.compile(r"\bagent\.(ask|new)\b")
 
 
-async def warm_up(agent: AgentFeature) -> None:
-    """For a command. The line comes first, since a local model takes a while to load."""
+async def warm_up(agent: AgentFeature, toy_warning: str = "") -> None:
+    """For a command. The lines come first, since a local model takes a while to load."""
     print(f"Model: {agent.models.describe(agent.endpoint)}", file=sys.stderr, flush=True)
+    if toy_warning and locate(agent.endpoint) == Address("local", SMALL_MODEL):
+        print(toy_warning, file=sys.stderr, flush=True)
     await agent.models.prepare(agent.endpoint)
 
 

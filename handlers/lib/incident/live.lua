@@ -15,7 +15,7 @@ function live.schedule(id)
 end
 
 function live.on_talk(event)
-  local id = event.ts ~= event.thread_ts and records.id_of(event.thread)
+  local id = event.ts ~= event.thread_ts and records.id_of(event.thread) or records.id_of(event.channel)
   if id then
     live.schedule(id)
   end
@@ -27,7 +27,8 @@ local function show(incident, view)
   if message and message.thread == root.thread and select(3, slack.update(message, summary)) ~= "message_not_found" then
     return
   end
-  message = (#view.notes.claims > 0 or view.problem) and slack.reply(root, summary)
+  local has_content = #view.notes.claims > 0 or #(view.notes.left_out or {}) > 0 or view.problem
+  message = has_content and slack.reply(root, summary)
   if message then
     store.set(key, message, records.KEEP_SECONDS)
   end
@@ -38,8 +39,7 @@ function live.refresh(event)
   if not incident then
     return
   end
-  local subject = { key = incident.id, channel = incident.channel, threads = incident.roots, incident = incident }
-  local known, outcome = reader.advance(subject)
+  local known, outcome = reader.advance(reader.subject_of(incident))
   if outcome.more then -- with a delay, a long chain of emits is not taken for a loop
     return bus.emit(event.type, { id = incident.id }, { thread = event.thread, delay = 1 })
   elseif outcome.problem and retries < MAX_RETRIES then
@@ -55,7 +55,7 @@ function live.on_change(event)
   if not (event.ts and event.channel and store.get("incident:read:" .. event.channel)) then
     return
   end
-  local id = records.id_of(event.thread)
+  local id = records.id_at(event)
   for _, key in ipairs({ id or event.thread, event.channel }) do
     local change = { key = key, ts = event.ts, is_edit = event.type == "slack.edit", is_live = key == id }
     bus.emit("incident.revise", change, { thread = notes.thread(key) })
@@ -75,12 +75,16 @@ function live.revise(event)
   local change = event.data
   local known, time = notes.load(change.key), tonumber(change.ts)
   local was_read = time >= (known.from or 0) and time <= tonumber(known.seen or 0)
-  if was_read and (change.is_edit or may_cite(known, time)) then
+  if not was_read then
+    return
+  elseif change.is_edit or may_cite(known, time) then
     notes.rewind(known, time)
-    notes.save(known)
-    if change.is_live then
-      live.schedule(change.key)
-    end
+  else
+    notes.unlist(known, time)
+  end
+  notes.save(known)
+  if change.is_live then
+    live.schedule(change.key)
   end
 end
 

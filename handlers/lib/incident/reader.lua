@@ -2,6 +2,7 @@
 local slack, store = require("slack"), require("store")
 local claims, commands = require("incident.claims"), require("incident.commands")
 local notes, settings = require("incident.notes"), require("incident.settings")
+local words = require("incident.words")
 
 local reader = {}
 
@@ -17,12 +18,23 @@ local SMALLER_MAY_HELP = { context_overflow = true, schema = true, refused = tru
 ---@field from? number
 ---@field incident? Incident
 
---- An incident whose root was deleted has several threads, which are read as one.
+---@return Subject
+function reader.subject_of(incident)
+  return { key = incident.id, channel = incident.channel, threads = incident.roots, incident = incident }
+end
+
+--- An incident may have several threads, if its root was deleted, and a channel of its own. They are read as one.
 local function fetch(subject, after)
   if not subject.threads then
     return slack.messages(subject.channel, { after = after or subject.from, limit = PAGE })
   end
-  local all, more = {}, false
+  local all, more, room = {}, false, subject.incident and subject.incident.room
+  if room then
+    all, more = slack.messages(room, { after = after, limit = PAGE })
+    if not all then
+      return nil, more
+    end
+  end
   for _, thread in ipairs(subject.threads) do
     local messages, truncated, code = slack.thread(thread, { after = after, limit = PAGE })
     if messages then
@@ -37,12 +49,17 @@ local function fetch(subject, after)
   return table.move(all, 1, math.min(#all, PAGE), 1, {}), more or #all > PAGE
 end
 
---- What the bot wrote is no evidence, and neither is a request for a report.
+--- What the bot wrote is no evidence, and neither is a request for a report or a word such as `ack`.
+local function is_evidence(message, subject)
+  local word = subject.incident and words.parse(message.text)
+  return not (message.is_self or commands.parse(message.text) or word and word.name ~= "update")
+end
+
 --- A long message becomes several parts.
-local function parts_of(messages, size)
-  local parts = {}
+local function parts_of(messages, subject)
+  local parts, size = {}, math.floor(settings.piece_bytes / 4)
   for _, message in ipairs(messages) do
-    local from = (message.is_self or commands.parse(message.text)) and math.huge or 1
+    local from = is_evidence(message, subject) and 1 or math.huge
     while from <= #message.text do
       local next_from = from + size <= #message.text and utf8.offset(message.text, 0, from + size) or #message.text + 1
       table.insert(parts, setmetatable({ text = message.text:sub(from, next_from - 1) }, { __index = message }))
@@ -123,9 +140,11 @@ function reader.advance(subject)
   elseif #messages == 0 then
     return known, { read = 0 }
   end
-  store.set("incident:read:" .. subject.channel, true, 30 * 86400) -- from now on, edits here matter
+  for _, channel in ipairs({ subject.channel, subject.incident and subject.incident.room }) do
+    store.set("incident:read:" .. channel, true, 30 * 86400) -- from now on, edits here matter
+  end
   local topic = subject.incident and subject.incident.alert.title or "a discussion in Slack"
-  local left, problem = learn(known, parts_of(messages, math.floor(settings.piece_bytes / 4)), topic)
+  local left, problem = learn(known, parts_of(messages, subject), topic)
   local read = #messages
   while left and read > 0 and tonumber(messages[read].ts) >= tonumber(left.ts) do
     read = read - 1

@@ -25,19 +25,20 @@ local function bookmark(key, user)
 end
 
 --- Takes what `commands.parse` made of an event. A request outside any thread is about the channel.
+--- In an incident's own channel, every request is about the incident.
 function reports.ask(event, asked)
   local request = { kind = asked.kind, channel = event.channel, to = {} }
   for _, field in ipairs(TARGET) do
     request.to[field] = event[field]
   end
   request.thread = not asked.channel and event.ts ~= event.thread_ts and event.thread or nil
-  local key = records.id_of(request.thread) or request.thread or event.channel
+  local key = records.id_at(request) or request.thread or event.channel
   if asked.seconds then
     request.since = math.max(event.time - asked.seconds, 0)
   elseif asked.kind == "catchup" then
     request.since = store.get(bookmark(key, event.user))
   end
-  request.since = request.since or (not request.thread and event.time - CHANNEL_SECONDS or nil)
+  request.since = request.since or (key == event.channel and event.time - CHANNEL_SECONDS or nil)
   assert(bus.emit("incident.report", request, { thread = notes.thread(key) }))
   if event.type == "slack.mention" and asked.kind ~= "catchup" then
     slack.react(event, "eyes")
@@ -46,9 +47,9 @@ end
 
 ---@return Subject
 local function subject_of(request)
-  local incident = records.get(records.id_of(request.thread))
+  local incident = records.get(records.id_at(request))
   if incident then
-    return { key = incident.id, channel = request.channel, threads = incident.roots, incident = incident }
+    return reader.subject_of(incident)
   elseif request.thread then
     return { key = request.thread, channel = request.channel, threads = { request.thread } }
   end
@@ -59,8 +60,8 @@ end
 local WRITERS = {}
 
 function WRITERS.summarize(view)
-  local message, hidden = render.summary(view, "Summary", ROOM)
-  return hidden > 0 and render.summary(view, "Summary") or message, message, hidden > 0 and "summary.md"
+  local whole, message = render.summary(view, "Summary"), render.summary(view, "Summary", ROOM)
+  return whole, message, whole ~= message and "summary.md"
 end
 
 function WRITERS.catchup(view)

@@ -29,6 +29,10 @@ Send = Callable[[Event], Awaitable[None]]
 """Publishes an event, and returns once all that follows from it at once has been handled."""
 
 _MODEL_KEYS = ("model", "fallback_model", "base_url", "api_key_env", "context", "max_tokens")
+_TOY_WARNING = """\
+This toy model will summarise badly: it misses causes and puts claims under the wrong headings.
+For a better one, set ANTHROPIC_API_KEY or OPENAI_API_KEY. To stay on this machine, set
+MOONBUS_MODEL=local:HuggingFaceTB/SmolLM3-3B (a download of 6.2 GB, and minutes for each summary)."""
 
 
 @contextmanager
@@ -77,7 +81,7 @@ async def rehearse(
 
         async def perform() -> None:
             nonlocal exit_code
-            await warm_up(agent_of(features))
+            await warm_up(agent_of(features), _TOY_WARNING)
             exit_code = await play(send)
 
         await until_stopped(stop, [worker.serve(stop, GRACE_SECONDS)], perform())
