@@ -158,7 +158,7 @@ async def test_a_reaction_added_again_is_an_event_but_a_retry_is_not(door):
 async def test_everything_remembered_about_messages_expires(door):
     await door.deliver(slack.reply(slack.message("root"), "stop"))
     keys = await door.redis.keys(door.key("*"))
-    assert len(keys) == 3  # with the numbers of the gateway's calls
+    assert len(keys) == 4  # with the numbers of the gateway's calls, and whether the channel is private
     assert all([await door.redis.ttl(key) > 0 for key in keys])
 
 
