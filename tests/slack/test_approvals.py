@@ -29,6 +29,18 @@ async def test_by_default_only_the_requester_decides(office, slack):
     await office.logged("approval decided", "denied", USER, "Restart?")
 
 
+async def test_a_timeout_around_the_card_closes_it_though_the_run_goes_on(office, slack):
+    root = slack.add(message("root"))["event"]
+    await office.bot.send("test.hurry", root | {"type": "slack.message"})
+    card = await card_in(slack)
+    late_click = office.click(card, "Approve", USER)
+    await slack.until(lambda: "ran out of time" in card.text)
+    assert not card.buttons
+    await office.send(late_click)
+    assert "no longer open" in (await slack.until(lambda: slack.whispers))[0].text
+    await office.bot.send("test.end")
+
+
 async def test_a_group_is_checked_at_the_click_and_the_requester_does_not_count(office, slack):
     slack.groups["S0OPS"] = [USER, "U0CAROL"]
     asking, card = await ask(office, slack, {"approvers": ["S0OPS"]})

@@ -44,6 +44,19 @@ bus.on("test.log", function(event)
   log.info("the whole event: " .. json.encode(event), { event = event })
 end)
 
+bus.on("test.hurry", function(event)
+  bus.parallel({
+    function()
+      return slack.confirm(event.data, "Restart?")
+    end,
+  }, { timeout = 2 })
+  bus.wait("end")
+end)
+
+bus.on("test.end", function()
+  bus.signal("end")
+end)
+
 slack.command("/bot once", function(event)
   slack.reply(event, "Done.")
 end)

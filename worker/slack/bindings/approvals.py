@@ -22,9 +22,9 @@ from worker.core.telemetry import metrics
 from worker.core.telemetry.logs import log
 from worker.effects.call import Call
 from worker.slack.bindings import options
+from worker.slack.bindings.card_closing import CardClosing, voiding
 from worker.slack.bindings.directory import Directory
-from worker.slack.bindings.edit_queue import EditQueue
-from worker.slack.bindings.posts import Posts, Sent
+from worker.slack.bindings.posts import Posts
 from worker.slack.bindings.whispers import whisper
 from worker.slack.format import cards
 from worker.slack.format.compose import Draft
@@ -34,8 +34,6 @@ FORMAT = 1
 DEFAULT_SECONDS = 900
 
 _OVER = "That request is no longer open."
-VOID = {"approved": False, "void": True}
-"""The answer to a card whose run has died. A retry of the run asks again, with a new card."""
 _ASKED_AGAIN = "This request failed, and has been made again."
 
 
@@ -56,11 +54,11 @@ class Rules:
 
 class Approvals:
     def __init__(
-        self, bus: Bus, posts: Posts, edits: EditQueue, directory: Directory, *, attended: bool
+        self, bus: Bus, posts: Posts, closing: CardClosing, directory: Directory, *, attended: bool
     ) -> None:
         self._bus = bus
         self._posts = posts
-        self._edits = edits
+        self._closing = closing
         self._directory = directory
         self._attended = attended
 
@@ -83,23 +81,22 @@ class Approvals:
         note = small_print(rules.requester, rules.deciders, names, "decide", seconds)
         draft = cards.card(question, answer.key, note, mention)
         card = (await self._posts.reply(scope.child("card"), target, draft))[-1]
+        if not answer.is_recorded:  # an older journal lacks these, and new entries would move its run's clock
+            await answer.if_abandoned(voiding(answer.key))
+            await self._closing.close_if_abandoned(scope, card)
         if rules.requester:
             opened = {"thread": card.message["thread"], "user": rules.requester, "key": answer.key}
             await scope.child("opened").commit(Action("slack.card", opened | {"seconds": math.ceil(seconds)}))
 
         answered = table(await answer.wait())
         if answered.get("void"):
-            await self._close(scope.child("closed"), card, _ASKED_AGAIN)
+            await self._closing.close(scope, card, _ASKED_AGAIN)
             return await self.confirm(scope.child("again"), target, question, given)
         decision = _decision(answered)
         await self._audit(scope.child("audit"), question, rules, decision, given)
         verdict = _verdict(decision, await self._names(scope.child("decider"), decision.user or ""))
-        await self._close(scope.child("closed"), card, verdict)
+        await self._closing.close(scope, card, verdict)
         return decision
-
-    async def void(self, scope: Scope, key: str) -> None:
-        """See that no click on the card with this wait ever counts."""
-        await scope.commit(Action("wait.answer", {"key": key, "value": data.dumps(VOID)}))
 
     async def verdict_on(self, scope: Scope, answer: Json) -> str | None:
         """What a card says once its wait has this answer. None if it is void."""
@@ -151,11 +148,6 @@ class Approvals:
             except Failure as failure:
                 problem = f"Your click did not count, because the approvers could not be looked up: {failure}"
         raise Failure(problem)
-
-    async def _close(self, scope: Scope, card: Sent, verdict: str) -> None:
-        with suppress(Failure):  # a deleted card does not undo the decision
-            closed = cards.closed(card.piece, verdict)
-            await self._posts.update(scope, Place.of(card.message), [closed], self._edits.queue)
 
     async def _names(self, scope: Scope, *ids: str) -> dict[str, str]:
         names: dict[str, str] = await scope.once("slack.names", None, lambda: self._directory.names(ids))

@@ -19,7 +19,15 @@ from worker.files import store
 from worker.files.library import Library
 from worker.lua.program import Program
 from worker.slack import acquaintance
-from worker.slack.bindings import api_calls, edit_queue, message_events, options, uploads, whispers
+from worker.slack.bindings import (
+    api_calls,
+    card_closing,
+    edit_queue,
+    message_events,
+    options,
+    uploads,
+    whispers,
+)
 from worker.slack.bindings.approvals import Approvals
 from worker.slack.bindings.background import in_background
 from worker.slack.bindings.channels import with_replies
@@ -32,7 +40,7 @@ from worker.slack.bindings.conversation.sharing import SlackSharing
 from worker.slack.bindings.conversation.steering import Listeners, settle_stop
 from worker.slack.bindings.conversation.thread_cache import ThreadCache
 from worker.slack.bindings.directory import Directory
-from worker.slack.bindings.forms import ABANDONED, Forms
+from worker.slack.bindings.forms import Forms
 from worker.slack.bindings.groups import UserGroups
 from worker.slack.bindings.messages import MAX_MESSAGES, Messages, TimeRange
 from worker.slack.bindings.pacing import SharedPacing
@@ -79,14 +87,15 @@ class SlackFeature(Feature):
         self.authors = Authors(bus, self._messages)
         attended = not stand_in or stand_in.attended
         self._whereabouts = Whereabouts(transport, self._directory)
-        self._forms = Forms(bus, self._posts, self._edits, self._directory, attended)
+        self._closing = card_closing.CardClosing(bus, self._posts, self._edits)
+        self._forms = Forms(self._posts, self._closing, self._directory, attended)
         url, token = settings.slack_api_url, settings.slack_bot_token
         source = stand_in.attached if stand_in else Downloads(url, token, partial(read, transport))
         self.files = Library(store.Store(bus.act), source)
         self._painter = Painter()
         self._event_files = EventFiles(bus, transport)
         self.chat = SlackChat(
-            Approvals(bus, self._posts, self._edits, self._directory, attended=attended),
+            Approvals(bus, self._posts, self._closing, self._directory, attended=attended),
             self._posts,
             self._edits,
             UpdateBudget(bus, pacing) if pacing else None,
@@ -121,7 +130,7 @@ class SlackFeature(Feature):
     def builtins(self) -> Mapping[str, Builtin]:
         own: dict[str, Builtin] = {
             CLICK: self._click,
-            ABANDONED: self._forms.abandoned,
+            card_closing.EVENT_TYPE: self._closing.abandoned,
             edit_queue.EVENT_TYPE: self._edits.send,
             statuses.EVENT_TYPE: self.chat.statuses.send,
         }

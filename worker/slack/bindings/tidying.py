@@ -14,6 +14,7 @@ from worker.core.foreign_json import Table, string
 from worker.core.run import Action, Scope
 from worker.slack.bindings import message_events
 from worker.slack.bindings.approvals import Approvals
+from worker.slack.bindings.card_closing import voiding
 from worker.slack.bindings.directory import Directory
 from worker.slack.bindings.edit_queue import EditQueue
 from worker.slack.bindings.forms import Forms
@@ -75,7 +76,7 @@ class Tidying:
         verdict = f"This request is closed, because it {self._what_happened}{self._letter(' ({})')}."
         asker = self.forms if card.is_form else self.approvals
         if not card.is_decided:
-            await self.approvals.void(scope.child("void"), f"{remains.run}/{card.wait}")
+            await scope.child("void").commit(voiding(f"{remains.run}/{card.wait}"))
         elif decided := await asker.verdict_on(scope.child("verdict"), card.answer):
             verdict = f"{decided} Then the request {self._what_happened}{self._letter(' ({})')}."
         shown: Table = {}

@@ -39,11 +39,3 @@ actions["slack.form_submit"] = function(args)
   end
   return closed(args.key)
 end
-
---- Publish `args.offer`, which closes a form's message, unless the run has done that at the place `args.closing`.
-actions["slack.form_abandoned"] = function(args)
-  local q, run, path = waits.locate(args.closing)
-  if redis.call("HEXISTS", q .. "journal:" .. run, path) == 0 then
-    actions["bus.emit"](args.offer)
-  end
-end
