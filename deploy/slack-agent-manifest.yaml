@@ -1,7 +1,7 @@
 # slack-manifest.yaml, with the app declared an agent: threads show Slack's own status and stop button.
 # Guests cannot use such an app.
 # Paste this at https://api.slack.com/apps > Create New App > From a manifest.
-# It uses Socket Mode, which needs no public URL; docs/slack-setup.md shows the changes for HTTP.
+# It uses Socket Mode, which needs no public URL; docs/guides/slack-setup.md shows the changes for HTTP.
 display_information:
   name: moonbus
   description: Answers questions and keeps track of incidents.

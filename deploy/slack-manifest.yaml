@@ -1,5 +1,5 @@
 # Paste this at https://api.slack.com/apps > Create New App > From a manifest.
-# It uses Socket Mode, which needs no public URL; docs/slack-setup.md shows the changes for HTTP.
+# It uses Socket Mode, which needs no public URL; docs/guides/slack-setup.md shows the changes for HTTP.
 display_information:
   name: moonbus
   description: Answers questions and keeps track of incidents.

@@ -1,4 +1,4 @@
-"""The recipe in docs/kubernetes-tools.md, as it stands there, against a real API server."""
+"""The recipe in docs/guides/kubernetes-tools.md, as it stands there, against a real API server."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from tests.support.slack_office import Office, card_in
 
 pytestmark = pytest.mark.slow
 
-PAGE = (ROOT / "docs/kubernetes-tools.md").read_text()
+PAGE = (ROOT / "docs/guides/kubernetes-tools.md").read_text()
 PODS = "/api/v1/namespaces/default/pods"
 PATHS = {
     "ServiceAccount": "/api/v1/namespaces/default/serviceaccounts",

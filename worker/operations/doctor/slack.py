@@ -30,7 +30,7 @@ SCOPES = {
 }
 """The scopes in the app's manifest, each with the feature that needs it."""
 _ESSENTIAL = ("app_mentions:read", "chat:write")
-_SETUP = "see docs/slack-setup.md"
+_SETUP = "see docs/guides/slack-setup.md"
 
 
 async def check_slack(settings: Settings) -> list[Finding]:
