@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.model import Answer, Fault, call
 
+pytestmark = pytest.mark.slow
+
 CONFIG = ""
 FILES = {
     "tools.lua": """
@@ -72,7 +74,6 @@ async def test_a_thread_goes_on_after_an_overflow_in_unknown_words(rig):
     assert any("Summarise" in seen.system for seen in rig.model.requests)
 
 
-@pytest.mark.slow
 async def test_too_many_tools_cost_a_warning_and_not_the_answer(own_rig):
     server = f"[mcp.many]\ncommand = {json.dumps(sys.executable)}\nargs = {json.dumps(['-c', MANY_TOOLS])}"
     rig = await own_rig(FILES, server)

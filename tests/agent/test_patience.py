@@ -9,6 +9,8 @@ from tests.support import slack_events as events
 from tests.support.bot import eventually
 from tests.support.model import API_KEY, Answer, Fault, Hold, RateLimit, call, quota
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 [profiles.default]
 [profiles.sturdy]
@@ -66,7 +68,6 @@ async def no_pace_left(rig):
         await rig.redis.delete(*keys)
 
 
-@pytest.mark.slow
 async def test_200_mentions_at_ten_requests_a_second_are_all_answered_in_under_300_requests(own_rig):
     rig = await own_rig(FILES, CONFIG)
     await rig.bot.start("worker")
@@ -80,7 +81,6 @@ async def test_200_mentions_at_ten_requests_a_second_are_all_answered_in_under_3
     assert len(rig.model.requests) < 300
 
 
-@pytest.mark.slow
 async def test_an_outage_holds_no_slot_keeps_the_threads_order_and_survives_a_crash(own_rig):
     rig = await own_rig(FILES, CONFIG)
     rig.bot.env["MOONBUS_CONCURRENCY"] = "1"
@@ -234,7 +234,6 @@ async def test_another_process_keeps_to_the_pace_which_is_stored_without_the_key
     assert len(rig.model.requests) == 1
 
 
-@pytest.mark.slow
 async def test_the_pace_ends_when_the_limit_has_lifted(rig):
     rig.model.script(limited(0))
     rig.model.default = "fine"

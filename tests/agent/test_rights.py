@@ -10,6 +10,8 @@ from tests.support import slack_events as events
 from tests.support.bot import ROOT, eventually
 from tests.support.model import call
 
+pytestmark = pytest.mark.slow
+
 ALICE, BOB, CAROL = "U0ALICE", "U0BOB", "U0CAROL"
 SECRET = 'hunter2"quoted'
 ENV = {"DB_PASSWORD": SECRET}
@@ -326,7 +328,6 @@ async def test_the_trail_has_each_verdict_once_and_no_secret(rig):
     assert header.startswith("TIME") and CAROL in row
 
 
-@pytest.mark.slow
 async def test_a_flood_of_refusals_pushes_out_only_older_refusals(rig):
     golden = json.loads((ROOT / "tests/golden/audit-v1.json").read_text())
     async with rig.redis.pipeline(transaction=False) as pipeline:
@@ -351,7 +352,6 @@ async def test_a_channel_s_profile_is_the_default_of_every_turn_there(rig):
     assert "You work for payments." in rig.model.requests[0].system
 
 
-@pytest.mark.slow
 async def test_rules_reach_python_local_and_mcp_tools_also_under_a_changed_name(own_rig, tmp_path):
     example = str(ROOT / "tests/tools/mcp_example.py")
     server = f"command = {json.dumps(sys.executable)}\nargs = [{json.dumps(example)}]"

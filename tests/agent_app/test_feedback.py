@@ -10,6 +10,8 @@ from tests.support.model import Hold, quota
 from tests.support.slack_events import USER, click, mention, new_ts, reply, thread_of
 from worker.slack.bindings.conversation.feedback import KEEP_SECONDS, MOST_VOTES
 
+pytestmark = pytest.mark.slow
+
 GOLDEN = json.loads((ROOT / "tests/golden/vote-v1.json").read_text())
 
 
@@ -37,7 +39,6 @@ async def votes(app, *options):
     return (await app.bot.moonbus("feedback", "--json", *options)).json()
 
 
-@pytest.mark.slow
 async def test_only_the_last_message_of_an_answer_has_thumbs_and_only_when_asked_for(app):
     _, posts = await answered(app, answer="word " * 1000)
     assert [bool(thumbs_of(post)) for post in posts] == [False, True]
@@ -96,7 +97,6 @@ async def test_the_oldest_votes_make_room_and_earlier_formats_are_read(app):
     assert times.keys() - names == {"C0OPS:1.1:U0OLD", f"C0OPS:1.{MOST_VOTES - 2:06}:U0BOB"}
 
 
-@pytest.mark.slow
 async def test_forgetting_a_person_removes_their_votes_alone(app):
     _, (post,) = await answered(app)
     for user in ("U0BOB", "U0BOBBY"):

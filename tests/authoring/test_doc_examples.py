@@ -9,7 +9,11 @@ import shutil
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from tests.support.bot import ROOT
+
+pytestmark = pytest.mark.slow
 
 BLOCK = re.compile(r"^( *)```lua\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 DEFINES = re.compile(

@@ -13,6 +13,8 @@ from worker.core.config.file import Config
 from worker.core.errors import SetupError
 from worker.core.folder import Folder
 
+pytestmark = pytest.mark.slow
+
 TOOL = 'agent.tool { name = "restart", run = function(_, call) return "restarted for " .. call.user end }'
 SERVER = f"""
 [mcp.example]
@@ -57,7 +59,6 @@ async def test_check_reports_a_rule_that_matches_no_tool(bot):
     )
 
 
-@pytest.mark.slow
 async def test_check_asks_the_mcp_servers_and_only_warns_if_one_does_not_answer(bot):
     bot.write("moonbus.toml", rules("process_*", "proces_id") + SERVER)
     result = await bot.moonbus("check", check=False)
@@ -66,7 +67,6 @@ async def test_check_asks_the_mcp_servers_and_only_warns_if_one_does_not_answer(
     assert "warning: rights.proces_id" in (await bot.moonbus("check")).stdout
 
 
-@pytest.mark.slow
 async def test_doctor_reports_idle_rules_and_groups_that_cannot_be_looked_up(bot, slack, model):
     model.default, slack.groups["S0ONCALL"] = "OK", ["U0BOB"]
     bot.write("moonbus.toml", rules("process_id", "pods_*") + 'approvers = ["S0GONE"]' + SERVER)

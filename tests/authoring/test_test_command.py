@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.bot import eventually
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 
@@ -41,7 +43,6 @@ async def test_each_way_to_fail_is_explained_and_the_bots_keys_stay_untouched(bo
     assert await bot.redis.keys("{moonbus-test-*") == []
 
 
-@pytest.mark.slow
 async def test_running_no_test_is_a_failure(bot):
     assert "found no tests" in (await bot.moonbus("test", check=False)).stderr
     bot.write("handlers/tests/a_test.lua", 'test("one", function() end)')
@@ -49,7 +50,6 @@ async def test_running_no_test_is_a_failure(bot):
     assert (result.code, result.stderr) == (1, 'moonbus: no test has "two" in its name\n')
 
 
-@pytest.mark.slow
 async def test_a_test_that_is_stopped_leaves_no_key(bot, own_redis):
     waits = 'test("waits", function(t) slack.confirm(t.send("slack.message"), "?") end)'
     bot.write("handlers/tests/a_test.lua", waits)
@@ -70,7 +70,6 @@ async def test_the_starter_project_passes_check_and_overwrites_nothing(bot):
     assert verdict.startswith("ok: ")
 
 
-@pytest.mark.slow
 async def test_the_starter_project_passes_its_tests(bot):
     await bot.moonbus("init")
     result = await bot.moonbus("test", check=False, REDIS_URL=None, MOONBUS_MODEL=None)

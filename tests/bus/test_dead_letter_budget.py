@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support import webhooks
 from tests.support.slack_events import SIGNING_SECRET, mention
 from tests.support.slack_office import Office
+
+pytestmark = pytest.mark.slow
 
 HANDLERS = """
     bus.on("webhook.broken", function() error("broken") end)

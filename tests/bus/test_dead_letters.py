@@ -1,7 +1,11 @@
 """What fails for good is kept, announced, and can be resumed."""
 
+import pytest
+
 from tests.support.bot import eventually
 from tests.support.slack import Fault
+
+pytestmark = pytest.mark.slow
 
 FAILING = """
     bus.on("job", function(event)

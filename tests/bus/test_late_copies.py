@@ -13,6 +13,8 @@ from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 from worker.operations import usage
 
+pytestmark = pytest.mark.slow
+
 WORKFLOW = """
     agent.tool { name = "count", run = function() return store.incr("in a tool") end }
     bus.on("flow", function(event)

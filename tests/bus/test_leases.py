@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.bot import eventually
 
+pytestmark = pytest.mark.slow
+
 RUN = """
     bus.on("job", function(event)
       store.incr("before")
@@ -18,7 +20,7 @@ RUN = """
 PATIENT, HASTY = {"MOONBUS_LEASE_SECONDS": 600}, {"MOONBUS_LEASE_SECONDS": 0.5}
 
 
-@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("workers", [1, 2])
 async def test_eight_events_on_six_slots_that_outlast_three_leases_run_once(bot, service, workers):
     service.handlers(bot, RUN)
     gate = service.hold("work")
@@ -86,7 +88,6 @@ async def _is_unready(worker):
     return (await worker.get("/readyz"))[0] == 503
 
 
-@pytest.mark.slow
 async def test_sigterm_hands_back_a_run_that_does_not_finish(bot, service):
     service.handlers(bot, RUN)
     gate = service.hold("work")
@@ -100,7 +101,6 @@ async def test_sigterm_hands_back_a_run_that_does_not_finish(bot, service):
     assert service.visits == ["done-1", "work-1", "work-1"]
 
 
-@pytest.mark.slow
 async def test_the_fifth_crash_makes_a_dead_letter_of_the_poison_alone(bot, service):
     service.handlers(bot, RUN)
     poison, bystander = service.hold("work-poison"), service.hold("work-bystander")

@@ -11,6 +11,8 @@ from tests.support.slack import rate_limit
 from tests.support.slack_events import SIGNING_SECRET, USER, mention
 from tests.support.slack_office import Office, card_in
 
+pytestmark = pytest.mark.slow
+
 HANDLERS = """
     local function note(event) store.push("order", event.text) end
     bus.on("slow", function() visit("slow") end)

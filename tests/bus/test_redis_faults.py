@@ -7,6 +7,8 @@ import pytest
 from tests.support.bot import Bot, eventually
 from tests.support.redis_server import VOLATILE, RedisServer
 
+pytestmark = pytest.mark.slow
+
 RUN = """
     bus.on("job", function(event)
       change("began-" .. event.text)
@@ -94,7 +96,6 @@ async def test_a_full_redis_refuses_new_events_and_finishes_the_old(bot, own_red
     assert (refused.code, "maxmemory" in refused.stderr, await bot.stored("done")) == (1, True, ["1"])
 
 
-@pytest.mark.slow
 async def test_being_idle_for_longer_than_the_socket_timeout_is_no_fault(bot, service):
     service.handlers(bot, RUN)
     worker = await bot.start("worker")
@@ -104,7 +105,6 @@ async def test_being_idle_for_longer_than_the_socket_timeout_is_no_fault(bot, se
     assert complaints(worker) == []
 
 
-@pytest.mark.slow
 async def test_a_run_goes_on_through_a_sentinel_failover(tmp_path, service):
     async with RedisServer(tmp_path / "master", *VOLATILE, "--repl-diskless-sync-delay", "0") as master:
         replica = RedisServer(tmp_path / "replica", *VOLATILE, "--replicaof", "127.0.0.1", str(master.port))

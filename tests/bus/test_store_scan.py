@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.bot import eventually
 
+pytestmark = pytest.mark.slow
+
 FILL = "for n = 1, ARGV[2] do redis.call('SET', ARGV[1] .. n, 1) end"
 
 

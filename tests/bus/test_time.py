@@ -12,6 +12,8 @@ from tests.support.bot import eventually
 from worker.lua.program import Registration
 from worker.runtime.schedule import Schedule
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_parked_run_frees_its_slot_and_thread_and_survives_a_restart_of_everything(bot, own_redis):
     bot.write(
@@ -117,7 +119,6 @@ async def _has(bot, key, count):
     return len(await bot.stored(key) or []) >= count
 
 
-@pytest.mark.slow
 async def test_cron_ticks_once_across_workers_and_never_overlaps(bot, service):
     service.handlers(
         bot,

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.model import call
 
+pytestmark = pytest.mark.slow
+
 RESTART = """
     agent.tool({ name = "restart", description = "Restarts.", approval = { approvers = { "S0OPS" } },
       run = function() return "restarted" end })
@@ -67,7 +69,6 @@ async def test_without_a_token_a_script_prints_its_posts(bot):
     assert result.lines == ["**hello**", "true"]
 
 
-@pytest.mark.slow
 async def test_without_a_token_a_worker_says_what_is_missing(bot):
     bot.write(
         "handlers/post.lua",

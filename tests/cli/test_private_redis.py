@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.bot import Bot, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def bot(tmp_path, redis_server):
@@ -16,7 +18,7 @@ def is_running(bot):
     return "bye bye" not in (bot.folder / ".moonbus/redis.log").read_text()
 
 
-@pytest.mark.parametrize("depth", [0, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("depth", [0, 100])
 async def test_it_stops_with_its_command_and_keeps_its_data(bot, depth):
     bot.folder /= "a folder" + "x" * depth  # a socket's path has a limit of about 100 bytes
     bot.folder.mkdir()

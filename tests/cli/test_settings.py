@@ -9,6 +9,8 @@ from tests.support.redis_server import VOLATILE, RedisServer
 from worker.core.config.file import TABLES
 from worker.core.config.settings import Settings, variable_of
 
+pytestmark = pytest.mark.slow
+
 WRONG = [
     (["worker"], {"REDIS_URL": None}, "REDIS_URL is not set"),
     (["worker"], {"REDIS_URL": "localhost:6379"}, "REDIS_URL must start with redis://"),

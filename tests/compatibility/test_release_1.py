@@ -19,6 +19,8 @@ from tests.compatibility.world import ALICE, BOB, CAROL, SUMMARY, open_world
 from tests.support.bot import ROOT, eventually
 from tests.support.slack_events import CHANNEL, mention, message
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = ROOT / "tests/golden/release-1"
 APPROVED = ("streamed", "hooked", "scripted", "delegating", "parent")
 STREAMED_ANSWER = "Done: api is slow (look 1); api restarted"

@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.console.crawling import follow, link_to, words_of
 from tests.console.sample_bot import ask, save_handler
 from tests.support.slack_events import command, mention, thread_of
+
+pytestmark = pytest.mark.slow
 
 FRAGILE = """
     local bus, store = require("bus"), require("store")

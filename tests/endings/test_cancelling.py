@@ -2,11 +2,15 @@
 
 import json
 
+import pytest
+
 from tests.support import slack_events as events
 from tests.support.bot import eventually
 from tests.support.model import Answer, Hold, call
 from tests.support.slack import Fault
 from tests.support.slack_office import card_in
+
+pytestmark = pytest.mark.slow
 
 CANCELLED = "Sorry, this was cancelled by an operator before I could finish."
 CHILD = "builtin:moonbus.child"

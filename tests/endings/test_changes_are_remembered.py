@@ -6,6 +6,8 @@ from tests.support import slack_events as events
 from tests.support.model import Answer, Hold, call
 from tests.support.slack import Fault
 
+pytestmark = pytest.mark.slow
+
 
 async def known_to_the_next_turn(desk, root):
     desk.model.script("Yes.")

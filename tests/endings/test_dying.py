@@ -10,6 +10,8 @@ from tests.support.model import Hold, call
 from tests.support.slack import Fault
 from tests.support.slack_office import card_in
 
+pytestmark = pytest.mark.slow
+
 CHANGES = {
     "differs": ("local chosen =", 'store.get("new") local chosen ='),
     "ends early": ("local chosen =", "local chosen = nil and"),

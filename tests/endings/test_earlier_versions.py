@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.compatibility.test_release_1 import SAMPLE, Upgrade
 from tests.compatibility.world import ALICE, open_world
 from tests.support.bot import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 async def test_they_are_listed_and_when_they_die_or_are_cancelled_nothing_stays_open(tmp_path, redis_server):

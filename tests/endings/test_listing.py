@@ -7,6 +7,8 @@ import pytest
 from tests.support.bot import ROOT, eventually
 from tests.support.model import Hold
 
+pytestmark = pytest.mark.slow
+
 HANDLERS = """
 bus.on("nap", function() bus.sleep(3600) end)
 bus.on("fail", function() store.incr("n") error("broken") end)
@@ -81,7 +83,7 @@ async def test_a_run_whose_worker_was_killed_is_interrupted_until_another_takes_
     assert await states(bot) == ["done"]
 
 
-@pytest.mark.parametrize("count", [350, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [350, 100_000])
 async def test_every_parked_run_is_listed_once_and_no_command_to_redis_is_large(bot, own_redis, count):
     sample = json.loads((ROOT / "tests/golden/parked-v1.json").read_text())
     for first in range(0, count, 5000):

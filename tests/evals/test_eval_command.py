@@ -7,6 +7,8 @@ import pytest
 from tests.support.bot import ROOT
 from tests.support.model import Answer, Fault, call
 
+pytestmark = pytest.mark.slow
+
 PASS, FAIL = (json.dumps({"reason": "So it reads.", "verdict": each}) for each in ("pass", "fail"))
 HANDLER = """
 bus.on("slack.mention", function(event)
@@ -85,7 +87,6 @@ async def test_a_real_model_reaches_no_real_tool(bot, model):
     assert not (bot.folder / "touched").exists()
 
 
-@pytest.mark.slow
 async def test_todays_evals_run_on_an_earlier_release_which_never_holds_them(bot, model):
     write_evals(bot, earlier='error("deploy ran an eval")')
     await bot.moonbus("deploy")
@@ -126,7 +127,6 @@ def capable(seen):
     return next(wanted, " ".join(seen.texts("user"))[-2000:])
 
 
-@pytest.mark.slow
 async def test_the_shipped_evals_come_with_init_and_a_capable_model_passes_them(bot, model):
     await bot.moonbus("init")
     model.default = capable

@@ -1,7 +1,11 @@
 """`slack.read_file`, and files in Lua tests."""
 
+import pytest
+
 from tests.support import sample_files as samples
 from tests.support.slack_events import message, thread_of
+
+pytestmark = pytest.mark.slow
 
 
 async def test_read_file_gives_lines_and_says_where_to_go_on(office, slack):

@@ -10,6 +10,8 @@ from tests.support import sample_files as samples
 from tests.support.model import NO_VISION, Answer, Hold, call, overflow
 from tests.support.slack_events import direct_message, mention, message, reply
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "xoxb-1234567890-abcdefghijklmnop"
 TOOLS = ["read_attachment", "search_attachments"]
 
@@ -173,7 +175,6 @@ async def test_a_request_that_is_too_long_gives_up_its_previews(slack, model, as
     )
 
 
-@pytest.mark.slow
 async def test_of_many_files_in_a_thread_the_earliest_are_opened_on_demand(slack, model, ask):
     root = slack.add(message("", files=[slack.host("first.txt", "the earliest")]))
     for _ in range(2):

@@ -17,6 +17,8 @@ from tests.support.slack_office import Office
 from tests.support.slack_views import submission
 from tests.support.socket_mode import APP_TOKEN, BOT_TOKEN, SocketSlack
 
+pytestmark = pytest.mark.slow
+
 HANDLERS = Path(__file__).with_name("handlers.lua").read_text()
 DEFAULTS = {"pods": 3, "region": "eu", "owner": "U0CAROL", "day": "2027-01-04", "dry": True}
 
@@ -198,7 +200,6 @@ async def test_a_wait_of_format_1_can_be_answered(counter):
     assert "You have filled in" in (await counter.submit(view, "U0CAROL", service="api"))["service"]
 
 
-@pytest.mark.slow
 async def test_a_late_submission_is_refused_though_no_worker_has_noted_the_timeout(counter):
     card = await counter.ask("hurried")
     view = await counter.open(card)
@@ -215,7 +216,6 @@ async def test_a_late_submission_is_refused_though_no_worker_has_noted_the_timeo
     assert ("Expired" in card.text, card.buttons) == (True, {})
 
 
-@pytest.mark.slow
 async def test_while_redis_is_away_the_modal_stays_open_and_says_so(counter):
     view = await counter.open(await counter.ask())
     counter.server.freeze()
@@ -227,7 +227,6 @@ async def test_while_redis_is_away_the_modal_stays_open_and_says_so(counter):
     assert (await counter.outcome())["values"]["service"] == "api"
 
 
-@pytest.mark.slow
 async def test_it_is_filled_in_with_no_worker_up_and_ends_once_on_the_code_that_asked(counter):
     bot, slack = counter.bot, counter.slack
     posting = slack.hold("chat.postMessage", took_effect=True)
@@ -246,7 +245,6 @@ async def test_it_is_filled_in_with_no_worker_up_and_ends_once_on_the_code_that_
     counter.worker = await bot.start("worker")
 
 
-@pytest.mark.slow
 async def test_the_form_of_a_run_that_dies_is_closed_and_a_retry_asks_again(counter):
     bot, slack = counter.bot, counter.slack
     card = await counter.ask()
@@ -267,7 +265,6 @@ async def test_the_form_of_a_run_that_dies_is_closed_and_a_retry_asks_again(coun
     assert (await counter.outcome())["values"]["service"] == "api"
 
 
-@pytest.mark.slow
 async def test_socket_mode_opens_the_modal_and_carries_objections_in_its_acknowledgement(counter):
     card = await counter.ask()
     async with SocketSlack() as api:

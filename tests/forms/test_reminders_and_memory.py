@@ -14,6 +14,8 @@ from tests.support.slack_events import SIGNING_SECRET, USER, direct_message, men
 from tests.support.slack_office import Office
 from worker.agent.models.address import SMALL_MODEL
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 [profiles.default]
 tools = { orchestration = true }
@@ -149,7 +151,6 @@ async def test_a_reminder_has_its_askers_rights_and_its_child_cannot_schedule(of
     assert await schedules(office) == []
 
 
-@pytest.mark.slow
 async def test_across_kills_a_reminder_is_set_once_and_continues_its_direct_conversation_once(office):
     slack, model = office.slack, office.model
     held = Hold("It is up.")
@@ -171,7 +172,6 @@ async def test_across_kills_a_reminder_is_set_once_and_continues_its_direct_conv
     assert await schedules(office) == []
 
 
-@pytest.mark.slow
 async def test_across_a_kill_a_fact_is_kept_and_announced_once(office):
     office.model.script(call("remember", fact="fact of KILL"), "Done.")
     office.slack.fail("chat.postMessage", None)
@@ -189,7 +189,6 @@ async def test_the_other_handlers_work_without_memory_lua(bot):
     assert "1 passed" in (await bot.moonbus("test", "-k", "a repeating reminder")).stdout
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(900)
 async def test_the_small_local_model_still_answers_plain_questions_beside_these_tools(bot):
     bot.ship("memory.lua", "reminders.lua")

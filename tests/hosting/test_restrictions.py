@@ -13,6 +13,8 @@ from tests.support.redis_server import VOLATILE, RedisServer, free_port
 from tests.support.redis_tls import Authority
 from tests.support.slack_events import SIGNING_SECRET, SlackSender, mention
 
+pytestmark = pytest.mark.slow
+
 
 async def test_tls_with_a_private_authority_and_client_certificates(tmp_path, jobs):
     authority, stranger, port = Authority(tmp_path / "ours"), Authority(tmp_path / "theirs"), free_port()
@@ -31,7 +33,6 @@ async def test_tls_with_a_private_authority_and_client_certificates(tmp_path, jo
         await jobs.assert_done_once(1)
 
 
-@pytest.mark.slow
 async def test_the_manuals_user_can_do_all_that_moonbus_does_and_no_more(bot, own_redis, slack, model):
     await add_user(own_redis, bot.namespace)
     shutil.copytree(ROOT / "handlers", bot.folder / "handlers", dirs_exist_ok=True)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import slack_events
 
+pytestmark = pytest.mark.slow
+
 CHANNEL = "C0ALERTS"
 
 

@@ -12,6 +12,8 @@ from tests.support.model import Fault, Hold, call
 from tests.support.slack import Fault as SlackFault
 from tests.support.webhooks import NEVER, member
 
+pytestmark = pytest.mark.slow
+
 RESOLVED = member(status="resolved")
 
 
@@ -217,7 +219,6 @@ async def test_an_incident_in_a_public_channel_can_be_looked_up_from_another(tea
     assert team.alert_name in team.model.requests[-1].results[0]
 
 
-@pytest.mark.slow
 async def test_a_storms_thread_names_each_newcomer_although_the_edits_are_spent(default_team):
     team = default_team
     team.slack.limits.minute = 3000
@@ -232,7 +233,6 @@ async def test_a_storms_thread_names_each_newcomer_although_the_edits_are_spent(
     assert [named.count(f"INC-{n} ") for n in (12, 13)] == [1, 1] and len(storm.versions) == 1
 
 
-@pytest.mark.slow
 async def test_a_storm_of_1000_groups_loses_none_and_folds_into_one_message(default_team):
     team = default_team
 

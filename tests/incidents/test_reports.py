@@ -12,6 +12,8 @@ from tests.support.model import Hold
 from tests.support.slack_events import message, reply
 from tests.support.webhooks import member
 
+pytestmark = pytest.mark.slow
+
 
 def link_to(payload):
     event = payload["event"]
@@ -177,7 +179,6 @@ async def test_a_long_paste_and_a_small_window_lose_nothing(team):
     assert "".join(read_by_model(team, taken)) == paste + "fact: the end"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("in_a_thread", [True, False])
 async def test_5000_messages_are_read_in_pieces_and_at_most_twice(team, in_a_thread):
     texts = [
@@ -207,7 +208,6 @@ async def test_5000_messages_are_read_in_pieces_and_at_most_twice(team, in_a_thr
     assert team.slack.files["F0000001"]["content"].count(b"is slow") == 2 * 715
 
 
-@pytest.mark.slow
 async def test_huge_pastes_and_full_notes_stay_within_the_limits_of_a_run(team):
     def wordy(seen):
         ids = [line["id"] for line in team.lines_of(seen)]
@@ -237,7 +237,6 @@ async def test_two_requests_for_different_spans_of_a_channel_share_the_reading(t
     assert read_by_model(team) == texts and len(team.slack.posts) == 2
 
 
-@pytest.mark.slow
 async def test_a_worker_killed_in_the_middle_of_a_report_repeats_no_finished_piece(default_team):
     team = default_team
     await team.process.stop()

@@ -13,6 +13,8 @@ from tests.support.slack import Fault
 from tests.support.slack_events import CHANNEL, reply
 from worker.agent.logins.waiting import MAX_LINKS
 
+pytestmark = pytest.mark.slow
+
 REFUSED = (400, "This login link is unknown, has been used, or has expired. Ask the bot for a new one.\n")
 
 

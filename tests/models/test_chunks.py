@@ -18,6 +18,8 @@ from worker.agent.models.providers import Providers
 from worker.agent.models.step import Endpoint, Request
 from worker.core.tool import ToolSpec
 
+pytestmark = pytest.mark.slow
+
 TOOLS = [ToolSpec(name, "", {"type": "object"}) for name in ("health", "health_all", "logs")]
 REQUEST = Request("", [user("hi")], TOOLS)
 DONE = "[DONE]"

@@ -9,6 +9,8 @@ from worker.agent.models import Models
 from worker.agent.models.step import Endpoint, ModelFailure, Request
 from worker.core.config.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 LONG = "and so on " * 5000
 
 

@@ -17,6 +17,8 @@ from worker.agent.models.tool_schemas import Dialect, prepared
 from worker.agent.tools.arguments import read_by
 from worker.agent.tools.schemas import mismatch
 
+pytestmark = pytest.mark.slow
+
 DIALECTS = {
     ("openai", "gpt"): Dialect(),
     ("anthropic", "claude"): Dialect(claude=True),

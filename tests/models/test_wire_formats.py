@@ -20,6 +20,8 @@ from worker.bus.queue.lease import LeaseLost
 from worker.core import fence
 from worker.core.config.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 VERDICT = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 LOOSE_CALL = {"name": "lookup", "arguments": {"id": "7"}}
 LONG = "A sentence that takes a good many pieces to stream. " * 4

@@ -7,6 +7,8 @@ import pytest
 from tests.support.bot import ROOT, Bot, eventually
 from tests.support.model import Answer, Hold, ModelServer, call
 
+pytestmark = pytest.mark.slow
+
 SECRET = 'hunter2-"quoted"-token'
 HANDLERS = """
 agent.tool({ name = "lookup", description = "Look up.", parameters = { id = { type = "string" } },
@@ -181,7 +183,6 @@ async def test_the_golden_record_is_read(shared):
     assert [(each["effect"], each["seconds"]) for each in run["effects"]] == [("agent.step", 2)]
 
 
-@pytest.mark.slow
 async def test_only_the_latest_records_are_kept_and_each_expires(bot):
     furnish(bot)
     for number in range(8):
@@ -193,7 +194,6 @@ async def test_only_the_latest_records_are_kept_and_each_expires(bot):
     assert (missing.code, "see `moonbus runs list`" in missing.stderr) == (1, True)
 
 
-@pytest.mark.slow
 async def test_a_record_costs_no_round_trip(bot, own_redis):
     furnish(bot)
 
@@ -215,7 +215,6 @@ async def test_a_record_costs_no_round_trip(bot, own_redis):
     assert len(await stored_records(bot)) == 20
 
 
-@pytest.mark.slow
 async def test_a_run_that_was_taken_over_shows_what_the_dead_worker_did(bot, model):
     furnish(bot)
     await bot.redis.set(bot.key("store:raw"), json.dumps(RAW))

@@ -1,11 +1,14 @@
 """People talk to the shipped bot, in a real browser."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.playground.conftest import BEN, Chat
 from tests.support import sample_files
 from tests.support.browser import NARROW, assert_accessible, expect_errors, watched_page
 from tests.support.model import Answer, Hold
+
+pytestmark = pytest.mark.slow
 
 REPORT = """It is **down**. See [the runbook](https://example.com/runbook).
 

@@ -9,6 +9,8 @@ from playwright.async_api import expect
 from tests.playground.conftest import Chat, link_of
 from tests.support.browser import assert_accessible
 
+pytestmark = pytest.mark.slow
+
 HELLO = 'bus.on("slack.mention", {{ match = "^hello" }}, function(event)\n  {}\n  return bus.STOP\nend)\n'
 
 
@@ -53,7 +55,6 @@ async def test_the_sample_alert_needs_no_configuration(dev, chat):
     await expect(chat.message("over 2% of checkouts fail").last).to_contain_text("Resolved")
 
 
-@pytest.mark.slow
 async def test_the_sample_incident_plays_from_its_alert_to_its_postmortem(dev, chat):
     dev.model.default = lambda seen: json.dumps({"claims": []}) if seen.schema else "Nothing stands out."
     await chat.page.get_by_role("button", name="Play the sample incident").click()

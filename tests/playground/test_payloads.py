@@ -6,6 +6,8 @@ from playwright.async_api import expect
 from tests.playground.conftest import BEN, CY, Chat
 from tests.support.browser import assert_accessible, watched_page
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '<img src=x onerror="alert(1)">'
 
 
@@ -98,7 +100,6 @@ async def test_blocks_that_slack_would_refuse_break_no_page_and_link_to_no_scrip
     assert (await chat.page.reload()).ok
 
 
-@pytest.mark.slow
 async def test_a_chart_shows_as_a_picture(chat):
     await chat.say("@moonbus chart")
     picture = chat.log.get_by_alt_text("Queue length")

@@ -11,6 +11,8 @@ from worker.core.errors import SetupError
 from worker.operations import conversations, dead_groups, dead_letters, names, run_search, runs
 from worker.operations.errors import Missing
 
+pytestmark = pytest.mark.slow
+
 
 def link_to(ts, root=None, channel="C0OPS"):
     link = f"https://example.slack.com/archives/{channel}/p{ts.replace('.', '')}"
@@ -182,7 +184,6 @@ async def test_a_flood_of_routine_runs_stays_within_the_budget_and_pushes_out_no
     assert await bot.redis.ttl(bot.key(f"run:{answer['id']}")) > 29 * 86400
 
 
-@pytest.mark.slow
 async def test_an_attempt_whose_worker_was_killed_shows_as_lost(furnished, bus, model):
     furnished.env["MOONBUS_LEASE_SECONDS"] = 2
     model.script(call("lookup"), slow := Hold(), "Done.")

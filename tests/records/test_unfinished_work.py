@@ -27,6 +27,8 @@ from worker.operations.errors import Missing
 from worker.operations.failing_line import failing_line
 from worker.operations.status import status_of
 
+pytestmark = pytest.mark.slow
+
 
 async def every_row(ask, *arguments, **query):
     rows, after = [], None
@@ -144,7 +146,6 @@ async def test_a_search_meets_each_run_once_whether_or_not_it_has_a_record(furni
     assert (await overview.verdict(bus, await status_of(bus)))["level"] == "trouble", "no worker runs"
 
 
-@pytest.mark.slow
 async def test_the_least_rights_and_a_full_redis_are_enough_for_every_query(furnished, own_redis, model):
     bot, model.default = furnished, "Fine."
     await add_user(own_redis, bot.namespace)

@@ -12,6 +12,8 @@ from worker.core.run import Action
 from worker.operations import forgetting, overview, usage
 from worker.runtime.features import KINDS
 
+pytestmark = pytest.mark.slow
+
 CLAUDE = {"model": "anthropic:claude-sonnet-4-6"}
 """It costs $3 for a million tokens in, $0.30 if they are cached, and $15 for a million out."""
 
@@ -146,7 +148,6 @@ async def test_a_wrong_question_is_refused(bus, by, days, said):
         await usage.rows(bus, by, days)
 
 
-@pytest.mark.slow
 async def test_a_turn_that_was_taken_over_counts_each_step_once(furnished, bus, model):
     furnished.env["MOONBUS_LEASE_SECONDS"] = 2
     model.script(step("lookup"), slow := Hold(), step())

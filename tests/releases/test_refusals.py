@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.bot import ROOT, eventually
 
+pytestmark = pytest.mark.slow
+
 KEY, OTHER_KEY = {"MOONBUS_SECRET_KEY": "the-key-of-the-bot"}, {"MOONBUS_SECRET_KEY": "somebody-elses-key"}
 NEEDS_A_SETTING = 'assert(config.get("region"), "no region is set")'
 

@@ -9,6 +9,8 @@ from tests.support.bot import eventually
 from tests.support.slack_events import SIGNING_SECRET, USER, command, mention
 from tests.support.slack_office import Office, card_in
 
+pytestmark = pytest.mark.slow
+
 RESTART = """
 slack.command("/bot restart", function(event)
   BEFORE

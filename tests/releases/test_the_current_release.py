@@ -8,6 +8,8 @@ import pytest
 import worker as package
 from tests.support.bot import eventually
 
+pytestmark = pytest.mark.slow
+
 ONLY_NEW = 'bus.on("webhook.new", function() store.incr("ran new") bus.sleep(0.1) store.incr("woke new") end)'
 
 
@@ -115,7 +117,6 @@ async def test_a_worker_stores_its_release_again_after_redis_has_lost_it(bot, fl
     assert await eventually(fleet.current) == release
 
 
-@pytest.mark.slow
 async def test_a_long_outage_of_redis_switches_nobody_back(bot, fleet, own_redis):
     fleet.version("old"), fleet.version("new")
     old, new = await fleet.worker("old"), await fleet.worker("new")

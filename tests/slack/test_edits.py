@@ -21,6 +21,8 @@ from tests.support.slack_events import (
 )
 from tests.support.slack_office import card_in
 
+pytestmark = pytest.mark.slow
+
 
 def everything_in(request):
     return json.dumps(request.messages, ensure_ascii=False)

@@ -18,6 +18,8 @@ from worker.core.config.settings import Settings
 from worker.core.event import Event
 from worker.slack.format.compose import Draft, compose, compose_as_in_0_2
 
+pytestmark = pytest.mark.slow
+
 REPORT = (
     "# Status\n\n**api** is _slow_, see [the log](https://x.io).\n\n- one\n  - two\n\n|pod|n|\n|-|-|\n|api|3|"
 )
@@ -72,7 +74,7 @@ async def test_refused_blocks_are_sent_as_mrkdwn(office, slack, how):
     assert (slack.posts[-1].raw["text"], slack.posts[-1].raw.get("blocks")) == (MRKDWN, None)
 
 
-@pytest.mark.parametrize("fault", [Fault(status=503), pytest.param("slow", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("fault", [Fault(status=503), "slow"])
 async def test_a_queued_edit_falls_back_when_no_run_waits_for_it_any_more(office, slack, fault):
     (posted,) = await office.call("post", CHANNEL, "soon")
     slack.interfere = refuse_rich_text

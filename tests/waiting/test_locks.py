@@ -3,7 +3,11 @@
 import asyncio
 import signal
 
+import pytest
+
 from tests.support.bot import eventually
+
+pytestmark = pytest.mark.slow
 
 WORK = """
     bus.on("work", function(event)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("file", sorted(Path(__file__).parent.glob("*_test.lua")), ids=lambda file: file.stem)
 async def test_in_moonbus_test(bot, file):

@@ -4,7 +4,11 @@ import json
 import re
 import time
 
+import pytest
+
 from tests.support.bot import ROOT, eventually
+
+pytestmark = pytest.mark.slow
 
 SAMPLE = ROOT / "tests/golden/waiting-v1.json"
 HANDLERS = SAMPLE.with_suffix(".lua").read_text()

@@ -8,8 +8,12 @@ from collections import Counter
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from tests.support.bot import eventually
 from worker.core.wall_clock import CronLine, seconds_of
+
+pytestmark = pytest.mark.slow
 
 NOTE = 'bus.on("due", function(event) store.push("fired", { event.schedule, event.time, "%s" }) end)'
 

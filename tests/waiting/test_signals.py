@@ -1,6 +1,10 @@
 """Signals among real workers."""
 
+import pytest
+
 from tests.support.bot import eventually
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_signal_reaches_a_run_that_is_between_workers(bot, service):
