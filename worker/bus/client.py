@@ -37,7 +37,7 @@ class Bus:
         self.redis = redis
         self.settings = settings
         self.private = private
-        """Names a queue that only this process serves. It shares the namespace's other keys."""
+        """The hex name of a queue that only this process serves. It shares the namespace's other keys."""
         self.home = f"{{{settings.namespace}}}:"
         self.queue = self._prefix_of(private)
         self.current_release_key = f"{self.queue}releases:current"

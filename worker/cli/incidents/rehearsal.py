@@ -92,7 +92,7 @@ async def _own_bus(settings: Settings, stack: AsyncExitStack) -> Bus:
     """In a namespace of its own, so that a running bot's incidents stay as they are."""
     url = settings.redis_url or await stack.enter_async_context(throwaway_redis())
     apart = settings.model_copy(update={"redis_url": url, "namespace": f"moonbus-rehearsal-{new_id()}"})
-    bus = (await stack.enter_async_context(open_bus(apart))).with_queue("rehearsal")  # it keeps no schedules
+    bus = (await stack.enter_async_context(open_bus(apart))).with_queue(new_id()[:8])  # it keeps no schedules
     stack.push_async_callback(bus.delete_keys, bus.home)
     return bus
 
