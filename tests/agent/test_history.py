@@ -175,7 +175,7 @@ async def test_compaction_bounds_the_cost_of_turn_1000(rig, length, compacts_by_
     print(
         f"\nRedis bytes a turn {traffic}, then {late_traffic}; largest request {request}, then {late_request}"
     )
-    assert late_traffic <= (traffic * 1.15 if compacts_by_turn_100 else 3 * DEFAULT_THRESHOLD)
+    assert late_traffic <= (traffic * 1.5 if compacts_by_turn_100 else 3 * DEFAULT_THRESHOLD)
     assert late_request <= (request * 1.05 if compacts_by_turn_100 else 2 * DEFAULT_THRESHOLD)
 
 

@@ -35,12 +35,12 @@ async def ask_in(team, root, text, **fields):
 
 def first_readings(team, requests):
     """The requests for notes, without those that ask again about messages of the one before."""
-    asked = [team.lines_of(seen) for seen in requests if seen.schema]
-    return [lines for before, lines in pairwise([[], *asked]) if not all(line in before for line in lines)]
+    asked = [[(line["id"], line["text"]) for line in team.lines_of(seen)] for seen in requests if seen.schema]
+    return [lines for before, lines in pairwise([[], *asked]) if not set(lines) <= set(before)]
 
 
 def read_by_model(team, requests=None):
-    return [line["text"] for lines in first_readings(team, requests or team.model.requests) for line in lines]
+    return [text for lines in first_readings(team, requests or team.model.requests) for _, text in lines]
 
 
 def claims(*listed):

@@ -12,7 +12,7 @@ from aiohttp.test_utils import TestServer as Server
 from tests.incidents.conftest import Team
 from tests.support import slack_events, webhooks
 from tests.support.alertmanager import Alertmanager, running_alertmanager
-from tests.support.bot import ROOT, Bot, Process
+from tests.support.bot import ROOT, Bot, Process, eventually
 from tests.support.model import ModelServer
 from tests.support.slack import SlackServer
 
@@ -60,7 +60,9 @@ class Site:
         before = len(self.team.slack.posts)
         await self.alertmanager.tell(labels)
         posts = self.team.slack.posts
-        return await self.team.slack.until(lambda: next((p for p in posts[before:] if not p.thread_ts), None))
+        root = await self.team.slack.until(lambda: next((p for p in posts[before:] if not p.thread_ts), None))
+        await self.team.bot.idle()  # the incident is saved only after its root is posted
+        return root
 
     async def silences(self, name):
         everyone = await self.alertmanager.get("silences")
@@ -122,7 +124,7 @@ async def test_a_worker_that_is_killed_before_it_hears_the_answer_makes_one_sile
     team, root = site.team, await site.fire(alertname="Killed")
     site.relay.withholds = True
     await team.deliver(team.click(root, "Silence"))
-    await site.relay.withheld.wait()
+    await eventually(site.relay.withheld.is_set)
     await team.deliver(team.click(root, "Acknowledge"))
     await team.slack.until(lambda: "acknowledged by" in root.text)  # a slow Alertmanager does not hold it up
     await site.worker.kill()

@@ -76,7 +76,7 @@ async def test_one_person_is_gone_from_every_feature_and_the_other_is_whole(tmp_
         contents = len(await keys_holding("files:content:"))
 
         report = await listed("forget", "--user", leaver)
-        assert report["left"] == []
+        assert [each["kind"] for each in report["left"]] == ["audit trail"]  # it has the login
         removed = report["removed"]
         assert all(removed.pop(kind) for kind in ("run records", "cached messages", "quoted messages"))
         ones = ("files", "list items", "schedules", "logins", "feedback")
