@@ -46,8 +46,9 @@ async def test_the_manuals_user_can_do_all_that_moonbus_does_and_no_more(bot, ow
     await bot.idle()
     await bot.redis.config_set("maxmemory", 0)
     assert (len(slack.replies_to(asked)), await bot.dead()) == (1, [])
-    for command in (["status"], ["runs", "list"], ["dead", "list"], ["releases", "list"], ["test"], ["demo"]):
-        await bot.moonbus(*command)
+    for command in ("status", "runs list", "dead list", "releases list", "demo"):
+        await bot.moonbus(*command.split())
+    await bot.moonbus("test", "handlers/tests/deploy_test.lua", "handlers/tests/reminders_test.lua")
     assert "redis access" not in (await bot.moonbus("doctor", check=False)).stdout
     assert (await process.stop(), await denials(own_redis)) == (0, [])
 

@@ -17,7 +17,8 @@ _TOKENS = re.compile(
     | (?P<tail>\breturn(?=\s+[A-Za-z_]\w*\s*[.:]))""",
     re.VERBOSE | re.DOTALL,
 )
-_PANDO_CALL = re.compile(r"""\bpando_(?:get|list|load|register)_\w+\s*[({"']""")
+# A pattern that begins with plain text is searched for many times faster than one that begins with `\b`.
+_PANDO_CALL = re.compile(r"""pando_(?<!\wpando_)(?:get|list|load|register)_\w+\s*[({"']""")
 
 
 def lua_files(folder: Path, pattern: str = "*", glob: Glob = Path.glob) -> list[Path]:

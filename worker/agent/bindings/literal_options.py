@@ -5,6 +5,7 @@ Only what stands literally in the call is judged. The call itself checks everyth
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from worker.agent.tools.schemas import TYPES
@@ -27,9 +28,8 @@ class KnownNames:
 
     def faults_under(self, folder: Path) -> Iterator[str]:
         for path in (*sources.lua_files(folder), *sources.libraries(folder).values()):
-            if "agent." in (source := sources.read(path)):
-                for call in Outline(source).calls(["agent"]):
-                    yield from self.faults_in(sources.name_of(path, folder), call)
+            for call in _agent_calls(sources.read(path)):
+                yield from self.faults_in(sources.name_of(path, folder), call)
 
     def faults_in(self, file: str, call: CallSite) -> Iterator[str]:
         """One message for each mistake in the call, starting with its file and line."""
@@ -56,6 +56,11 @@ class KnownNames:
             for named in _types_in(value):
                 if named.string and named.string not in TYPES:
                     yield named, "schema type", named.string, TYPES
+
+
+@lru_cache(maxsize=256)  # `moonbus test` loads the same files for every replay
+def _agent_calls(source: str) -> tuple[CallSite, ...]:
+    return tuple(Outline(source).calls(["agent"])) if "agent." in source else ()
 
 
 def _types_in(schema: Value) -> Iterator[Value]:
