@@ -1,6 +1,7 @@
 """Gets the model ready before anybody waits for it."""
 
 import asyncio
+import gc
 import re
 import sys
 from collections.abc import AsyncIterator
@@ -47,3 +48,4 @@ async def _load_client(handlers: Handlers) -> None:
     with suppress(ModelSetupError):  # it was logged at the start, and each ask reports it
         if locate(agent.endpoint).prefix != "local":
             await agent.models.prepare(agent.endpoint)
+            gc.freeze()  # or each full collection would stall the loop to search the SDK's objects
