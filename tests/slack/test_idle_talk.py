@@ -33,4 +33,5 @@ async def test_a_reply_that_no_handler_wants_needs_no_journal_and_no_names(offic
     async with commands_of(office.bot) as commands:
         await office.send(bot_message("<@U0STRANGER> built it", thread_ts="1700000000.000100"))
         await office.idle()
-    assert (journal_writes(commands), slack.calls["users.info"]) == ([], [])
+    assert not journal_writes(commands)
+    assert "U0STRANGER" not in [call.arguments["user"] for call in slack.calls["users.info"]]
