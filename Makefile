@@ -19,7 +19,7 @@ test: setup
 	$(BIN)/pytest -q -n 4
 
 test-slow: setup
-	$(BIN)/pytest -q -n 4 --dist worksteal -m slow --timeout 900
+	$(BIN)/pytest -q -n 4 -m slow --timeout 900
 
 # make chaos CHAOS="--events 10000 --kills 100 --seed 1"
 chaos: setup

@@ -10,7 +10,7 @@ from tests.support.model import Answer, Hold, call
 pytestmark = pytest.mark.slow
 
 ENV = {"MOONBUS_LEASE_SECONDS": "1"}
-CONFIG = '[tools]\npython = ["blocking"]'
+CONFIG = '[tools]\npython = ["blocking"]\n[hooks]\ntimeout = 60'  # a filter's time runs on through a crash
 FILES = {
     "../blocking.py": '''
         import asyncio

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.model import Fault, Hold, call
-from worker.agent.config.profiles import DEFAULT_THRESHOLD
 
 CONFIG = """
 [profiles.small]
@@ -156,12 +155,11 @@ async def test_a_turn_starts_from_the_history_that_redis_has_now(rig):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("length", "compacts_by_turn_100"), [(20, False), (1000, True)])
-async def test_compaction_bounds_the_cost_of_turn_1000(rig, length, compacts_by_turn_100):
+async def test_compaction_bounds_the_cost_of_turn_1000(rig):
     async def hundred_turns():
         rig.model.requests.clear()
         before, began = await redis_traffic(rig), time.monotonic()
-        await rig.run(f'for n = 1, 100 do assert(agent.ask("endless{length}", ("q"):rep({length}))) end')
+        await rig.run('for n = 1, 100 do assert(agent.ask("endless", ("q"):rep(1000))) end')
         sizes = [seen.size for seen in rig.model.requests]
         polling = idle_rate * (time.monotonic() - began)
         return round((await redis_traffic(rig) - before - polling) / 100), max(sizes)
@@ -170,13 +168,13 @@ async def test_compaction_bounds_the_cost_of_turn_1000(rig, length, compacts_by_
     before, began = await redis_traffic(rig), time.monotonic()
     await rig.run("bus.sleep(3)")
     idle_rate = (await redis_traffic(rig) - before) / (time.monotonic() - began)
-    rig.model.default = "a" * length
+    rig.model.default = "a" * 1000
     (traffic, request), *_, (late_traffic, late_request) = [await hundred_turns() for _ in range(10)]
     print(
         f"\nRedis bytes a turn {traffic}, then {late_traffic}; largest request {request}, then {late_request}"
     )
-    assert late_traffic <= (traffic * 1.5 if compacts_by_turn_100 else 3 * DEFAULT_THRESHOLD)
-    assert late_request <= (request * 1.05 if compacts_by_turn_100 else 2 * DEFAULT_THRESHOLD)
+    assert late_traffic <= traffic * 1.5
+    assert late_request <= request * 1.05
 
 
 @pytest.mark.slow

@@ -15,6 +15,8 @@ from tests.support.slack_sessions import MANIFEST, stop_button
 from worker.bus.client import Bus
 from worker.core.config.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 SET_STATUS = "agents.sessions.setStatus"
 slow = pytest.mark.slow
 

@@ -1,4 +1,4 @@
-"""moonbus outside its checkout: from a wheel, from a git URL, and under the Procfile."""
+"""moonbus outside its checkout: as a wheel that is built from its git URL, and under the Procfile."""
 
 import asyncio
 import os
@@ -21,19 +21,14 @@ async def command(*words, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-async def test_init_and_chat_work_when_installed(tmp_path, bot, model, source):
+async def test_init_and_chat_work_when_installed(tmp_path, bot, model):
     python, project = tmp_path / "venv/bin/python", tmp_path / "new"
     await command(sys.executable, "-m", "venv", tmp_path / "venv")
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        await command(python, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ROOT)
-        (package,) = tmp_path.glob("*.whl")
-        of_the_console = {str(file.relative_to(ROOT)) for file in ROOT.glob("worker/console/**/*.*")}
-        with zipfile.ZipFile(package) as wheel:
-            assert [
-                name for name in of_the_console - set(wheel.namelist()) if not name.endswith(".pyc")
-            ] == []
+    await command(python, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, f"git+{ROOT.as_uri()}")
+    (package,) = tmp_path.glob("*.whl")
+    of_the_console = await command("git", "ls-tree", "-r", "--name-only", "HEAD", "worker/console", cwd=ROOT)
+    with zipfile.ZipFile(package) as wheel:
+        assert set(of_the_console.split()) <= set(wheel.namelist())
     await command(python, "-m", "pip", "install", "--no-compile", "-c", ROOT / "constraints.txt", package)
 
     moonbus, env = python.with_name("moonbus"), bot.environment(PYTHONPATH=None, REDIS_URL=None)

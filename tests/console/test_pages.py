@@ -10,6 +10,8 @@ from tests.console.crawling import follow, link_to, one_of_each_kind, words_of
 from tests.console.sample_bot import TROUBLE
 from tests.support.browser import NARROW, WIDE, assert_accessible, watched_page
 
+pytestmark = pytest.mark.slow
+
 MENU = ("/", "/runs", "/waiting", "/dead", "/conversations", "/releases", "/usage")
 
 
@@ -17,7 +19,6 @@ async def test_no_link_is_broken(every_page):
     assert {path: answer.status for path, answer in every_page.items() if answer.status != 200} == {}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("viewport", "scheme"), [(WIDE, "light"), (NARROW, "dark")], ids=["wide", "narrow"])
 async def test_every_kind_of_page_is_accessible(browser, console, every_page, idle_console, viewport, scheme):
     # axe would take minutes over a thousand steps that are all alike.
@@ -80,7 +81,6 @@ async def test_filters_narrow_the_runs_down(console):
     assert "rotate the payment keys" in found and TROUBLE not in found
 
 
-@pytest.mark.slow
 async def test_a_run_of_a_thousand_steps_is_shown_whole(office, console, page):
     await office.bot.send("count", {"times": 1000})
     await office.idle()

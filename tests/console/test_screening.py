@@ -3,9 +3,13 @@
 import html
 import re
 
+import pytest
+
 from tests.console.awkward_content import MARKUP, PRIVATE, SECRET
 from tests.console.crawling import crawl, follow, one_of_each_kind, words_of
 from tests.support.console import Console
+
+pytestmark = pytest.mark.slow
 
 WITH_WORDS = {
     "/runs",

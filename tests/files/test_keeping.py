@@ -12,12 +12,13 @@ from tests.support.redis_server import RedisServer
 from tests.support.slack_events import change, delete, mention, message, thread_of
 from tests.support.slack_office import open_office
 
+pytestmark = pytest.mark.slow
+
 
 async def keys_of_files(office, kind=""):
     return [key for key in await office.bot.keys() if key.startswith(f"files:{kind}")]
 
 
-@pytest.mark.slow
 async def test_the_same_bytes_are_stored_once_until_the_last_thread_is_forgotten(office, slack, ask):
     content = samples.log(600_000)
     threads = [thread_of(await ask(files=[slack.host(name, content)])) for name in ("a.log", "b.log")]
@@ -63,7 +64,6 @@ async def test_what_was_read_of_a_deleted_file_leaves_the_conversation(office, s
     assert not seen.images and not any(text in str(seen.messages) for text in ("INFO", "db-7", "a.log"))
 
 
-@pytest.mark.slow
 async def test_forgetting_a_person_removes_their_files_from_the_turns_of_others(office, slack, model, ask):
     theirs = slack.host("a.log", samples.log(50_000), user="U0DAVE")
     root = slack.add(message("", user="U0DAVE", files=[theirs]))
@@ -97,7 +97,6 @@ async def test_files_of_format_1_are_read_and_forgotten(office, model, ask):
     assert await keys_of_files(office) == []
 
 
-@pytest.mark.slow
 async def test_files_keep_to_a_tenth_of_maxmemory_and_are_read_all_the_same(tmp_path):
     async with RedisServer(tmp_path) as server, open_office(tmp_path, server) as office:
         await server.client.config_set("maxmemory", 30_000_000)

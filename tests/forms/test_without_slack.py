@@ -3,6 +3,10 @@
 import json
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 SCALE = """
     slack.command("/bot scale", function(event, args)
       local values, by, code = slack.form(event, { title = "Scale", users = args[1], fields = {

@@ -1,9 +1,13 @@
 """At `maxmemory`, Redis takes no new event, and what it has accepted is finished."""
 
+import pytest
+
 from tests.support.bot import eventually
 from tests.support.slack import rate_limit
 from tests.support.slack_events import SIGNING_SECRET, SlackSender, mention, message, reply
 from worker.bus.connection import connect, disconnect
+
+pytestmark = pytest.mark.slow
 
 
 async def test_ten_accepted_mentions_are_all_answered(bot, own_redis, slack, model):

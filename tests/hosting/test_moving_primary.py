@@ -9,13 +9,15 @@ from tests.support.redis_address import MovingAddress
 from tests.support.redis_cluster import replicated
 from tests.support.redis_server import VOLATILE, RedisServer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "fate",
     [
         "demoted",
-        pytest.param("frozen", marks=pytest.mark.slow),
-        pytest.param("untold", marks=pytest.mark.slow),
+        "frozen",
+        "untold",
     ],
 )
 async def test_gateway_and_worker_follow_the_address(tmp_path, jobs, fate):

@@ -13,6 +13,8 @@ from worker.cli.incidents import slack_export
 from worker.cli.incidents.slack_export import read_channel
 from worker.core.errors import SetupError
 
+pytestmark = pytest.mark.slow
+
 ROOT_TS = "1740798000.000100"
 DAY = [
     {"ts": "1740797000.000100", "subtype": "channel_join", "user": "U2", "text": "fact: has joined"},
@@ -66,7 +68,6 @@ async def test_a_zip_becomes_markdown_with_links_and_leaves_nothing_behind(bot, 
     assert not await bot.redis.keys("{moonbus-rehearsal-*") and not await bot.keys()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("wire", ["anthropic", "openai"])
 async def test_it_needs_no_redis_url_and_can_narrow_to_a_thread(bot, model, export, scribe, wire):
     bot.env |= model.env(wire)
@@ -79,14 +80,12 @@ async def test_it_needs_no_redis_url_and_can_narrow_to_a_thread(bot, model, expo
     assert "unrelated" not in result.stdout and not (bot.folder / ".moonbus").exists()
 
 
-@pytest.mark.slow
 async def test_a_failing_model_gives_exit_code_1_and_says_what_is_missing(bot, model, export):
     model.default = Fault(401, "The key is wrong.")
     result = await bot.moonbus("summarize", "export/ops/2025-03-02.json", check=False)
     assert result.code == 1 and "are not included" in result.stdout and "incomplete" in result.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "complaint"),
     [
@@ -159,7 +158,6 @@ def test_a_zip_that_unpacks_beyond_the_limit_is_refused(export, monkeypatch):
         read_channel(export.with_suffix(".zip"), "ops")
 
 
-@pytest.mark.slow
 async def test_the_demo_plays_from_alert_to_postmortem(bot, model):
     claim = {"kind": "cause", "text": "A release leaks connections", "sources": ["m6"]}
     model.script("Roll back first.", json.dumps({"claims": [claim]}), '{"claims": []}')
@@ -170,7 +168,6 @@ async def test_the_demo_plays_from_alert_to_postmortem(bot, model):
     assert positions == sorted(positions) and len(model.requests) == 3
 
 
-@pytest.mark.slow
 async def test_the_demo_warns_of_the_toy_model_before_it_loads_it(bot, tmp_path):
     nowhere = {"XDG_CACHE_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     result = await bot.moonbus("demo", check=False, MOONBUS_MODEL=f"local:{SMALL_MODEL}", **nowhere)

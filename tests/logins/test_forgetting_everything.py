@@ -79,7 +79,7 @@ async def test_one_person_is_gone_from_every_feature_and_the_other_is_whole(tmp_
         assert [each["kind"] for each in report["left"]] == ["audit trail"]  # it has the login
         removed = report["removed"]
         assert all(removed.pop(kind) for kind in ("run records", "cached messages", "quoted messages"))
-        ones = ("files", "list items", "schedules", "logins", "feedback")
+        ones = ("files", "list items", "schedules", "logins", "feedback", "days of usage")
         assert {kind: count for kind, count in removed.items() if count} == {"turns": 4} | dict.fromkeys(
             ones, 1
         )

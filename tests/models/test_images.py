@@ -6,6 +6,8 @@ from tests.support.model import NO_VISION, Fault, call, overflow
 from tests.support.model_images import picture
 from tests.support.model_steps import failure_of, results, user
 
+pytestmark = pytest.mark.slow
+
 BYTES = {"p": picture("PNG"), "j": picture("JPEG")}
 PNG = {"hash": "p", "type": "image/png", "name": "graph.png"}
 JPEG = {"hash": "j", "type": "image/jpeg", "name": "rack.jpg"}

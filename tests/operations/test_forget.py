@@ -9,6 +9,8 @@ from tests.support import slack_events as events
 from tests.support.bot import ROOT, eventually
 from tests.support.model import call
 
+pytestmark = pytest.mark.slow
+
 ALICE, BOB = "U0ALICE", "U0BOB"
 HANDLERS = """
 agent.tool { name = "dump", run = function(args) return args.line:rep(5000) end }
@@ -44,7 +46,6 @@ async def prompts_of(bot, id):
     return [json.loads(turn)["messages"][0]["text"] for turn in turns]
 
 
-@pytest.mark.slow
 async def test_their_turns_go_with_what_those_made_and_unfinished_work_is_reported(bot, model, slack):
     def answer(seen):
         if seen.results:
@@ -111,7 +112,6 @@ async def test_slack_tells_whose_old_turns_are_and_what_it_cannot_tell_is_report
     ]
 
 
-@pytest.mark.slow
 async def test_what_release_1_stored_is_found_by_its_cached_threads_and_run_records(bot):
     state = json.loads((ROOT / "tests/golden/release-1/state.json").read_text())
     await snapshot.load(bot, state["keys"], state["made_at"])
@@ -148,7 +148,6 @@ async def test_handlers_say_what_is_a_person_s_by_how_they_name_it(bot):
     assert await bot.stored("user:U0BOBBY:tz") is True
 
 
-@pytest.mark.slow
 async def test_a_run_that_is_under_way_leaves_no_record(bot):
     bot.write("handlers/main.lua", 'bus.on("slow", function() bus.wait("go") store.set("done", true) end)')
     await bot.start("worker")

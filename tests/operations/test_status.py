@@ -11,6 +11,8 @@ from tests.support.bot import ROOT, eventually
 from tests.support.model import Hold, call
 from tests.support.programs import promtool
 
+pytestmark = pytest.mark.slow
+
 HANDLERS = """
 agent.tool({ name = "lookup", description = "Look up.", run = function() return "found" end })
 bus.on("ask", function() log.info("asking") agent.ask(nil, "hello") end)
@@ -62,7 +64,6 @@ async def test_status_and_the_gauges_count_each_kind_of_waiting(bot, model):
     assert re.search(r"Workers +0;.*Backlog +1 \(1 in the inbox\).*Oldest waiting +\d", text, re.DOTALL)
 
 
-@pytest.mark.slow
 async def test_a_worker_that_fell_silent_is_not_listed(bot):
     golden = json.loads((ROOT / "tests/golden/worker-report-v1.json").read_text())
     now, _ = await bot.redis.time()
@@ -74,7 +75,6 @@ async def test_a_worker_that_fell_silent_is_not_listed(bot):
     assert [worker["name"] for worker in (await status(bot))["workers"]] == ["new"]
 
 
-@pytest.mark.slow
 async def test_a_gateway_reports_the_backlog_with_no_worker_and_says_when_it_cannot(bot, own_redis):
     gateway = await bot.start("gateway", MOONBUS_WEBHOOK_TOKEN="a-long-token")
     await bot.send("unheard")
@@ -86,7 +86,6 @@ async def test_a_gateway_reports_the_backlog_with_no_worker_and_says_when_it_can
     assert (up, math.isnan(backlog), math.isnan(workers)) == (0, True, True)
 
 
-@pytest.mark.slow
 async def test_metrics_follow_the_conventions_and_take_no_label_from_outside(bot, model):
     bot.write("handlers/all.lua", HANDLERS)
     model.script(call("lookup"), call("outsider"), "Done.")
