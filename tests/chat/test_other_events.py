@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 HANDLERS = """
     bus.on("slack.mention", function(event) slack.reply(event, "heard " .. event.text) end)
     bus.on("built", function(event)
@@ -69,7 +71,6 @@ async def test_emitted_events_are_handled_and_their_cards_can_be_answered(projec
         assert [await chat.reply(), await chat.reply()] == ["release", "true"]
 
 
-@pytest.mark.slow
 async def test_dev_beside_the_chat_keeps_its_events_and_gets_none_of_the_chats(project):
     dev = await project.start("dev")
     async with open_chat(project) as chat:
@@ -81,7 +82,6 @@ async def test_dev_beside_the_chat_keeps_its_events_and_gets_none_of_the_chats(p
     assert "heard" not in dev.output
 
 
-@pytest.mark.slow
 async def test_the_events_of_a_real_bot_are_left_alone(bot):
     bot.write("handlers/build.lua", HANDLERS)
     await bot.send("built", text="api")

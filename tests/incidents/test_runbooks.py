@@ -1,5 +1,9 @@
 """What the first look quotes of a runbook."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 
 async def test_the_quotation_is_the_prose_without_front_matter_or_title(team):
     front = f"---\nowner: équipe\nalerts: [{team.alert_name}]\n---\n"
