@@ -10,9 +10,7 @@ from tests.support.model import Answer, Hold, call
 pytestmark = pytest.mark.slow
 
 ENV = {"MOONBUS_LEASE_SECONDS": "1"}
-CONFIG = (
-    '[tools]\npython = ["blocking"]\n[hooks]\ntimeout = 60'  # a new worker may still be importing its SDK
-)
+CONFIG = '[tools]\npython = ["blocking"]\n[hooks]\ntimeout = 60'  # a new worker first imports its SDK
 FILES = {
     "../blocking.py": '''
         import asyncio

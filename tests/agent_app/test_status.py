@@ -18,7 +18,6 @@ from worker.core.config.settings import Settings
 pytestmark = pytest.mark.slow
 
 SET_STATUS = "agents.sessions.setStatus"
-slow = pytest.mark.slow
 
 
 @pytest.fixture
@@ -94,7 +93,6 @@ async def test_a_timeout_that_ends_a_parked_turn_ends_its_status(app, slack):
     await shows(slack, asked, "active")
 
 
-@slow
 @pytest.mark.parametrize("how", ["dead", "cancelled while running", "cancelled while parked"])
 async def test_a_run_that_does_not_end_well_ends_its_status(app, slack, how):
     is_parked = how.endswith("parked")
@@ -111,7 +109,6 @@ async def test_a_run_that_does_not_end_well_ends_its_status(app, slack, how):
     await shows(slack, asked, "active")
 
 
-@slow
 async def test_the_status_ends_after_a_crash(app, slack):
     asked, _ = await working(app)
     await app.process.kill()
@@ -176,7 +173,6 @@ async def test_a_status_that_an_earlier_version_queued_is_sent(app, slack):
     await slack.until(lambda: slack.statuses["1700000000.000100"] == ["suspended"])
 
 
-@slow
 async def test_an_app_that_is_not_declared_still_answers_and_the_doctor_says_so(app, slack):
     async def finding():
         found = (await app.bot.moonbus("doctor", "--json", check=False)).json()
