@@ -34,4 +34,5 @@ async def test_a_reply_that_no_handler_wants_needs_no_journal_and_no_names(offic
         await office.send(bot_message("<@U0STRANGER> built it", thread_ts="1700000000.000100"))
         await office.idle()
     assert not journal_writes(commands)
-    assert "U0STRANGER" not in [call.arguments["user"] for call in slack.calls["users.info"]]
+    # The gateway asks once whether the sender is a bot, unless an earlier test has made it do so.
+    assert [call.arguments["user"] for call in slack.calls["users.info"]] in ([], ["U0OTHERBOT"])
