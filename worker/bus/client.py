@@ -14,7 +14,7 @@ from worker.core import data
 from worker.core.config.settings import Settings
 from worker.core.data import Json
 from worker.core.errors import BacklogFull
-from worker.core.event import MAX_EVENT_BYTES, Event
+from worker.core.event import MAX_EVENT_BYTES, Event, new_id
 from worker.core.run import Action
 from worker.core.telemetry import metrics
 
@@ -32,12 +32,17 @@ class Note(NamedTuple):
     seconds: int
 
 
+def new_queue_tag() -> str:
+    """For a private queue. It must be hex, since that is how scripts find the queue in a run's id."""
+    return new_id()[:8]
+
+
 class Bus:
     def __init__(self, redis: Redis, settings: Settings, private: str | None = None) -> None:
         self.redis = redis
         self.settings = settings
         self.private = private
-        """The hex name of a queue that only this process serves. It shares the namespace's other keys."""
+        """Names a queue that only this process serves. It shares the namespace's other keys."""
         self.home = f"{{{settings.namespace}}}:"
         self.queue = self._prefix_of(private)
         self.current_release_key = f"{self.queue}releases:current"

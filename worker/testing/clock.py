@@ -8,11 +8,10 @@ from typing import Any
 
 from redis.asyncio import Redis
 
-from worker.bus.client import Bus
+from worker.bus.client import Bus, new_queue_tag
 from worker.bus.queue.upkeep import tick
 from worker.core.config.settings import Settings
 from worker.core.data import Json
-from worker.core.event import new_id
 from worker.runtime.schedule import Schedule
 
 START = datetime(2035, 1, 1, 12, tzinfo=UTC).timestamp()
@@ -25,7 +24,7 @@ _TOLERANCE = 0.01  # what those roundings may add up to
 
 class PausedBus(Bus):
     def __init__(self, redis: Redis, settings: Settings) -> None:
-        super().__init__(redis, settings, private=new_id()[:8])  # a private queue keeps no `bus.cron` clocks
+        super().__init__(redis, settings, private=new_queue_tag())  # which keeps no `bus.cron` clocks
         self._now = START
 
     def now(self) -> float:

@@ -7,8 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 from redis.exceptions import RedisError
 
-from worker.bus.client import Bus
-from worker.core.event import new_id
+from worker.bus.client import Bus, new_queue_tag
 
 _HEARTBEAT_SECONDS = 60
 _ABANDONED_SECONDS = 24 * 3600  # a laptop may sleep with a chat open
@@ -17,7 +16,7 @@ _ABANDONED_SECONDS = 24 * 3600  # a laptop may sleep with a chat open
 @asynccontextmanager
 async def private_queue(shared: Bus) -> AsyncIterator[Bus]:
     """Its keys go when it closes; after a crash, when another opens a day later."""
-    bus = shared.with_queue(new_id()[:8])
+    bus = shared.with_queue(new_queue_tag())
     for abandoned in await shared.redis.zrangebyscore(
         shared.key("private"), 0, time.time() - _ABANDONED_SECONDS
     ):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
-from worker.bus.client import Bus
+from worker.bus.client import Bus, new_queue_tag
 from worker.bus.dead_letters import DeadLetter
 from worker.cli.process import GRACE_SECONDS, INTERRUPTED, stop_on_signal, until_stopped
 from worker.cli.warm_up import warm_up
@@ -92,7 +92,8 @@ async def _own_bus(settings: Settings, stack: AsyncExitStack) -> Bus:
     """In a namespace of its own, so that a running bot's incidents stay as they are."""
     url = settings.redis_url or await stack.enter_async_context(throwaway_redis())
     apart = settings.model_copy(update={"redis_url": url, "namespace": f"moonbus-rehearsal-{new_id()}"})
-    bus = (await stack.enter_async_context(open_bus(apart))).with_queue(new_id()[:8])  # it keeps no schedules
+    shared = await stack.enter_async_context(open_bus(apart))
+    bus = shared.with_queue(new_queue_tag())  # it keeps no schedules
     stack.push_async_callback(bus.delete_keys, bus.home)
     return bus
 
