@@ -63,7 +63,8 @@ async def test_events_without_effects_do_not_let_more_runs_begin_than_there_are_
         end)
         """,
     )
-    types = random.Random(2).choices(["quick", "slow"], weights=[3, 1], k=400)
+    # The first four fill the slots, which the random ones do only by luck.
+    types = ["slow"] * 4 + random.Random(2).choices(["quick", "slow"], weights=[3, 1], k=400)
     for event_type in types:
         await bot.send(event_type)
     await bot.burst(MOONBUS_CONCURRENCY=5)  # one is kept for urgent work
