@@ -17,7 +17,7 @@ HANDLERS = """
     local function note(event) store.push("order", event.text) end
     bus.on("slow", function() visit("slow") end)
     bus.on("note", note)
-    bus.on("read", function() assert(slack.history("C0OPS")) visit("slow") end)
+    bus.on("read", function() assert(slack.history("C0OPS")) visit("reader") end)
     bus.on("alert.firing", function() store.push("order", "alert") end)
     bus.on("emitted.*", function(event) store.push("order", event.type) end)
     bus.on("slack.mention", function(event)
@@ -118,7 +118,7 @@ async def test_a_backlog_full_of_other_work_refuses_no_person_and_no_alert(bot, 
 async def test_a_read_that_waits_for_slacks_limit_lends_its_slot_and_waits_for_it_again(bot, slack, service):
     bot.env |= slack.env()
     service.handlers(bot, HANDLERS)
-    gate = service.hold("slow")
+    gate, held = service.hold("slow"), service.hold("reader")
     slack.fail("conversations.history", rate_limit(2))
     worker = await bot.start("worker", MOONBUS_CONCURRENCY=1)
     await bot.send("read")
@@ -128,9 +128,8 @@ async def test_a_read_that_waits_for_slacks_limit_lends_its_slot_and_waits_for_i
     assert len(slack.calls["conversations.history"]) == await worker.metric("moonbus_runs_in_flight") == 1
 
     await bot.send("note", text="newcomer")
-    held = service.hold("slow")
     gate.set()
-    await service.visited("slow", 2)
+    await service.visited("reader")
     assert await bot.stored("order") is None
     held.set()
     await seen(bot, "newcomer")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -16,9 +17,14 @@ _ports_given = set()
 
 
 def free_port():
-    """A loopback port below the ephemeral range, so that no outgoing connection takes it meanwhile."""
+    """A loopback port below the ephemeral range, so that no outgoing connection takes it meanwhile.
+
+    Seconds may pass before a process listens on it, so each of pytest's workers draws from ports of its own.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(10_000 + worker, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
     while True:
-        port = 10_000 + int.from_bytes(os.urandom(2)) % 22_000
+        port = secrets.choice(ports)
         with socket.socket() as probe:
             if port not in _ports_given and probe.connect_ex(("127.0.0.1", port)) != 0:
                 _ports_given.add(port)

@@ -25,7 +25,9 @@ class Service:
 
     def hold(self, prefix):
         """Answer no name that starts so until the returned event is set."""
-        return self._gates.setdefault(prefix, asyncio.Event())
+        assert prefix not in self._gates, f"{prefix} has a gate already"
+        self._gates[prefix] = asyncio.Event()
+        return self._gates[prefix]
 
     async def visited(self, name, times=1):
         await eventually(lambda: self.visits.count(name) >= times)
