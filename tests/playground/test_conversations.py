@@ -7,6 +7,7 @@ from tests.playground.conftest import BEN, Chat
 from tests.support import sample_files
 from tests.support.browser import NARROW, assert_accessible, expect_errors, watched_page
 from tests.support.model import Answer, Hold
+from tests.support.slack_office import waiting_at_a_floor
 
 pytestmark = pytest.mark.slow
 
@@ -72,8 +73,8 @@ async def test_a_second_line_steers_the_answer_that_is_under_way(dev, page):
     chat = await Chat(page, dev.link).open(BEN)
     await chat.say("How is staging?")
     await thinking.reached()
-    async with page.expect_response("**/do/say*"):
-        await chat.say("I mean production")
+    await chat.say("I mean production")
+    await waiting_at_a_floor(dev.bot, 1)
     thinking.release()
     await expect(chat.message("About production.")).to_be_visible()
     await expect(chat.message("View run")).to_have_count(1)

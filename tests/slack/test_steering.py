@@ -5,10 +5,9 @@ import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from tests.support.bot import eventually
 from tests.support.model import Answer, Hold, call
 from tests.support.slack_events import command, delete, direct_message, edit, mention, message, reply
-from tests.support.slack_office import card_in
+from tests.support.slack_office import card_in, waiting_at_a_floor
 
 
 def answers(slack):
@@ -19,15 +18,6 @@ def said_in(request):
     """The lines that the model got from people, without those that say who speaks."""
     lines = "\n".join(request.texts("user")).splitlines()
     return [line for line in lines if line and not line.startswith("[")]
-
-
-async def waiting_at_a_floor(office, count):
-    async def is_so():
-        floors = await office.bot.redis.keys(office.bot.key("slack:floor:*"))
-        fields = [field for floor in floors for field in await office.bot.redis.hkeys(floor)]
-        return sum(field.startswith("waits:") for field in fields) == count
-
-    await eventually(is_so)
 
 
 async def test_quick_lines_get_one_answer_and_still_reach_every_handler(office, slack, model):
@@ -114,7 +104,7 @@ async def test_lines_of_a_direct_message_are_one_conversation_with_one_answer(of
     await draft.reached()
     second = await office.send(direct_message("in prod", channel="D0ONE"))
     await office.send(direct_message("eu only", channel="D0ONE"))
-    await waiting_at_a_floor(office, 2)
+    await waiting_at_a_floor(office.bot, 2)
     draft.release()
     await office.idle()
     assert answers(slack) == ["It is down in eu."]

@@ -16,6 +16,17 @@ async def card_in(slack):
     return (await slack.until(lambda: [post for post in slack.posts if "Approve" in post.buttons]))[-1]
 
 
+async def waiting_at_a_floor(bot, count):
+    """A line of a direct message can steer a turn only once a worker has begun its run."""
+
+    async def is_so():
+        floors = await bot.redis.keys(bot.key("*slack:floor:*"))
+        fields = [field for floor in floors for field in await bot.redis.hkeys(floor)]
+        return sum(field.startswith("waits:") for field in fields) == count
+
+    await eventually(is_so)
+
+
 @asynccontextmanager
 async def open_office(folder, redis_server, **env):
     async with SlackServer() as slack, ModelServer() as model, Bot(folder, redis_server) as bot:
