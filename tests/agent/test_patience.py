@@ -96,7 +96,11 @@ async def test_an_outage_holds_no_slot_keeps_the_threads_order_and_survives_a_cr
     assert await rig.value("1 + 1") == 2  # in the only slot
     await rig.model.received(4)
     await handed_back(rig)
-    assert await journal_paths(rig) == paths
+
+    async def has_not_grown():  # the run of the sum has a journal too, for a moment
+        return await journal_paths(rig) == paths
+
+    await eventually(has_not_grown)
     assert len(rig.slack.calls["chat.update"]) == edits
 
     rig.model.default = lambda seen: f"{seen.prompt} {seen.results}"

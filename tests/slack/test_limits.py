@@ -245,3 +245,8 @@ async def test_an_edit_and_a_line_in_the_first_format_are_still_read(office, sla
     await bot.redis.zadd(bot.key("slack:limited"), sample["limited"])
     await bot.redis.xadd(bot.key("events"), sample["job"])
     await slack.until(lambda: slack.posts[0].text == "from an earlier version")
+
+    async def is_finished():  # a job that was added by hand is not among the heads, which `idle` looks at
+        return not await bot.redis.xlen(bot.key("events"))
+
+    await eventually(is_finished)
