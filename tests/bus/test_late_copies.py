@@ -94,6 +94,20 @@ async def test_an_event_that_a_late_read_takes_from_everybody_runs_after_one_lea
     assert (await bot.stored("n"), await bot.dead()) == (2, [])
 
 
+async def test_a_late_heartbeat_does_not_make_a_scripts_queue_look_abandoned(bot, service, redis_server):
+    service.handlers(bot, 'visit("running")', name="../script.lua")
+    gate = service.hold("running")
+    async with UnreliableNetwork(redis_server.port, lambda _: "repeat", writes=[b"ZADD"]) as network:
+        script = await bot.start("run", "script.lua", wait=False, REDIS_URL=network.url)
+        await service.visited("running")
+        [queue], [first_heartbeat] = await bot.redis.zrange(bot.key("private"), 0, -1), network.copies
+        two_days_on = await bot.redis.zincrby(bot.key("private"), 2 * 86400, queue)
+        await network.deliver([first_heartbeat])
+        assert await bot.redis.zscore(bot.key("private"), queue) == two_days_on
+        gate.set()
+        assert await script.wait() == 0
+
+
 @pytest.mark.parametrize("seed", range(3))
 async def test_any_writes_may_be_held_up_and_repeated_in_any_order(bot, model, redis_server, seed):
     dice = random.Random(seed)

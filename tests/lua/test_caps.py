@@ -2,9 +2,11 @@ import asyncio
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
 
+from worker.core import slot
 from worker.core.errors import LuaError, SetupError
 from worker.lua import state
 from worker.lua.state import Meter
@@ -152,6 +154,23 @@ async def test_the_event_loop_gets_turns_between_spinning_runs(lua, short_stretc
         await asyncio.sleep(0)
         turns += 1
     assert len(set(seen)) == 5
+
+
+async def test_an_urgent_run_does_not_queue_behind_normal_ones_that_spin(lua, short_stretch):
+    order, has_spun = [], asyncio.Event()
+
+    async def spin():
+        await lua.error("while true do end")
+        order.append("normal")
+        has_spun.set()
+
+    async def answer():
+        slot.current.set(slot.Slot("job", is_urgent=True, lent=nullcontext))
+        await has_spun.wait()
+        order.extend(await lua.run("return 'urgent'"))
+
+    await asyncio.gather(answer(), spin(), spin(), spin())
+    assert order == ["normal", "urgent", "normal", "normal"]
 
 
 @pytest.mark.slow

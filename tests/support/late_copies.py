@@ -17,11 +17,12 @@ class UnreliableNetwork(Relay):
     A held write breaks its connection, as a timeout would. Both kinds wait in `copies` for `deliver`.
     """
 
-    def __init__(self, port, fate):
+    def __init__(self, port, fate, writes=_WRITES):
         self.copies = []
         self.counts = Counter()
         self._port = port
         self._fate = fate
+        self._writes = writes
 
     async def deliver(self, commands):
         """Send them to Redis on a connection of their own, and wait until it has answered."""
@@ -66,7 +67,7 @@ class UnreliableNetwork(Relay):
         while chunk := await from_client.read(65536):
             parser.feed(chunk)
             while (command := parser.gets()) is not False:
-                if fate := command[0] in _WRITES and self._fate(command):
+                if fate := command[0] in self._writes and self._fate(command):
                     self.copies.append(tuple(command))
                     self.counts[fate] += 1
                 if fate == "hold":
