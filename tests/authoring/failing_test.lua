@@ -7,6 +7,13 @@ bus.on("skips", function()
     store.set("a", 1)
   end
 end)
+local function once_only()
+  local is_first = not seen
+  seen = true
+  return is_first and store.incr("n")
+end
+bus.on("filtered", { type = "filtered" }, once_only)
+slack.command("/bot once", once_only)
 bus.on("adds", function()
   if seen then
     store.set("a", 1)
@@ -36,10 +43,16 @@ local function twice(event_type)
 end
 
 test("it called store.set where the run had no further effect", twice("skips"))
+test("it called store.incr where the run had no further effect", twice("filtered"))
+test("failing_test.lua:slack.command in a fresh state took another path", function(t)
+  for _ = 1, 2 do
+    t.send("slack.command", { command = "/bot", text = "once" })
+  end
+end)
 test("it ended where the run had called store.set", twice("adds"))
 test("it called store.get where the run had bus.sleep", twice("caches"))
 test("store.set acts on something else", twice("counts"))
-test("failing_test.lua:28: on purpose", twice("crash"))
+test("failing_test.lua:35: on purpose", twice("crash"))
 test("http.get of https://a.example/ has no stub", twice("swallows"))
 
 test("the model was asked 'Hello' and has no answer left", function(t)
@@ -55,7 +68,7 @@ test("on purpose", function()
   bus.emit("crash")
 end)
 
-test("failing_test.lua:59: t.equal: at .a[2], expected 3, got 2", function(t)
+test("failing_test.lua:72: t.equal: at .a[2], expected 3, got 2", function(t)
   t.equal({ a = { 1, 2 } }, { a = { 1, 3 } })
 end)
 

@@ -124,16 +124,20 @@ local function conditions_of(filter)
   return conditions
 end
 
+--- The function that Python calls. It returns true for `bus.STOP`, and false if the event is not for this handler.
 local function handler(fn, conditions)
   return function(event)
     kit.running(fn)
     for index = 1, #conditions do
       if not conditions[index](event) then
-        return
+        return false
       end
     end
-    if rawequal(fn(event), bus.STOP) then
+    local result = fn(event)
+    if rawequal(result, bus.STOP) then
       return true
+    elseif rawequal(result, kit.NOT_ADDRESSED) then
+      return false
     end
   end
 end

@@ -24,6 +24,8 @@ from worker.runtime.schedule import Schedule
 
 STOP = [True]
 """What a handler's function returns to keep the event from later handlers."""
+_NOT_ADDRESSED = [False]
+"""What it returns if the event fails its filter, or is another handler's command."""
 
 _BUILTIN = "builtin:"
 
@@ -35,7 +37,7 @@ class Handler:
     pattern: str | None
     """None for a cron handler, which only its own ticks reach."""
     run: Callable[[Call], Awaitable[bool | None]]
-    """Returns True to stop the event's later handlers."""
+    """Returns True to stop the event's later handlers, and None if no author's function was called."""
     function: Function | None = None
     """Set if `run` does nothing but call it with the event."""
 
@@ -116,7 +118,8 @@ def _preparing(handlers: dict[str, Handler], features: Sequence[Feature], event_
 
 
 def _in_lua(name: str, pattern: str | None, function: Function) -> Handler:
-    async def run(call: Call) -> bool:
-        return await call.lua(function, call.scope.event.as_table()) == STOP
+    async def run(call: Call) -> bool | None:
+        returned = await call.lua(function, call.scope.event.as_table())
+        return None if returned == _NOT_ADDRESSED else returned == STOP
 
     return Handler(name, pattern, run, function)

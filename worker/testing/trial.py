@@ -64,7 +64,7 @@ class Trial(Feature):
 
     async def run(self) -> list[str]:
         """Why the test failed; empty if it passed. Raises `SetupError`."""
-        handlers = self._replayer.watch(self._load())
+        handlers = self._replayer.watch(self._load(self._stored))
         self._worker = Worker(self.bus, self._features, self._on_dead, borrowed=handlers)
         await self.bus.publish(Event(_TEST, time=self.bus.now()))
         alarm = asyncio.get_running_loop().call_later(self.timeout_seconds, self._time_out)
@@ -93,8 +93,8 @@ class Trial(Feature):
     def builtins(self) -> Mapping[str, Builtin]:
         return {_TEST: self._test}
 
-    def _load(self) -> Handlers:
-        return Handlers(self.settings, self._features, load_program(self.settings, stored=self._stored))
+    def _load(self, stored: Mapping[str, str] | None) -> Handlers:
+        return Handlers(self.settings, self._features, load_program(self.settings, stored=stored))
 
     async def _test(self, call: Call) -> None:
         # Stubs belong to this state, whatever `t.config` loads later.
@@ -190,7 +190,7 @@ class Trial(Feature):
         values = self.settings.config.values
         values["handlers"] = table(values.get("handlers")) | table(given["values"])
         try:
-            self._worker.releases.own = self._replayer.watch(self._load())
+            self._worker.releases.own = self._replayer.watch(self._load(self._stored))
         except SetupError as error:
             raise Misuse(str(error)) from None
 

@@ -14,6 +14,8 @@ local kit = {
   freeze = shapes.freeze,
   did_you_mean = checks.did_you_mean,
   pattern_fault = require("pattern_syntax").fault,
+  --- What a module's own handler returns if it has called none of the author's code and used no effect.
+  NOT_ADDRESSED = {},
 }
 
 --- Returns the argument `what` of the function `name`, or raises.

@@ -86,6 +86,8 @@ function slack.command(name, options, fn)
       return fn(event, event.args)
     elseif not chosen and command == siblings[1] then
       slack.whisper(event, help(siblings, args[1]))
+    else
+      return kit.NOT_ADDRESSED
     end
   end)
 end
