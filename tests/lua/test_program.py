@@ -144,7 +144,7 @@ async def test_a_filter_needs_every_field_to_match(lua, event, printed):
     source = """bus.on("x", { user = { "U1", "U2" }, ["data.env"] = "prod", match = "^deploy (%S+)" },
         function(event) print(event.match[1]) return bus.STOP end)"""
     (handler,) = lua.load({"a.lua": source}).registered("handler")
-    assert await lua.call(handler.value["fn"], event) == ([True] if printed else [])
+    assert await lua.call(handler.value["fn"], event) == [bool(printed)]
     assert (lua.host.printed, handler.file, handler.line) == (printed, "handlers/a.lua", 1)
 
 
